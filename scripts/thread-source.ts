@@ -1,0 +1,45 @@
+import { dirname, resolve } from 'node:path';
+import { build, type Plugin } from 'esbuild';
+
+/**
+ * `import source from 'thread:./main.ts'` gives that file and its imports as one script, for
+ * `new Worker(source, { eval: true })`. A thread that starts from a string needs no file beside the package, so it
+ * still starts after a bundler has moved the package into the user's own output.
+ */
+export const THREAD_PREFIX = 'thread:';
+
+export function threadEntry(specifier: string, importer: string): string {
+  return resolve(dirname(importer), specifier.slice(THREAD_PREFIX.length));
+}
+
+/** The text of a module whose default export is the bundled script. */
+export async function threadModule(entry: string): Promise<string> {
+  const { outputFiles } = await build({
+    entryPoints: [entry],
+    bundle: true,
+    write: false,
+    format: 'cjs',
+    platform: 'node',
+    target: 'node20',
+    packages: 'external',
+    minify: !process.env.SKUA_READABLE_BUILD,
+    legalComments: 'none',
+  });
+  // An inherited `--input-type` decides whether the script is CommonJS or a module; only `import()` works in both.
+  const script = `import('node:module').then(m=>{((require,module)=>{"use strict";${outputFiles[0].text}})(m.createRequire(process.execPath),{})})`;
+  return `export default ${JSON.stringify(script)};`;
+}
+
+export const threadSourcePlugin: Plugin = {
+  name: 'thread-source',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^thread:/ }, ({ path, importer }) => ({
+      path,
+      namespace: 'thread',
+      pluginData: threadEntry(path, importer),
+    }));
+    bundler.onLoad({ filter: /./, namespace: 'thread' }, async ({ pluginData }) => ({
+      contents: await threadModule(pluginData),
+    }));
+  },
+};

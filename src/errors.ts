@@ -1,0 +1,70 @@
+/** Every code that a `SkuaError` can carry. `docs/errors.md` gives each one's cause and remedy. */
+export type SkuaErrorCode =
+  | 'SKUA_INVALID_OPTION'
+  | 'SKUA_LOAD_FAILED'
+  | 'SKUA_UNKNOWN_TASK'
+  | 'SKUA_UNCLONEABLE'
+  | 'SKUA_TOO_LARGE'
+  | 'SKUA_QUEUE_FULL'
+  | 'SKUA_TIMEOUT'
+  | 'SKUA_DEADLINE'
+  | 'SKUA_CLOSED'
+  | 'SKUA_DEAD_LETTER'
+  | 'SKUA_WORKER_EXIT'
+  | 'SKUA_LEASE_EXPIRED'
+  | 'SKUA_INVALID_JOIN'
+  | 'SKUA_NOT_FOUND';
+
+/** Why one attempt at an item ended without a result. */
+export interface FailedAttempt {
+  reason: 'crash' | 'lease' | 'timeout' | 'error';
+  cause: unknown;
+}
+
+const BRAND = Symbol.for('skua.error');
+
+/** An error of skua itself, as opposed to one that a task threw. */
+export class SkuaError extends Error {
+  readonly code: SkuaErrorCode;
+  /** With `SKUA_DEAD_LETTER`: how each charged attempt ended, oldest first. */
+  declare readonly attempts?: readonly FailedAttempt[];
+  /** From `map` and `stream`: the position of the element that failed. */
+  declare readonly index?: number;
+
+  constructor(
+    code: SkuaErrorCode,
+    message: string,
+    details?: { cause?: unknown; attempts?: readonly FailedAttempt[] },
+  ) {
+    super(message, details);
+    this.code = code;
+    if (details?.attempts) this.attempts = details.attempts;
+  }
+
+  /** Each thread, and the ESM and CommonJS builds, have a class of their own; `instanceof` holds across them. */
+  static override [Symbol.hasInstance](value: unknown): value is SkuaError {
+    return typeof value === 'object' && value !== null && BRAND in value;
+  }
+}
+
+Object.defineProperties(SkuaError.prototype, {
+  name: { value: 'SkuaError', writable: true, configurable: true },
+  [BRAND]: { value: true },
+});
+// Survives minification, which renames the class.
+Object.defineProperty(SkuaError, 'name', { value: 'SkuaError' });
+
+/** The error of an aborted call, shaped as Node's own. */
+export function abortError(reason?: unknown): Error {
+  const error = new Error('The operation was aborted', { cause: reason });
+  return Object.assign(error, { name: 'AbortError', code: 'ABORT_ERR' });
+}
+
+/** A thrown value in a few words, for use inside another error's message. */
+export function describeError(error: unknown): string {
+  try {
+    return error instanceof Error ? error.message : String(error);
+  } catch {
+    return 'a value that cannot be printed';
+  }
+}

@@ -1,0 +1,91 @@
+import type { Worker, WorkerOptions } from 'node:worker_threads';
+import type { Backoff, RunOptions } from './types.js';
+
+/**
+ * The one door into the pool for the layers built on it: `skua/piscina`, `skua/durable` and `skua/observe`. It is the
+ * key both of `pool[EXTENSION]` and of an extra pool option, and is not part of the public API.
+ */
+export const EXTENSION: unique symbol = Symbol.for('skua.extension');
+
+/** `createPool(module, { [EXTENSION]: { … } })` */
+export interface ExtensionOptions {
+  /**
+   * The task module's export `resolveTask(name)` returns, or resolves to, the function for any name, once for each
+   * name and thread. This is how an item names a module of its own. If it throws, that is the item's error.
+   */
+  dynamicTasks?: boolean;
+  /** Further options for `new Worker`. */
+  workerOptions?: WorkerOptions;
+  /** Called for each new thread, before it has loaded. */
+  onWorker?(worker: Worker, workerId: number): void;
+  /** Called when a thread has loaded the module and run `setup`. */
+  onWorkerReady?(worker: Worker, workerId: number): void;
+}
+
+/** What `PoolExtension.run` takes beyond the run options. */
+export interface Placement {
+  /** Only the worker with this index may run the item. */
+  workerId?: number;
+  /** The task's `ctx.key`, without the pool joining or remembering it. */
+  key?: string;
+  /** The task's first `ctx.attempt`, for a caller that counts attempts itself. */
+  attempt?: number;
+  /** The caller keeps its own dead letters: the item still rejects with `SKUA_DEAD_LETTER`, but is not listed. */
+  unlisted?: boolean;
+}
+
+/** One attempt, reported when it has ended. Times are `performance.now()` readings. */
+export interface AttemptReport {
+  itemId: number;
+  task: string;
+  attempt: number;
+  workerId: number;
+  /** The elements that the attempt covered: more than 1 for a chunk of a parallel loop. */
+  elements: number;
+  stolen: boolean;
+  /** When the item was submitted, or became due again. */
+  queuedAt: number;
+  startedAt: number;
+  endedAt: number;
+  outcome: 'completed' | 'error' | 'crash' | 'lease' | 'timeout' | 'cancelled';
+  error: unknown;
+  /** What this observer's `submitted` returned. */
+  token: unknown;
+}
+
+export interface Observer {
+  /**
+   * Called in the caller's async context for each new item. Anything but `undefined` has the item's attempts timed,
+   * which costs three clock readings, and reported to `attempted`.
+   */
+  submitted?(task: string): unknown;
+  attempted?(report: AttemptReport): void;
+  /** Called for every ack, where the coordinator accepts it or drops it as stale. */
+  acked?(itemId: number, attempt: number, accepted: boolean): void;
+}
+
+/** The pool's options with the defaults filled in. */
+export interface PoolSettings {
+  /** The pool's own threads first, with `name` undefined. */
+  groups: readonly { name: string | undefined; threads: number; concurrency: number }[];
+  leaseMs: number;
+  timeoutMs: number;
+  maxAttempts: number;
+  retryOnError: boolean | ((error: unknown) => boolean);
+  backoff: Required<Backoff>;
+  retryBudget: false | { ratio: number; minPerSecond: number };
+  staleAfterMs: Readonly<Record<string, number>>;
+}
+
+export interface PoolExtension {
+  readonly settings: PoolSettings;
+  run(task: string, input: unknown, options: RunOptions | undefined, placement: Placement): Promise<unknown>;
+  /** The module's tasks; empty until `started()` has resolved. */
+  taskNames(): readonly string[];
+  /** `stats().queued` without the rest of the snapshot. */
+  queued(): number;
+  /** The live threads. */
+  workers(): { worker: Worker; workerId: number }[];
+  /** Returns a function that stops the observing. */
+  observe(observer: Observer): () => void;
+}

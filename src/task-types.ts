@@ -1,0 +1,70 @@
+/** The type of a task module whose shape the compiler was not told. */
+// biome-ignore lint/suspicious/noExplicitAny: an untyped module takes and gives anything.
+export type AnyTasks = Record<string, (input: any, context: any) => any>;
+
+/** The names in a module that are tasks: its exported functions, less `setup` and `teardown`. */
+export type TaskName<Tasks> = Exclude<
+  { [Name in keyof Tasks]: Tasks[Name] extends (...args: never[]) => unknown ? Name : never }[keyof Tasks] & string,
+  'setup' | 'teardown'
+>;
+
+/** The input that a task function takes. */
+export type TaskInput<Task> = Task extends (...args: infer Args) => unknown
+  ? Args extends []
+    ? undefined
+    : Args[0]
+  : never;
+
+/** What a caller gets from a task function. */
+export type TaskResult<Task> = Task extends (...args: never[]) => infer Result ? Unwrapped<Awaited<Result>> : never;
+
+type Unwrapped<Result> = 0 extends 1 & Result ? Result : Result extends Transfer<infer Value> ? Value : Result;
+
+/** A task's input as an argument list, so that it can be left out where the task takes none. */
+export type InputArguments<Task, Rest extends unknown[] = []> =
+  undefined extends TaskInput<Task> ? [input?: TaskInput<Task>, ...Rest] : [input: TaskInput<Task>, ...Rest];
+
+/** A result marked by `transfer()`. */
+export interface Transfer<Value> {
+  readonly '~transfer': Value;
+}
+
+/** A forked child. Call `join()` in a synchronous task, or await it. */
+export interface ForkHandle<Result> extends PromiseLike<Result> {
+  /** The child's result, or its error thrown. Throws `SKUA_INVALID_JOIN` if the child is async. */
+  join(): Result;
+}
+
+/** A task's second argument. Name the module's type, as in `TaskContext<typeof import('./tasks.js')>`, to type `fork`. */
+export interface TaskContext<Tasks = AnyTasks> {
+  /** How many times this item has started, this time included. */
+  readonly attempt: number;
+  /** Identifies the item within its pool; the same on every attempt. */
+  readonly itemId: number;
+  /** The caller's idempotency key; the same on every attempt. */
+  readonly key: string | undefined;
+  /** The worker's index, from 0, which its replacement inherits. */
+  readonly workerId: number;
+  /** What the pool's `context.capture()` returned when the item was submitted. */
+  readonly context: unknown;
+  /** Fires when this attempt is no longer wanted, once the thread yields. Made on first use. */
+  readonly signal: AbortSignal;
+  /** Whether this attempt is no longer wanted. Changes even inside a synchronous loop. */
+  readonly aborted: boolean;
+  /** Renews the lease. */
+  heartbeat(): void;
+  /** Sends a value to the caller's `onProgress`. */
+  progress(value: unknown): void;
+  /** Starts a child task that an idle worker may steal. */
+  fork<Name extends TaskName<Tasks>>(
+    task: Name,
+    ...input: InputArguments<Tasks[Name]>
+  ): ForkHandle<TaskResult<Tasks[Name]>>;
+}
+
+/** The argument of `setup` and `teardown`. */
+export interface WorkerInfo {
+  readonly workerId: number;
+  /** The worker's group; `undefined` for the pool's own threads. */
+  readonly group: string | undefined;
+}

@@ -1,0 +1,24 @@
+import { defineConfig } from 'vitest/config';
+import { THREAD_PREFIX, threadEntry, threadModule } from './scripts/thread-source.js';
+
+const RESOLVED = `\0${THREAD_PREFIX}`;
+
+export default defineConfig({
+  plugins: [
+    {
+      name: 'thread-source',
+      enforce: 'pre',
+      resolveId: (specifier, importer = '') =>
+        specifier.startsWith(THREAD_PREFIX) ? `${RESOLVED}${threadEntry(specifier, importer)}.js` : undefined,
+      load: (id) => (id.startsWith(RESOLVED) ? threadModule(id.slice(RESOLVED.length, -'.js'.length)) : undefined),
+    },
+  ],
+  esbuild: { target: 'node20' },
+  test: {
+    include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
+    pool: 'forks',
+    maxWorkers: 2,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});

@@ -1,0 +1,237 @@
+import type { Doorbell } from './doorbell.js';
+import { HintQueue, ProducerQueue } from './hint-queue.js';
+import { laneBit } from './lane.js';
+import {
+  CLAIMS,
+  DEQUE,
+  FIRST_OWN_LANE,
+  HIGH_LANE,
+  LOW_LANE,
+  type Memory,
+  NORMAL_LANE,
+  REDELIVERY_LANE,
+  RETIRE,
+  SIDE_LANES,
+} from './layout.js';
+import { OutboxWriter } from './outbox.js';
+import { PARKED, Parking, RUNNING } from './parking.js';
+import { Seats } from './seats.js';
+import { ALONE, claim, makeOwner, slotOfHint, WATCHED } from './slot.js';
+
+/** What `claim` returns when there is nothing to run. */
+export const NOTHING = -1;
+
+/** How many claims in a row may go to more urgent lanes while a lane has items; the order is that of urgency. */
+const PATIENCE = [0, 1, 1, 16, 32];
+
+/** A worker's side of the protocol: finding work, claiming it, acking it and parking. One for each thread. */
+export class Claimant {
+  readonly seats: Seats;
+  readonly outbox: OutboxWriter;
+  readonly parking: Parking;
+  /** The most hints to reserve at once. */
+  batchLimit = 1;
+  /** Whether the last claim came from hints that were stolen. */
+  claimWasStolen = false;
+  /** Set when a suspect was passed over because this worker had items in flight. */
+  suspectWaits = false;
+  /** Once set, the thread is about to be terminated. */
+  doomed = false;
+
+  private readonly memory: Memory;
+  private readonly words: Int32Array;
+  private readonly doorbell: Doorbell;
+  private readonly clock: () => number;
+  private readonly berth: number;
+  private readonly base: number;
+  private readonly deque: ProducerQueue;
+  private readonly deques: HintQueue[];
+  private readonly normalRing: HintQueue;
+  private readonly lanes: { index: number; ring: HintQueue; passedOver: number }[];
+  private dequeWasStolen = false;
+  /** Set from announcing a search or a sleep until the next claim: publishers may be counting on this worker. */
+  private owesWakeUp = true;
+
+  constructor(memory: Memory, doorbell: Doorbell, berth: number, worker: number, clock: () => number) {
+    const { words, layout } = memory;
+    const ringOf = (lane: number): HintQueue =>
+      new HintQueue(words, layout.lanes[lane].ring, layout.lanes[lane].ringCapacity);
+    this.memory = memory;
+    this.words = words;
+    this.doorbell = doorbell;
+    this.clock = clock;
+    this.berth = berth;
+    this.base = layout.berths[berth].base;
+    this.seats = new Seats(memory, berth);
+    this.outbox = new OutboxWriter(memory, berth);
+    this.parking = new Parking(memory);
+    this.deque = new ProducerQueue(words, this.base + DEQUE, layout.shape.dequeCapacity);
+    this.deques = layout.berths.map(({ base }) => new HintQueue(words, base + DEQUE, layout.shape.dequeCapacity));
+    this.normalRing = ringOf(NORMAL_LANE);
+    this.lanes = [REDELIVERY_LANE, HIGH_LANE, FIRST_OWN_LANE + worker, NORMAL_LANE, LOW_LANE].map((index) => ({
+      index,
+      ring: ringOf(index),
+      passedOver: 0,
+    }));
+  }
+
+  /** Claims one item for a free seat. Returns its hint, or `NOTHING`. `busy`: other items are in flight here. */
+  claim(seat: number, busy: boolean): number {
+    // A plain read is enough: a worker parks only after `hasWork`, which reads the word atomically.
+    const sideLanes = this.words[SIDE_LANES];
+    const hint = sideLanes === 0 ? this.claimNormal(seat) : this.claimByUrgency(seat, busy, sideLanes);
+    if (hint === NOTHING) return NOTHING;
+    this.words[this.base + CLAIMS]++;
+    if (this.owesWakeUp) this.stopSearching(false);
+    return hint;
+  }
+
+  /** Publishes the outcome of a claim, whose bytes are written or whose parcel is posted, and leaves its seat. */
+  ack(hint: number, seat: number, format: number, value: unknown): void {
+    this.outbox.push(slotOfHint(hint), format, value);
+    if ((hint & WATCHED) !== 0) this.leave(seat);
+    this.doorbell.ring();
+  }
+
+  isRetired(): boolean {
+    return this.words[this.base + RETIRE] !== 0;
+  }
+
+  /** Whether `claim` might find something. */
+  hasWork(busy: boolean): boolean {
+    const sideLanes = Atomics.load(this.words, SIDE_LANES);
+    if (sideLanes !== 0) {
+      for (const { index, ring } of this.lanes) {
+        if ((sideLanes & laneBit(index)) === 0) continue;
+        const head = ring.head();
+        if (ring.depthFrom(head) === 0) continue;
+        if (!busy || (ring.hintAt(head) & ALONE) === 0) return true;
+      }
+    }
+    return this.hasNormalWork();
+  }
+
+  /** Announces `SEARCHING` or `PARKED`. Until `stopSearching`, publishers leave new work to this worker. */
+  startSearching(state: number): void {
+    this.owesWakeUp = true;
+    this.parking.announce(this.berth, state);
+  }
+
+  /** Before running any user code. Passes on the work that was left to this worker, or `otherWork`. */
+  stopSearching(otherWork: boolean): void {
+    this.owesWakeUp = false;
+    this.parking.announce(this.berth, RUNNING);
+    if (this.parking.maybeSleepers() && (otherWork || this.hasWork(false))) this.parking.wakeOne();
+  }
+
+  /** Announces that this worker will sleep. True if it may: wait on its park word while that reads `PARKED`. */
+  park(busy: boolean): boolean {
+    this.startSearching(PARKED);
+    this.doorbell.ringUrgently();
+    return Atomics.load(this.words, this.base + RETIRE) === 0 && !this.hasWork(busy);
+  }
+
+  /** The ring comes first, since hints move from it to the deques and so cannot slip past. */
+  private hasNormalWork(): boolean {
+    if (!this.normalRing.isEmpty()) return true;
+    const berths = this.parking.berthsUsed();
+    for (let berth = 0; berth < berths; berth++) if (!this.deques[berth].isEmpty()) return true;
+    return false;
+  }
+
+  private claimByUrgency(seat: number, busy: boolean, sideLanes: number): number {
+    const { lanes } = this;
+    let overdue = -1;
+    for (let rank = 1; rank < lanes.length; rank++) if (lanes[rank].passedOver > PATIENCE[rank]) overdue = rank;
+    for (let turn = overdue < 0 ? 0 : -1; turn < lanes.length; turn++) {
+      const rank = turn < 0 ? overdue : turn;
+      const hint = this.claimFromLane(rank, seat, busy, sideLanes);
+      lanes[rank].passedOver = 0;
+      if (hint === NOTHING) continue;
+      for (let later = rank + 1; later < lanes.length; later++) lanes[later].passedOver++;
+      return hint;
+    }
+    return NOTHING;
+  }
+
+  private claimFromLane(rank: number, seat: number, busy: boolean, sideLanes: number): number {
+    const { index, ring } = this.lanes[rank];
+    if (index === NORMAL_LANE) return this.claimNormal(seat);
+    if ((sideLanes & laneBit(index)) === 0) return NOTHING;
+    this.claimWasStolen = false;
+    for (let head = ring.head(); ring.depthFrom(head) > 0; head = ring.head()) {
+      const hint = ring.hintAt(head);
+      if (busy && (hint & ALONE) !== 0) {
+        this.suspectWaits = true;
+        return NOTHING;
+      }
+      const won = this.tryClaim(hint, seat);
+      ring.remove(head, 1);
+      if (won) return hint;
+    }
+    return NOTHING;
+  }
+
+  private claimNormal(seat: number): number {
+    const { deque } = this;
+    while (deque.knownHead !== deque.tail || this.reserve() || this.steal()) {
+      const head = deque.knownHead;
+      const hint = deque.hintAt(head);
+      const won = this.tryClaim(hint, seat);
+      const found = deque.remove(head, 1);
+      deque.knownHead = found === head ? (head + 1) | 0 : found;
+      if (won) {
+        this.claimWasStolen = this.dequeWasStolen;
+        return hint;
+      }
+    }
+    return NOTHING;
+  }
+
+  private tryClaim(hint: number, seat: number): boolean {
+    if ((hint & WATCHED) === 0) return claim(this.memory, hint, makeOwner(this.berth, seat));
+    this.seats.take(seat, slotOfHint(hint), this.clock());
+    if (claim(this.memory, hint, makeOwner(this.berth, seat))) return true;
+    this.leave(seat);
+    return false;
+  }
+
+  private leave(seat: number): void {
+    if (!this.seats.leave(seat)) this.doomed = true;
+  }
+
+  /** Takes this worker's fair share of the ring, so that a short queue of long items spreads without stealing. */
+  private reserve(): boolean {
+    const ring = this.normalRing;
+    for (;;) {
+      const head = ring.head();
+      const depth = ring.depthFrom(head);
+      if (depth <= 0) return false;
+      const share = Math.ceil(depth / this.memory.layout.shape.threads);
+      if (this.deque.takeFrom(ring, head, Math.min(share, this.batchLimit, this.deque.capacity))) {
+        this.dequeWasStolen = false;
+        return true;
+      }
+    }
+  }
+
+  /** Takes the older half of another deque. Its owner may be busy, stalled or dead. */
+  private steal(): boolean {
+    const berths = this.parking.berthsUsed();
+    for (let offset = 1; offset < berths; offset++) {
+      const victim = this.deques[(this.berth + offset) % berths];
+      for (;;) {
+        const head = victim.head();
+        const depth = victim.depthFrom(head);
+        if (depth <= 0) break;
+        // Hints that move between deques can slip past a worker's last look, even if this attempt then fails.
+        this.owesWakeUp = true;
+        if (this.deque.takeFrom(victim, head, Math.min(Math.ceil(depth / 2), this.deque.capacity))) {
+          this.dequeWasStolen = true;
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+}

@@ -1,0 +1,41 @@
+const AWAKE = 0;
+/** Wants to hear of every ack. */
+export const ASLEEP = 1;
+/** Has a timer running, and wants to hear only from a worker that has run out of work. */
+export const DOZING = 2;
+
+/**
+ * The word on which the coordinator waits for acks, one for the whole pool. The coordinator announces its sleep and
+ * then looks at the outboxes once more; a worker acks and then looks here.
+ */
+export class Doorbell {
+  readonly words: Int32Array;
+
+  constructor(words: Int32Array) {
+    this.words = words;
+  }
+
+  /** Coordinator only. */
+  announce(state: typeof ASLEEP | typeof DOZING): void {
+    Atomics.store(this.words, 0, state);
+  }
+
+  /** Coordinator only. */
+  announceAwake(): void {
+    Atomics.store(this.words, 0, AWAKE);
+  }
+
+  /** Workers, after an ack. */
+  ring(): void {
+    if (Atomics.load(this.words, 0) === ASLEEP) this.wake();
+  }
+
+  /** Workers, when they have acked and cannot go on without the coordinator. */
+  ringUrgently(): void {
+    if (Atomics.load(this.words, 0) !== AWAKE) this.wake();
+  }
+
+  private wake(): void {
+    if (Atomics.exchange(this.words, 0, AWAKE) !== AWAKE) Atomics.notify(this.words, 0);
+  }
+}

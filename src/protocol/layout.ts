@@ -1,0 +1,221 @@
+/**
+ * Where everything lives in a group's shared memory. `docs/protocol.md` has the glossary and the argument.
+ *
+ *   words   header | lane rings | slot table | attempt times | berth 0 | berth 1 | …
+ *   berth   park word | orders | deque | outbox | seats | offers
+ *   bytes   lane arenas | berth 0: outbox bytes, offer bytes | berth 1 | …
+ *
+ * A berth is the memory of one worker thread, reused only after that thread's `exit`. Words that different threads
+ * write are two cache lines apart, since processors fetch lines in pairs.
+ */
+
+const GAP = 32;
+
+/** Lanes, by index. A worker's own lane is `FIRST_OWN_LANE` plus its index in the group. */
+export const NORMAL_LANE = 0;
+export const HIGH_LANE = 1;
+export const LOW_LANE = 2;
+export const REDELIVERY_LANE = 3;
+export const FIRST_OWN_LANE = 4;
+
+/** Header: set while some worker may be parked. */
+export const SLEEPERS = 0;
+/** Header: a bit for each lane but the normal one that holds items; the own lanes share one. */
+export const SIDE_LANES = GAP;
+/** Header: one more than the highest berth ever used. */
+export const BERTHS_USED = GAP + 1;
+/** Header: advances when the coordinator wants running chunks to hand back what they have not started. */
+export const SPLIT_TICK = GAP + 2;
+const HEADER_WORDS = 2 * GAP;
+
+/** A ring or deque: two counters, then the hints. */
+export const QUEUE_HEAD = 0;
+export const QUEUE_TAIL = GAP;
+export const QUEUE_HINTS = 2 * GAP;
+
+/** A slot. `VALUE` and `ID` are 64-bit floats; with a payload in bytes, `VALUE` is an offset and `COUNT` follows it. */
+export const SLOT_STATE = 0;
+export const SLOT_TASK = 1;
+export const SLOT_FORMAT = 2;
+export const SLOT_ATTEMPT = 3;
+export const SLOT_VALUE = 4;
+export const SLOT_COUNT = 5;
+export const SLOT_ID = 6;
+export const SLOT_WORDS = 8;
+
+/** An ack. `VALUE` is a 64-bit float, or a position in the outbox's bytes followed by `SIZE`. */
+export const ACK_SLOT = 0;
+export const ACK_FORMAT = 1;
+export const ACK_VALUE = 2;
+export const ACK_SIZE = 3;
+export const ACK_WORDS = 4;
+
+/** A seat. The stamps are 64-bit microseconds, so they never wrap. */
+export const SEAT_STATE = 0;
+export const SEAT_PROGRESS = 1;
+export const SEAT_STARTED = 2;
+export const SEAT_BEAT = 4;
+export const SEAT_WORDS = 6;
+
+/** An offer: a forked child that others may steal. */
+export const OFFER_STATE = 0;
+export const OFFER_ORDER = 1;
+export const OFFER_ROOT = 2;
+export const OFFER_PARENT = 3;
+export const OFFER_FORMAT = 4;
+export const OFFER_WORDS = 16;
+
+/** A berth, written by whoever wakes the worker. */
+export const PARK_WORD = 0;
+/** A berth, written by others for the worker to read. */
+export const RETIRE = GAP;
+export const SIGNALS = GAP + 1;
+export const OFFER_TAKEN = GAP + 2;
+export const BYTES_FREED = 2 * GAP;
+/** A berth, written by the worker alone. `BUSY_MS` is a 64-bit float, `PULSE` and `GUEST_BEAT` are stamps. */
+export const OUTBOX_TAIL = 3 * GAP;
+export const CLAIMS = 3 * GAP + 1;
+export const STOLEN = 4 * GAP;
+export const TASK_NANOS = 4 * GAP + 1;
+export const BUSY_MS = 4 * GAP + 2;
+export const PULSE = 4 * GAP + 4;
+export const GUEST_BEAT = 4 * GAP + 6;
+export const GUEST_ROOT = 4 * GAP + 8;
+export const OFFER_MASK = 4 * GAP + 9;
+export const DEQUE = 5 * GAP;
+
+/** Payloads start at multiples of this, so that they can be copied by words. */
+export const ALIGNMENT = 8;
+
+export interface LaneShape {
+  slots: number;
+  /** At least `slots`. The surplus absorbs the hints of cancelled items. */
+  ringCapacity: number;
+  arenaBytes: number;
+}
+
+/** The sizes of a group. Every capacity and byte count is a power of two. */
+export interface Shape {
+  threads: number;
+  /** At least `threads`; the rest replace threads that cannot be terminated. */
+  berths: number;
+  seats: number;
+  normalLane: LaneShape;
+  /** The high, low and redelivery lanes. */
+  sideLane: LaneShape;
+  ownLane: LaneShape;
+  dequeCapacity: number;
+  outboxBytes: number;
+  /** At most 32. */
+  offers: number;
+  offerBytes: number;
+  generationBits: number;
+  /** Where every wrapping counter starts. */
+  counterStart: number;
+}
+
+export interface LaneLayout extends LaneShape {
+  ring: number;
+  firstSlot: number;
+  arena: number;
+}
+
+export interface BerthLayout {
+  base: number;
+  acks: number;
+  seats: number;
+  offers: number;
+  outboxBytes: number;
+  offerBytes: number;
+}
+
+/** Offsets are in words, except those into the bytes. Plain data, so that it can be posted to a worker. */
+export interface Layout {
+  shape: Shape;
+  lanes: LaneLayout[];
+  berths: BerthLayout[];
+  slotCount: number;
+  slots: number;
+  times: number;
+  ackCapacity: number;
+  words: number;
+  bytes: number;
+}
+
+export function nextPowerOfTwo(value: number): number {
+  return value <= 1 ? 1 : 2 ** (32 - Math.clz32(value - 1));
+}
+
+export function layOut(shape: Shape): Layout {
+  let words = HEADER_WORDS;
+  let bytes = 0;
+  let slotCount = 0;
+  const takeWords = (count: number): number => {
+    const start = words;
+    words += Math.ceil(count / GAP) * GAP;
+    return start;
+  };
+  const takeBytes = (count: number): number => {
+    bytes += count;
+    return bytes - count;
+  };
+
+  const { normalLane, sideLane, ownLane } = shape;
+  const laneShapes = [normalLane, sideLane, sideLane, sideLane, ...new Array<LaneShape>(shape.threads).fill(ownLane)];
+  const lanes = laneShapes.map((lane): LaneLayout => {
+    slotCount += lane.slots;
+    return {
+      ...lane,
+      firstSlot: slotCount - lane.slots,
+      ring: takeWords(QUEUE_HINTS + lane.ringCapacity),
+      arena: takeBytes(lane.arenaBytes),
+    };
+  });
+  const slots = takeWords(slotCount * SLOT_WORDS);
+  const times = takeWords(slotCount * 4);
+
+  // A slot is not reused until its ack has been read, so an outbox with a place for every slot is never full.
+  const ackCapacity = nextPowerOfTwo(normalLane.slots + 3 * sideLane.slots + ownLane.slots);
+  const berths = Array.from(
+    { length: shape.berths },
+    (): BerthLayout => ({
+      base: takeWords(DEQUE + QUEUE_HINTS + shape.dequeCapacity),
+      acks: takeWords(ackCapacity * ACK_WORDS),
+      seats: takeWords(shape.seats * SEAT_WORDS),
+      offers: takeWords(shape.offers * OFFER_WORDS),
+      outboxBytes: takeBytes(shape.outboxBytes),
+      offerBytes: takeBytes(shape.offers * shape.offerBytes),
+    }),
+  );
+  return { shape, lanes, berths, slotCount, slots, times, ackCapacity, words, bytes };
+}
+
+/** One thread's views of a group's words. */
+export interface Memory {
+  layout: Layout;
+  words: Int32Array;
+  floats: Float64Array;
+  stamps: BigInt64Array;
+}
+
+export function openMemory(layout: Layout, buffer: SharedArrayBuffer): Memory {
+  return {
+    layout,
+    words: new Int32Array(buffer),
+    floats: new Float64Array(buffer),
+    stamps: new BigInt64Array(buffer),
+  };
+}
+
+export function createMemory(shape: Shape): Memory {
+  const layout = layOut(shape);
+  const memory = openMemory(layout, new SharedArrayBuffer(layout.words * Int32Array.BYTES_PER_ELEMENT));
+  const queues = [...layout.lanes.map((lane) => lane.ring), ...layout.berths.map((berth) => berth.base + DEQUE)];
+  const counters = [
+    SPLIT_TICK,
+    ...queues.flatMap((queue) => [queue + QUEUE_HEAD, queue + QUEUE_TAIL]),
+    ...layout.berths.flatMap(({ base }) => [base + OUTBOX_TAIL, base + BYTES_FREED, base + CLAIMS, base + SIGNALS]),
+  ];
+  for (const counter of counters) memory.words[counter] = shape.counterStart;
+  return memory;
+}

@@ -1,0 +1,268 @@
+/**
+ * Forked children that other workers may steal. Each berth has a few offers, and an offer's bytes hold first the
+ * child's input and then its outcome. The coordinator takes part only when a thread dies or an orphan will not stop.
+ *
+ *   empty → offered → stolen ⇄ stolen async → done → empty
+ *              ↓          ↓  ↘ returned (the thief died; the owner runs the child itself) → empty
+ *            empty    abandoned (the parent has gone) → empty, or doomed (the thief is terminated) → empty
+ *
+ * As with a slot, an offer is reused only once its thief has finished or exited. The serial in the state word tells a
+ * waiting parent's descendants from later tenants; should it wrap, a worker merely helps with unrelated work.
+ */
+import {
+  type Memory,
+  OFFER_FORMAT,
+  OFFER_MASK,
+  OFFER_ORDER,
+  OFFER_PARENT,
+  OFFER_ROOT,
+  OFFER_STATE,
+  OFFER_TAKEN,
+  OFFER_WORDS,
+} from './layout.js';
+import type { Parking } from './parking.js';
+
+export const EMPTY = 0;
+export const OFFERED = 1;
+export const STOLEN = 2;
+export const STOLEN_ASYNC = 3;
+export const DONE = 4;
+export const RETURNED = 5;
+export const ABANDONED = 6;
+export const DOOMED = 7;
+
+export const NO_OFFER = -1;
+
+const PHASE_MASK = 7;
+const THIEF_SHIFT = 3;
+const THIEF_MASK = 1023;
+const SERIAL_SHIFT = 16;
+const SERIAL_MASK = 0x7fff;
+const INDEX_BITS = 5;
+/** How far up a chain of stolen ancestors a helper looks. */
+const MAX_LINEAGE = 64;
+
+/** A ticket names one tenancy of one offer: serial, berth and index. */
+function berthOf(ticket: number): number {
+  return (ticket >> INDEX_BITS) & THIEF_MASK;
+}
+
+export function indexOfTicket(ticket: number): number {
+  return ticket & ((1 << INDEX_BITS) - 1);
+}
+
+function ticketOf(berth: number, index: number, state: number): number {
+  return ((state >> SERIAL_SHIFT) << SERIAL_SHIFT) | (berth << INDEX_BITS) | index;
+}
+
+function stateOf(ticket: number, phase: number, thief: number): number {
+  return ((ticket >> SERIAL_SHIFT) << SERIAL_SHIFT) | (thief << THIEF_SHIFT) | phase;
+}
+
+function thiefOf(state: number): number {
+  return (state >> THIEF_SHIFT) & THIEF_MASK;
+}
+
+function isRunning(phase: number): boolean {
+  return phase === STOLEN || phase === STOLEN_ASYNC;
+}
+
+/** Every transition of every offer of a group. Each method says who may call it. */
+export class Offers {
+  private readonly memory: Memory;
+  private readonly words: Int32Array;
+  private readonly parking: Parking;
+
+  constructor(memory: Memory, parking: Parking) {
+    this.memory = memory;
+    this.words = memory.words;
+    this.parking = parking;
+  }
+
+  ownerOf(ticket: number): number {
+    return berthOf(ticket);
+  }
+
+  phaseOf(ticket: number): number {
+    return this.load(ticket) & PHASE_MASK;
+  }
+
+  /** Where the offer's payload is in the group's bytes. */
+  bytesOf(ticket: number): number {
+    const { berths, shape } = this.memory.layout;
+    return berths[berthOf(ticket)].offerBytes + indexOfTicket(ticket) * shape.offerBytes;
+  }
+
+  /** The thief after its steal, or the owner once the offer is done. */
+  formatOf(ticket: number): number {
+    return this.words[this.at(ticket, OFFER_FORMAT)];
+  }
+
+  /** The low 32 bits of the id of the item at the root of the child's tree. */
+  rootOf(ticket: number): number {
+    return this.words[this.at(ticket, OFFER_ROOT)];
+  }
+
+  /** Owner: a ticket for an empty offer, or `NO_OFFER`. Write the bytes, then `publish`. */
+  reserve(berth: number): number {
+    for (let index = 0; index < this.memory.layout.shape.offers; index++) {
+      const state = this.load(ticketOf(berth, index, 0));
+      if ((state & PHASE_MASK) !== EMPTY) continue;
+      return ticketOf(berth, index, (((state >> SERIAL_SHIFT) + 1) & SERIAL_MASK) << SERIAL_SHIFT);
+    }
+    return NO_OFFER;
+  }
+
+  /** Owner. Thieves prefer the lowest `order`. `parent` is the stolen child that forked this one, or `NO_OFFER`. */
+  publish(ticket: number, format: number, order: number, rootId: number, parent: number): void {
+    this.words[this.at(ticket, OFFER_FORMAT)] = format;
+    this.words[this.at(ticket, OFFER_ORDER)] = order;
+    this.words[this.at(ticket, OFFER_ROOT)] = rootId;
+    this.words[this.at(ticket, OFFER_PARENT)] = parent;
+    Atomics.store(this.words, this.at(ticket, OFFER_STATE), stateOf(ticket, OFFERED, 0));
+    Atomics.or(this.words, this.maskIndex(berthOf(ticket)), 1 << indexOfTicket(ticket));
+    this.parking.afterOffer();
+  }
+
+  /** Owner: true if no thief has the child, nor ever will, so that the owner must run it. */
+  takeBack(ticket: number): boolean {
+    const state = this.load(ticket);
+    const phase = state & PHASE_MASK;
+    if ((phase !== OFFERED && phase !== RETURNED) || !this.swap(ticket, state, stateOf(ticket, EMPTY, 0))) return false;
+    this.unlist(ticket);
+    return true;
+  }
+
+  /** Owner, once it has read the outcome of an offer that is done. */
+  release(ticket: number): void {
+    this.unlist(ticket);
+    Atomics.store(this.words, this.at(ticket, OFFER_STATE), stateOf(ticket, EMPTY, 0));
+  }
+
+  /** Owner, or the coordinator after the owner's `exit`: gives the child up. True if a thief is still running it. */
+  abandon(ticket: number): boolean {
+    this.unlist(ticket);
+    for (;;) {
+      const state = this.load(ticket);
+      const running = isRunning(state & PHASE_MASK);
+      if ((state & PHASE_MASK) >= ABANDONED) return false;
+      if (!this.swap(ticket, state, stateOf(ticket, running ? ABANDONED : EMPTY, thiefOf(state)))) continue;
+      if (running) this.parking.wake(thiefOf(state));
+      return running;
+    }
+  }
+
+  /** Any worker: the oldest child that another has on offer and that `wanted` accepts, or `NO_OFFER`. */
+  find(thief: number, wanted: (ticket: number) => boolean): number {
+    const berths = this.parking.berthsUsed();
+    for (let offset = 1; offset < berths; offset++) {
+      const berth = (thief + offset) % berths;
+      let oldest = NO_OFFER;
+      let oldestOrder = 0;
+      for (let mask = Atomics.load(this.words, this.maskIndex(berth)); mask !== 0; mask &= mask - 1) {
+        const index = 31 - Math.clz32(mask & -mask);
+        const state = this.load(ticketOf(berth, index, 0));
+        const ticket = ticketOf(berth, index, state);
+        if ((state & PHASE_MASK) !== OFFERED || !wanted(ticket)) continue;
+        const order = this.words[this.at(ticket, OFFER_ORDER)];
+        if (oldest !== NO_OFFER && ((order - oldestOrder) | 0) >= 0) continue;
+        oldest = ticket;
+        oldestOrder = order;
+      }
+      if (oldest !== NO_OFFER) return oldest;
+    }
+    return NO_OFFER;
+  }
+
+  /** Whether a child was forked, at any remove, by the stolen child `ancestor`. */
+  descendsFrom(ticket: number, ancestor: number): boolean {
+    let link = ticket;
+    for (let step = 0; step < MAX_LINEAGE; step++) {
+      link = this.words[this.at(link, OFFER_PARENT)];
+      if (link === ancestor) return true;
+      if (link === NO_OFFER || this.load(link) >> SERIAL_SHIFT !== link >> SERIAL_SHIFT) return false;
+    }
+    return false;
+  }
+
+  /** Thief. The winner may use the offer's bytes until it finishes or exits. */
+  steal(ticket: number, thief: number): boolean {
+    if (!this.swap(ticket, stateOf(ticket, OFFERED, 0), stateOf(ticket, STOLEN, thief))) return false;
+    Atomics.store(this.words, this.memory.layout.berths[berthOf(ticket)].base + OFFER_TAKEN, 1);
+    return true;
+  }
+
+  /** Thief: the child returned a promise, so a synchronous join must not wait for it. */
+  markAsync(ticket: number, thief: number): void {
+    if (this.swap(ticket, stateOf(ticket, STOLEN, thief), stateOf(ticket, STOLEN_ASYNC, thief))) {
+      this.parking.wake(berthOf(ticket));
+    }
+  }
+
+  /** Thief, once the outcome's bytes are written. False if it is doomed and must start nothing more. */
+  finish(ticket: number, format: number): boolean {
+    this.words[this.at(ticket, OFFER_FORMAT)] = format;
+    for (;;) {
+      const state = this.load(ticket);
+      const phase = state & PHASE_MASK;
+      if (phase === DOOMED) return false;
+      if (!this.swap(ticket, state, stateOf(ticket, phase === ABANDONED ? EMPTY : DONE, 0))) continue;
+      this.parking.wake(berthOf(ticket));
+      return true;
+    }
+  }
+
+  /** Coordinator: the berth of the thief to terminate, or `NO_OFFER` if the orphan has stopped. */
+  doom(ticket: number): number {
+    const thief = thiefOf(this.load(ticket));
+    return this.swap(ticket, stateOf(ticket, ABANDONED, thief), stateOf(ticket, DOOMED, thief)) ? thief : NO_OFFER;
+  }
+
+  /**
+   * Coordinator, after a worker's `exit` and before it wakes the others: returns what the worker had stolen to its
+   * owners, and abandons what it had offered. The result is the orphans that are still running.
+   */
+  reclaim(dead: number): number[] {
+    const orphans: number[] = [];
+    const berths = this.parking.berthsUsed();
+    for (let berth = 0; berth < berths; berth++) {
+      for (let index = 0; index < this.memory.layout.shape.offers; index++) {
+        const ticket = ticketOf(berth, index, this.load(ticketOf(berth, index, 0)));
+        this.takeFromDeadThief(ticket, dead);
+        if (berth !== dead || this.phaseOf(ticket) === EMPTY) continue;
+        // The owner may have died between abandoning a child and saying so.
+        if (this.abandon(ticket) || this.phaseOf(ticket) === ABANDONED) orphans.push(ticket);
+      }
+    }
+    return orphans;
+  }
+
+  private takeFromDeadThief(ticket: number, dead: number): void {
+    for (;;) {
+      const state = this.load(ticket);
+      const running = isRunning(state & PHASE_MASK);
+      if (thiefOf(state) !== dead || !(running || (state & PHASE_MASK) >= ABANDONED)) return;
+      if (this.swap(ticket, state, stateOf(state, running ? RETURNED : EMPTY, 0))) return;
+    }
+  }
+
+  private unlist(ticket: number): void {
+    Atomics.and(this.words, this.maskIndex(berthOf(ticket)), ~(1 << indexOfTicket(ticket)));
+  }
+
+  private maskIndex(berth: number): number {
+    return this.memory.layout.berths[berth].base + OFFER_MASK;
+  }
+
+  private at(ticket: number, field: number): number {
+    return this.memory.layout.berths[berthOf(ticket)].offers + indexOfTicket(ticket) * OFFER_WORDS + field;
+  }
+
+  private load(ticket: number): number {
+    return Atomics.load(this.words, this.at(ticket, OFFER_STATE));
+  }
+
+  private swap(ticket: number, from: number, to: number): boolean {
+    return Atomics.compareExchange(this.words, this.at(ticket, OFFER_STATE), from, to) === from;
+  }
+}

@@ -13,6 +13,16 @@ export type SkuaErrorCode =
   | 'SKUA_WORKER_EXIT'
   | 'SKUA_LEASE_EXPIRED'
   | 'SKUA_INVALID_JOIN'
+  | 'SKUA_UNKNOWN_WORKFLOW'
+  | 'SKUA_NONDETERMINISTIC'
+  | 'SKUA_INVALID_CRON'
+  | 'SKUA_STORE_LOCKED'
+  | 'SKUA_STORE_FOREIGN'
+  | 'SKUA_STORE_CORRUPT'
+  | 'SKUA_STORE_VERSION'
+  | 'SKUA_STORE_FULL'
+  | 'SKUA_STORE_UNAVAILABLE'
+  | 'SKUA_STORE_FAILED'
   | 'SKUA_NOT_FOUND';
 
 /** Why one attempt at an item ended without a result. */

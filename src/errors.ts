@@ -5,6 +5,7 @@ export type SkuaErrorCode =
   | 'SKUA_UNKNOWN_TASK'
   | 'SKUA_UNCLONEABLE'
   | 'SKUA_TOO_LARGE'
+  | 'SKUA_UNREADABLE'
   | 'SKUA_QUEUE_FULL'
   | 'SKUA_TIMEOUT'
   | 'SKUA_DEADLINE'

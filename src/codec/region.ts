@@ -1,0 +1,61 @@
+/** A Buffer with the methods behind `write` and `toString`, which skip the parsing of arguments and encoding names. */
+export interface TextBuffer extends Buffer {
+  latin1Write(text: string, offset: number, size: number): number;
+  ucs2Write(text: string, offset: number, size: number): number;
+  latin1Slice(start: number, end: number): string;
+  ucs2Slice(start: number, end: number): string;
+}
+
+/** Up to here a loop beats the fixed cost of a native copy. */
+const WORD_LOOP_BYTES = 256;
+const BYTE_LOOP_BYTES = 48;
+
+/** Cached views over a stretch of shared or private memory. */
+export class Region {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+
+  constructor(buffer: ArrayBufferLike, byteOffset = 0, byteLength = buffer.byteLength - byteOffset) {
+    this.bytes = Buffer.from(buffer, byteOffset, byteLength);
+    this.view = new DataView(buffer, byteOffset, byteLength);
+    this.buffer = buffer;
+    this.byteOffset = byteOffset;
+  }
+
+  /** A view of some of the bytes, made faster than `subarray` makes one. */
+  window(offset: number, size: number): Uint8Array {
+    return new Uint8Array(this.buffer, this.byteOffset + offset, size);
+  }
+}
+
+/** Copies all of `source`. `fill` is a plain memcpy, where `set` moves unaligned shared memory a byte at a time. */
+export function copyInto(source: Uint8Array, target: Buffer, offset: number): void {
+  const size = source.length;
+  if (size > WORD_LOOP_BYTES) target.fill(source, offset, offset + size);
+  else if (size > 0) target.set(source, offset);
+}
+
+/** Copies `size` bytes and not one more. */
+export function copyExactly(from: Region, fromOffset: number, to: Buffer, toOffset: number, size: number): void {
+  if (size > BYTE_LOOP_BYTES) {
+    copyInto(from.window(fromOffset, size), to, toOffset);
+    return;
+  }
+  const source = from.bytes;
+  for (let i = 0; i < size; i++) to[toOffset + i] = source[fromOffset + i];
+}
+
+/** Copies between stretches that do not overlap, and that both have room for `size` rounded up to 8. */
+export function copyBytes(from: Region, fromOffset: number, to: Region, toOffset: number, size: number): void {
+  if (size > WORD_LOOP_BYTES) {
+    copyInto(from.window(fromOffset, size), to.bytes, toOffset);
+    return;
+  }
+  const source = from.view;
+  const target = to.view;
+  for (let i = 0; i < size; i += 4) target.setInt32(toOffset + i, source.getInt32(fromOffset + i, true), true);
+}
+
+export const EMPTY_REGION = new Region(new ArrayBuffer(0));

@@ -1,0 +1,63 @@
+// The stored format, which every later release must read:
+//
+//   byte 0      the version, 1
+//   bytes 1-7   the start of the SHA-256 of the rest
+//   the rest    one value as format.ts describes it, without shapes or externals
+
+import { createHash } from 'node:crypto';
+import { describeError, SkuaError } from '../errors.js';
+import { Decoder } from './decoder.js';
+import { Encoder, encodeFailure } from './encoder.js';
+import { Region } from './region.js';
+
+const VERSION = 1;
+const HEADER_BYTES = 8;
+
+function checksum(stored: Uint8Array): Buffer {
+  const digest = createHash('sha256').update(stored.subarray(HEADER_BYTES)).digest();
+  return digest.subarray(0, HEADER_BYTES - 1);
+}
+
+let idleEncoder: Encoder | undefined;
+
+function store(encode: (encoder: Encoder) => number): Buffer {
+  // A getter may serialize something of its own.
+  if (!idleEncoder || idleEncoder.busy) idleEncoder = new Encoder(undefined, 'value', false);
+  const encoder = idleEncoder;
+  const size = encode(encoder);
+  const room = Buffer.allocUnsafe(HEADER_BYTES + Math.ceil(size / 8) * 8);
+  encoder.writeTo(new Region(room.buffer, room.byteOffset, room.length), HEADER_BYTES);
+  const stored = room.subarray(0, HEADER_BYTES + size);
+  stored[0] = VERSION;
+  stored.set(checksum(stored), 1);
+  return stored;
+}
+
+/** A value as bytes that stand alone. Refuses what lives only in this process, such as shared memory or a port. */
+export function serialize(value: unknown): Buffer {
+  return store((encoder) => encoder.encode(value));
+}
+
+/** Like `serialize`, for a thrown value: it leaves out what cannot be stored, and never throws. */
+export function serializeFailure(thrown: unknown): Buffer {
+  return store((encoder) => encodeFailure(encoder, thrown));
+}
+
+function unreadable(reason: string, details?: { cause: unknown }): SkuaError {
+  return new SkuaError('SKUA_UNREADABLE', `The stored value cannot be read: ${reason}`, details);
+}
+
+/** The value that `serialize` or `serializeFailure` stored. Throws `SKUA_UNREADABLE` for any other bytes. */
+export function deserialize(bytes: Uint8Array): unknown {
+  if (bytes[0] > VERSION) {
+    throw unreadable(`it has format version ${bytes[0]}, and this release of skua reads up to version ${VERSION}`);
+  }
+  if (bytes[0] !== VERSION || !checksum(bytes).equals(bytes.subarray(1, HEADER_BYTES))) {
+    throw unreadable('its bytes are damaged or cut short');
+  }
+  try {
+    return new Decoder().decode(new Region(bytes.buffer, bytes.byteOffset, bytes.byteLength), HEADER_BYTES);
+  } catch (cause) {
+    throw unreadable(describeError(cause), { cause });
+  }
+}

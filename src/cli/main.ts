@@ -1,0 +1,45 @@
+#!/usr/bin/env node
+import manifest from '../../package.json' with { type: 'json' };
+import { describeError } from '../errors.js';
+import { benchCommand } from './bench/command.js';
+import { type Command, UsageError } from './command.js';
+import { formatTable, printable } from './terminal.js';
+
+const COMMANDS = new Map<string, Command>([['bench', benchCommand]]);
+
+const EXIT_FAILED = 1;
+const EXIT_USAGE = 2;
+
+function overview(): string {
+  const rows = [...COMMANDS].map(([name, command]) => [`  ${name}`, command.summary]);
+  return `Usage: skua <command> [options]
+
+Commands:
+${formatTable(rows, 2)}
+
+"skua <command> --help" explains a command, and "skua --version" prints the version.
+Exit codes: 0 done, ${EXIT_FAILED} the command failed, ${EXIT_USAGE} it was called wrongly.`;
+}
+
+const isHelp = (argument: string): boolean => argument === '--help' || argument === '-h';
+
+async function dispatch([name, ...args]: string[]): Promise<void> {
+  if (name === undefined) throw new UsageError(`name a command.\n\n${overview()}`);
+  if (isHelp(name) || name === 'help') return console.log(COMMANDS.get(args[0])?.help ?? overview());
+  if (name === '--version' || name === '-v') return console.log(manifest.version);
+
+  const command = COMMANDS.get(name);
+  if (!command) throw new UsageError(`there is no command "${name}".\n\n${overview()}`);
+  if (args.some(isHelp)) return console.log(command.help);
+  await command.run(args);
+}
+
+// A reader that has seen enough, such as `head`, closes the pipe; that is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+dispatch(process.argv.slice(2)).catch((error: unknown) => {
+  console.error(`skua: ${describeError(error).split('\n').map(printable).join('\n')}`);
+  process.exitCode = error instanceof UsageError ? EXIT_USAGE : EXIT_FAILED;
+});

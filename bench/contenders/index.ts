@@ -1,0 +1,35 @@
+import type { Start } from './driver.js';
+import { startBareThreads, startSerial } from './limits.js';
+import { startPiscina, startPoolifier, startSkua, startTinypool, startWorkerpool } from './pools.js';
+
+export interface Contender {
+  name: string;
+  /** A `layer` is skua with something on top, and a `limit` is no pool at all. */
+  kind: 'skua' | 'layer' | 'peer' | 'limit';
+  /** The npm package, whose version is reported. */
+  package?: string;
+  /** What is set beyond the number of threads. */
+  settings: object;
+  start: Start;
+}
+
+function peer(name: string, start: Start, tuning: object): Contender[] {
+  return [
+    { name, kind: 'peer', package: name, settings: {}, start },
+    { name: `${name}-tuned`, kind: 'peer', package: name, settings: tuning, start },
+  ];
+}
+
+export const CONTENDERS: Contender[] = [
+  { name: 'skua', kind: 'skua', package: 'skua', settings: {}, start: startSkua },
+  ...peer('piscina', startPiscina, { concurrentTasksPerWorker: 256, recordTiming: false }),
+  ...peer('tinypool', startTinypool, { concurrentTasksPerWorker: 256 }),
+  ...peer('poolifier', startPoolifier, { enableEvents: false, workerChoiceStrategy: 'ROUND_ROBIN' }),
+  // workerpool gives a thread one task at a time whatever its options, so there is little to tune.
+  ...peer('workerpool', startWorkerpool, { minWorkers: 'max', workerType: 'thread', queueStrategy: 'lifo' }),
+  { name: 'serial', kind: 'limit', settings: {}, start: startSerial },
+  { name: 'bare-threads', kind: 'limit', settings: {}, start: startBareThreads },
+];
+
+export const PEERS = CONTENDERS.filter(({ kind }) => kind === 'peer').map(({ name }) => name);
+export const POOLS = ['skua', ...PEERS];

@@ -1,0 +1,125 @@
+import { parseArguments, parseInteger, splitList, UsageError } from '../src/cli/command.js';
+import { formatTable } from '../src/cli/terminal.js';
+import { CONTENDERS, PEERS } from './contenders/index.js';
+import { FULL, makePlan, type Plan, QUICK } from './plan.js';
+import { contendersOf } from './rounds.js';
+import { buildScenarios } from './scenarios/index.js';
+import type { Scenario } from './scenarios/scenario.js';
+
+const OPTIONS = {
+  full: { type: 'boolean', default: false },
+  only: { type: 'string' },
+  case: { type: 'string' },
+  contenders: { type: 'string' },
+  threads: { type: 'string', default: '2' },
+  rounds: { type: 'string' },
+  window: { type: 'string' },
+  settings: { type: 'string', default: '{}' },
+  node: { type: 'string', multiple: true },
+  out: { type: 'string', default: '.cache/bench' },
+  from: { type: 'string' },
+  'write-docs': { type: 'boolean', default: false },
+  help: { type: 'boolean', short: 'h' },
+} as const;
+
+export function help(plan: Plan): string {
+  const scenarios = buildScenarios(plan).map(({ name, title }) => [`  ${name}`, title]);
+  return `Usage: npm run bench -- [options]
+
+  --full               every case, and more and longer rounds
+  --only <list>        these scenarios
+  --case <text>        the cases whose name contains this
+  --contenders <list>  these contenders; "peers" and "tuned" stand for several
+  --threads <n>        the size of each pool (default: 2)
+  --rounds <n>         rounds of each case (default: ${QUICK.rounds}, or ${FULL.rounds} with --full)
+  --window <ms>        the least time of a round (default: ${QUICK.windowMs}, or ${FULL.windowMs} with --full)
+  --settings <json>    pool options to lay over each chosen contender's, to try a tuning
+  --node=<flag>        a flag for the contenders' processes, such as --node=--cpu-prof; may be repeated
+  --out <folder>       where results.json and the charts go (default: ${OPTIONS.out.default})
+  --from <file>        report an earlier run's results.json, and measure nothing
+  --write-docs         rewrite the figures and charts in docs/; needs an unfiltered --full run
+
+Scenarios:
+${formatTable(scenarios, 2)}
+
+Contenders: ${CONTENDERS.map(({ name }) => name).join(', ')}`;
+}
+
+export interface Options {
+  plan: Plan;
+  /** Cut down to the chosen cases and contenders. */
+  scenarios: Scenario[];
+  nodeFlags: string[];
+  out: string;
+  from: string | undefined;
+  writeDocs: boolean;
+  /** Whether this is the run that the docs describe: all of it, with nothing changed. */
+  complete: boolean;
+  help: boolean;
+}
+
+function choose(option: string, chosen: string[] | undefined, known: string[]): string[] {
+  const unknown = chosen?.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new UsageError(`${option} has no "${unknown}". It takes ${known.join(', ')}.`);
+  return chosen ?? known;
+}
+
+function parseSettings(json: string): object {
+  try {
+    const settings: unknown = JSON.parse(json);
+    if (typeof settings === 'object' && settings !== null && !Array.isArray(settings)) return settings;
+  } catch {}
+  throw new UsageError(`--settings takes a JSON object, such as '{"atomics":"disabled"}', not ${json}.`);
+}
+
+const CONTENDER_GROUPS = new Map([
+  ['peers', PEERS],
+  ['tuned', PEERS.filter((name) => name.endsWith('-tuned'))],
+]);
+
+function selectScenarios(plan: Plan, filters: { only?: string; case?: string; contenders?: string }): Scenario[] {
+  const all = buildScenarios(plan);
+  const listed = (list: string | undefined): string[] | undefined => (list === undefined ? list : splitList(list));
+  const namesOf = (entries: { name: string }[]): string[] => entries.map(({ name }) => name);
+  const scenarios = choose('--only', listed(filters.only), namesOf(all));
+  const named = listed(filters.contenders)?.flatMap((name) => CONTENDER_GROUPS.get(name) ?? name);
+  const contenders = choose('--contenders', named, namesOf(CONTENDERS));
+  // The micro sign and the Greek letter look alike, and neither is on most keyboards.
+  const plain = (name: string): string => name.toLowerCase().replace(/[µμ]/g, 'u').replaceAll(' ', '');
+
+  return all
+    .filter(({ name }) => scenarios.includes(name))
+    .map((scenario) => ({
+      ...scenario,
+      cases: scenario.cases
+        .filter((it) => (filters.case ? plain(it.name).includes(plain(filters.case)) : plan.full || !it.fullOnly))
+        .map((it) => ({ ...it, contenders: contendersOf(scenario, it).filter((name) => contenders.includes(name)) }))
+        .filter((it) => it.contenders.length > 0),
+    }))
+    .filter(({ cases }) => cases.length > 0);
+}
+
+export function parseOptions(args: string[]): Options {
+  const { values, positionals } = parseArguments(args, OPTIONS);
+  if (positionals.length > 0) throw new UsageError(`"${positionals[0]}" is no option. Scenarios follow --only.`);
+  const plan = makePlan({
+    full: values.full,
+    threads: parseInteger('--threads', values.threads, 1, 256),
+    settings: parseSettings(values.settings),
+    ...(values.rounds !== undefined && { rounds: parseInteger('--rounds', values.rounds, 1, 1000) }),
+    ...(values.window !== undefined && { windowMs: parseInteger('--window', values.window, 1, 20_000) }),
+  });
+  const scenarios = selectScenarios(plan, values);
+  if (scenarios.length === 0) throw new UsageError('no case matches all of --only, --case and --contenders.');
+  const altered = values.only ?? values.case ?? values.contenders ?? values.node ?? Object.keys(plan.settings)[0];
+  return {
+    plan,
+    scenarios,
+    nodeFlags: values.node ?? [],
+    out: values.out,
+    from: values.from,
+    writeDocs: values['write-docs'],
+    complete: plan.full && altered === undefined,
+    help: values.help ?? false,
+  };
+}

@@ -1,0 +1,38 @@
+import { availableParallelism } from 'node:os';
+import { compute } from './tasks/common.js';
+
+/** How a run measures. Every process of the run gets the same one. */
+export interface Plan {
+  full: boolean;
+  threads: number;
+  cores: number;
+  rounds: number;
+  /** The least time that one round of one case is timed for. */
+  windowMs: number;
+  /** Untimed work on each new pool. */
+  warmUpMs: number;
+  /** The input for which the task `compute` takes a millisecond on this machine. */
+  stepsPerMs: number;
+  /** Pool options from the command line, laid over each contender's own. */
+  settings: object;
+}
+
+export const QUICK = { rounds: 3, windowMs: 60, warmUpMs: 200 };
+export const FULL = { rounds: 5, windowMs: 100, warmUpMs: 400 };
+
+/** The fastest of many short trials, since another process can only slow one down. */
+function calibrate(): number {
+  const steps = 500_000;
+  const results = new Set<number>();
+  let fastestMs = Number.POSITIVE_INFINITY;
+  for (let trial = 0; trial < 50; trial++) {
+    const start = performance.now();
+    results.add(compute(steps));
+    fastestMs = Math.min(fastestMs, performance.now() - start);
+  }
+  return Math.round(steps / fastestMs);
+}
+
+export function makePlan(chosen: Pick<Plan, 'full' | 'threads' | 'settings'> & Partial<Plan>): Plan {
+  return { ...(chosen.full ? FULL : QUICK), cores: availableParallelism(), stepsPerMs: calibrate(), ...chosen };
+}

@@ -1,0 +1,93 @@
+import { formatNumber } from '../../src/cli/figures.js';
+import { CONTENDERS, PEERS } from '../contenders/index.js';
+import type { Cell, Results } from '../results.js';
+import { METRICS, type Metric, type Scenario } from '../scenarios/scenario.js';
+import type { Verdict } from '../targets.js';
+
+/** Rows of cells, the heading first, for the terminal or for Markdown. */
+export interface Table {
+  rows: string[][];
+  /** The leading columns that hold words and not figures. */
+  textColumns: number;
+}
+
+const MAX_CASES_ACROSS = 6;
+
+const distinct = <Value>(values: Value[]): Value[] => [...new Set(values)];
+
+function formatCell(cell: Cell | undefined, metric: Metric): string {
+  if (cell?.error) return 'failed';
+  const summary = cell?.metrics[metric];
+  if (!summary) return '';
+  const spread = summary.rounds.length > 1 ? ` ±${Math.round(summary.spread * 100)}%` : '';
+  return METRICS[metric].format(summary.median) + spread;
+}
+
+function contendersIn(cells: Cell[]): string[] {
+  return CONTENDERS.map(({ name }) => name).filter((name) => cells.some((cell) => cell.contender === name));
+}
+
+/** Contenders down and cases across, with skua's ratio to the best peer beneath. */
+function grid(results: Results, scenario: string, caseNames: string[], contenders: string[], metric: Metric): Table {
+  const rows = contenders.map((contender) => [
+    contender,
+    ...caseNames.map((name) => formatCell(results.cell(scenario, name, contender), metric)),
+  ]);
+  const ratios = caseNames.map(
+    (name) => results.median(scenario, name, 'skua', metric) / results.best(scenario, name, PEERS, metric).value,
+  );
+  if (!ratios.some(Number.isNaN)) rows.push(['skua ÷ best peer', ...ratios.map((ratio) => `${formatNumber(ratio)}×`)]);
+  return { rows: [[METRICS[metric].label, ...caseNames], ...rows], textColumns: 1 };
+}
+
+/** A row for each cell, and its metrics across. */
+function list(cells: Cell[], metrics: Metric[]): Table {
+  const rows = cells.map((cell, index) => [
+    cell.case === cells[index - 1]?.case ? '' : cell.case,
+    cell.contender,
+    ...metrics.map((metric) => formatCell(cell, metric)),
+  ]);
+  return { rows: [['case', 'contender', ...metrics.map((metric) => METRICS[metric].label)], ...rows], textColumns: 2 };
+}
+
+/** The thread sweep's rates as speed-up over the serial loop, and as a share of what the threads could give. */
+function speedUps(results: Results, contenders: string[]): Table {
+  const caseNames = results.caseNames('threads');
+  const describe = (contender: string, name: string): string => {
+    const speedUp = results.median('threads', name, contender) / results.median('threads', name, 'serial');
+    const efficiency = Math.round((100 * speedUp) / Number.parseInt(name, 10));
+    return Number.isNaN(speedUp) ? '' : `${speedUp.toFixed(2)}×, ${efficiency}%`;
+  };
+  const rows = contenders
+    .filter((contender) => contender !== 'serial')
+    .map((contender) => [contender, ...caseNames.map((name) => describe(contender, name))]);
+  return { rows: [['speed-up, efficiency', ...caseNames], ...rows], textColumns: 1 };
+}
+
+export function scenarioTables({ name }: Scenario, results: Results): Table[] {
+  const cells = results.cells.filter((cell) => cell.scenario === name);
+  const metrics = distinct(cells.flatMap((cell) => Object.keys(cell.metrics) as Metric[]));
+  const contenders = contendersIn(cells);
+  const caseNames = results.caseNames(name);
+  if (name === 'threads') {
+    const grids = metrics.map((metric) => grid(results, name, caseNames, contenders, metric));
+    return contenders.includes('serial') ? [speedUps(results, contenders), ...grids] : grids;
+  }
+  const sharesCases = cells.length > caseNames.length;
+  if (metrics.length !== 1 || !sharesCases) return [list(cells, metrics)];
+  return Array.from({ length: Math.ceil(caseNames.length / MAX_CASES_ACROSS) }, (_, index) => {
+    const across = caseNames.slice(index * MAX_CASES_ACROSS, (index + 1) * MAX_CASES_ACROSS);
+    return grid(results, name, across, contenders, metrics[0]);
+  });
+}
+
+export function targetTable(verdicts: Verdict[]): Table {
+  const rows = verdicts.map(({ figure, against, measured, target, met }) => [
+    figure,
+    against,
+    measured,
+    target,
+    met ? 'met' : 'MISSED',
+  ]);
+  return { rows: [['figure', 'against', 'skua', 'target', ''], ...rows], textColumns: 2 };
+}

@@ -1,0 +1,182 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Pool, RunOptions } from 'skua';
+import { formatNumber } from '../../src/cli/figures.js';
+import { type Driver, runAll } from '../contenders/driver.js';
+import { POOLS } from '../contenders/index.js';
+import { MB, settledMemory } from '../measured/meters.js';
+import type { Session } from '../measured/session.js';
+import type { Plan } from '../plan.js';
+import type * as skuaTasks from '../tasks/skua-only.js';
+import { GATE } from '../tasks/skua-only.js';
+import { type Case, checkEach, checkEqual, type Figures, listOf, type Scenario } from './scenario.js';
+import { BATCH } from './throughput.js';
+
+/** Time for the threads to start, or for a pool to give back what it no longer needs. */
+const SETTLE_MS = 250;
+
+async function echoNumbers(driver: Driver, count: number): Promise<void> {
+  const inputs = listOf(Math.min(count, BATCH), (index) => index);
+  for (let done = 0; done < count; done += inputs.length) {
+    checkEach(await runAll(driver, 'echo', inputs), inputs.length, (index) => index);
+  }
+}
+
+const residentMb = (): number => settledMemory().rss / MB;
+const peakMb = (): number => process.resourceUsage().maxRSS / 1024;
+
+export const memory: Scenario = {
+  name: 'memory',
+  title: 'Memory',
+  method: 'Resident memory of the process: once each thread has run a task, and its peak over 10,000 more.',
+  contenders: [...POOLS, 'bare-threads'],
+  fresh: true,
+  maxRounds: 1,
+  cases: [
+    {
+      name: 'resident',
+      async measure(session) {
+        const driver = await session.driver();
+        await echoNumbers(driver, session.plan.threads);
+        await sleep(SETTLE_MS);
+        const restingMb = residentMb();
+        await echoNumbers(driver, 10_000);
+        return { restingMb, peakMb: peakMb() };
+      },
+    },
+  ],
+};
+
+function* countTo(end: number): Generator<number> {
+  for (let index = 0; index < end; index++) yield index;
+}
+
+export function longRuns({ full }: Plan): Scenario {
+  const tasks = full ? 20_000_000 : 4_000_000;
+  const elements = 10_000_000;
+  return {
+    name: 'soak',
+    title: 'Memory over a long run',
+    method: 'Resident memory: after a collection for `run`, and the peak so far for `stream`.',
+    contenders: ['skua'],
+    fresh: true,
+    maxRounds: 1,
+    cases: [
+      {
+        name: `run, ${formatNumber(tasks)} tasks`,
+        async measure(session) {
+          const driver = await session.driver();
+          await echoNumbers(driver, tasks * 0.1);
+          const earlyMb = residentMb();
+          await echoNumbers(driver, tasks * 0.9);
+          return { earlyMb, finalMb: residentMb() };
+        },
+      },
+      {
+        name: `stream, ${formatNumber(elements)} elements`,
+        async measure(session) {
+          const pool = await session.skua();
+          let earlyMb = 0;
+          let index = 0;
+          for await (const result of pool.stream('double', countTo(elements))) {
+            checkEqual(result, 2 * index++);
+            if (index === elements / 10) earlyMb = peakMb();
+          }
+          checkEqual(index, elements, 'the number of results');
+          return { earlyMb, finalMb: peakMb() };
+        },
+      },
+    ],
+  };
+}
+
+type SkuaPool = Pool<typeof skuaTasks>;
+
+/** Blocks every thread, so that what is submitted has to wait. Returns the function that frees them. */
+async function blockThreads(pool: SkuaPool, threads: number): Promise<() => Promise<unknown>> {
+  const gate = new Int32Array(new SharedArrayBuffer(GATE.words * Int32Array.BYTES_PER_ELEMENT));
+  const blockers = listOf(threads, () => pool.run('waitAtGate', gate));
+  while (Atomics.load(gate, GATE.arrived) < threads) await sleep(1);
+  return () => {
+    Atomics.store(gate, GATE.open, 1);
+    Atomics.notify(gate, GATE.open);
+    return Promise.all(blockers);
+  };
+}
+
+function heldBytes(): number {
+  const { heapUsed, arrayBuffers } = settledMemory();
+  return heapUsed + arrayBuffers;
+}
+
+export interface Backlog {
+  name: string;
+  items: number;
+  options(id: number, signal: AbortSignal): RunOptions | undefined;
+  cancelled?: boolean;
+}
+
+/** Piles up `count` items behind blocked threads, and then runs or cancels them. Collections are not timed. */
+async function pileUp(session: Session, pool: SkuaPool, backlog: Backlog, count: number): Promise<Figures> {
+  const unblock = await blockThreads(pool, session.plan.threads);
+  const controller = new AbortController();
+  const before = heldBytes();
+
+  let start = performance.now();
+  const calls = listOf(count, (id) => pool.run('echo', id, backlog.options(id, controller.signal)));
+  const submitMs = performance.now() - start;
+  const itemBytes = (heldBytes() - before) / count;
+
+  start = performance.now();
+  if (backlog.cancelled) controller.abort();
+  else await unblock();
+  const results = await Promise.all(calls.map((call) => call.catch((error: Error) => error.name)));
+  const itemTime = (submitMs + performance.now() - start) / count;
+
+  await unblock();
+  checkEach(results, count, (id) => (backlog.cancelled ? 'AbortError' : id));
+  return { itemTime, itemBytes };
+}
+
+export function backlogs({ full }: Plan): Backlog[] {
+  const items = full ? 1_000_000 : 200_000;
+  let keys = 0;
+  return [
+    { name: 'cancelled', items: 100_000, options: (_, signal) => ({ signal }), cancelled: true },
+    { name: 'waiting', items, options: () => undefined },
+    { name: 'delayed', items, options: (id) => ({ delayMs: 1 + (id % 50) }) },
+    { name: 'distinct keys', items, options: () => ({ key: `key-${keys++}` }) },
+    { name: 'distinct affinities', items, options: (id) => ({ affinity: `user-${id}` }) },
+  ];
+}
+
+/** The two sizes at which a backlog is measured, and the names of their cases. */
+export function backlogSizes({ name, items }: Backlog): { name: string; count: number }[] {
+  return [items / 4, items].map((count) => ({ name: `${formatNumber(count)} ${name}`, count }));
+}
+
+export function growth(plan: Plan): Scenario {
+  const casesOf = (backlog: Backlog): Case[] =>
+    backlogSizes(backlog).map(({ name, count }) => ({
+      name,
+      async measure(session) {
+        const settings = { dedupWindowMs: SETTLE_MS / 5 };
+        const pool = await session.skua<typeof skuaTasks>({ module: 'bench/tasks/skua-only.js', settings });
+        await pileUp(session, pool, backlog, 10_000);
+        const before = heldBytes();
+        const figures = await pileUp(session, pool, backlog, count);
+        await sleep(SETTLE_MS);
+        return { ...figures, leftMb: (heldBytes() - before) / MB };
+      },
+    }));
+  return {
+    name: 'growth',
+    title: 'Large backlogs',
+    method:
+      'Items pile up behind blocked threads, and then run or are cancelled. Growth is linear if an item costs the ' +
+      'same at both sizes. Memory is heap and buffers, promises included. Keys are remembered for 50 ms here.',
+    contenders: ['skua'],
+    fresh: true,
+    maxRounds: 1,
+    cases: backlogs(plan).flatMap(casesOf),
+  };
+}

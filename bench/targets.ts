@@ -1,0 +1,174 @@
+import { formatCount, formatDuration, formatNumber } from '../src/cli/figures.js';
+import { PEERS } from './contenders/index.js';
+import type { Plan } from './plan.js';
+import type { Results, Standing } from './results.js';
+import { CRASH_TASKS } from './scenarios/crashes.js';
+import { backlogSizes, backlogs } from './scenarios/memory.js';
+import { METRICS, type Metric } from './scenarios/scenario.js';
+
+/** One of the project's goals, beside what this run measured. */
+export interface Verdict {
+  figure: string;
+  against: string;
+  value: number;
+  measured: string;
+  target: string;
+  met: boolean;
+}
+
+type Format = (value: number) => string;
+type Goal = { atLeast: number } | { atMost: number };
+
+const times: Format = (value) => `${formatNumber(value)}×`;
+
+function verdict(figure: string, against: string, value: number, goal: Goal, format = times): Verdict {
+  const [target, met] =
+    'atLeast' in goal
+      ? [`≥ ${format(goal.atLeast)}`, value >= goal.atLeast]
+      : [`≤ ${format(goal.atMost)}`, value <= goal.atMost];
+  return { figure, against, value, measured: format(value), target, met };
+}
+
+function ratio(figure: string, value: number, other: Standing, goal: Goal): Verdict {
+  return verdict(figure, other.contender, value / other.value, goal);
+}
+
+/** skua against the best of `others` in the same case. */
+function comparer(results: Results, others: string[], metric: Metric = 'rate') {
+  return (figure: string, scenario: string, caseName: string, goal: Goal): Verdict =>
+    ratio(
+      figure,
+      results.median(scenario, caseName, 'skua', metric),
+      results.best(scenario, caseName, others, metric),
+      goal,
+    );
+}
+
+function throughput(results: Results): Verdict[] {
+  const againstPeers = comparer(results, PEERS);
+  const againstBare = comparer(results, ['bare-threads']);
+  const weakest = (what: string, scenarios: string[]): Verdict[] =>
+    scenarios
+      .flatMap((scenario) => results.caseNames(scenario).map((name) => [scenario, name]))
+      .map(([scenario, name]) => againstPeers(`weakest ${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
+      .filter(({ value }) => !Number.isNaN(value))
+      .sort((a, b) => a.value - b.value)
+      .filter(({ met }, rank) => rank === 0 || !met);
+  const plainPeer = results.best('noop', 'no-op', PEERS);
+  return [
+    againstPeers('no-op tasks/s', 'noop', 'no-op', { atLeast: 30 }),
+    againstPeers('small object echoed', 'echo', 'small object', { atLeast: 10 }),
+    againstPeers('1 KB string echoed', 'echo', '1 KB string', { atLeast: 8 }),
+    againstBare('10 µs tasks', 'length', '10 µs', { atLeast: 0.88 }),
+    againstBare('100 µs tasks', 'length', '100 µs', { atLeast: 0.96 }),
+    ...weakest('payload', ['echo', 'payload']),
+    ...weakest('task length', ['length']),
+    ...results
+      .caseNames('options')
+      .map((name) => ratio(`tasks/s with ${name}`, results.median('options', name, 'skua'), plainPeer, { atLeast: 5 })),
+  ];
+}
+
+function responsiveness(results: Results, { cores }: Plan): Verdict[] {
+  const cpu = comparer(results, ['piscina'], 'cpu');
+  const crowded = formatCount(cores * 2, 'thread');
+  const extraLag = (name: string): number =>
+    results.median('load', name, 'skua', 'lag') - results.median('load', name, 'bare-threads', 'lag');
+  const restartMs = results.median('restart', 'exit to next attempt', 'skua', 'time');
+  return [
+    comparer(results, PEERS, 'p50')('round trip p50', 'latency', 'back to back', { atMost: 0.2 }),
+    comparer(results, ['piscina'], 'time')('cold start', 'start', 'first result', { atMost: 1 }),
+    ...results
+      .caseNames('load')
+      .map((name) =>
+        verdict(`added loop lag p99, ${name}`, 'bare-threads', extraLag(name), { atMost: 2 }, formatDuration),
+      ),
+    cpu('CPU at 100 tasks/s', 'quiet', '100 a second', { atMost: 1 }),
+    cpu(`CPU at 100 tasks/s, ${crowded}`, 'quiet', 'the same, 2 threads a core', { atMost: 1 }),
+    comparer(results, ['piscina'], 'cpuPerTask')(`CPU per 100 µs task, ${crowded}`, 'threads', crowded, { atMost: 1 }),
+    verdict(
+      'CPU when idle',
+      'one core',
+      results.median('quiet', 'idle', 'skua', 'cpu'),
+      { atMost: 0.005 },
+      METRICS.cpu.format,
+    ),
+    verdict('restart after a crash', '', restartMs, { atMost: 10 }, formatDuration),
+    verdict(
+      'tasks not completed when 1% crash',
+      '',
+      CRASH_TASKS - results.median('crashes', '1% die once', 'skua', 'completed'),
+      { atMost: 0 },
+      String,
+    ),
+  ];
+}
+
+function parallelLoops(results: Results, { threads }: Plan): Verdict[] {
+  const mapRate = results.median('map', 'map', 'skua');
+  const chunked = results
+    .caseNames('map')
+    .filter((name) => name.startsWith('chunks'))
+    .map((name) => results.best('map', name, PEERS))
+    .sort((a, b) => b.value - a.value);
+  const time = (name: string, contender = 'skua'): number => results.median('fork', name, contender, 'time');
+  const many = formatCount(threads, 'thread');
+  const scaling = (program: string): Verdict =>
+    verdict(`${program}, speed on ${many}`, '1 thread', time(`${program}, 1 thread`) / time(`${program}, ${many}`), {
+      atLeast: 0.9 * threads,
+    });
+  const evenness = (name: string): number =>
+    results.median('range', name, 'bare-threads', 'time') / results.median('range', name, 'skua', 'time');
+  return [
+    ratio('map, against a promise each', mapRate, results.best('map', 'a promise each', PEERS), { atLeast: 100 }),
+    ...chunked.slice(0, 1).map((best) => ratio('map, against chunks by hand', mapRate, best, { atLeast: 1 })),
+    verdict('fib(32), time on 1 thread', 'serial', time('fib(32), 1 thread') / time('fib(32), plain', 'serial'), {
+      atMost: 5,
+    }),
+    scaling('fib(32)'),
+    scaling('12 queens'),
+    ...results
+      .caseNames('range')
+      .map((name) => verdict(`skewed range, ${name}`, 'a perfect split', evenness(name), { atLeast: 0.9 })),
+  ];
+}
+
+/** "Flat" and "linear" as numbers. Work that grew with the square of a backlog would come to 4. */
+const FLAT = { atMost: 1.1 };
+const LINEAR = { atMost: 2 };
+const NOTHING_LEFT_MB = { atMost: 5 };
+
+function memory(results: Results, plan: Plan): Verdict[] {
+  const megabytes = METRICS.restingMb.format;
+  const resting = (contender: string): number => results.median('memory', 'resident', contender, 'restingMb');
+  const soak = (name: string, metric: Metric): number => results.median('soak', name, 'skua', metric);
+  const growth = backlogs(plan).flatMap((backlog) => {
+    const [small, large] = backlogSizes(backlog).map(({ name }) => name);
+    const figure = (name: string, metric: Metric): number => results.median('growth', name, 'skua', metric);
+    const perItem = (metric: Metric): Verdict =>
+      verdict(`${METRICS[metric].label}, ${large}`, small, figure(large, metric) / figure(small, metric), LINEAR);
+    const left = verdict(`left behind by ${large}`, '', figure(large, 'leftMb'), NOTHING_LEFT_MB, megabytes);
+    return [perItem('itemTime'), perItem('itemBytes'), ...(backlog.name.startsWith('distinct') ? [left] : [])];
+  });
+  return [
+    verdict(
+      'added memory at rest',
+      'bare-threads',
+      resting('skua') - resting('bare-threads'),
+      { atMost: 10 },
+      megabytes,
+    ),
+    ...results
+      .caseNames('soak')
+      .map((name) =>
+        verdict(`memory of ${name}`, 'its first tenth', soak(name, 'finalMb') / soak(name, 'earlyMb'), FLAT),
+      ),
+    ...growth,
+  ];
+}
+
+/** The goals for which this run has the figures. */
+export function judge(results: Results, plan: Plan): Verdict[] {
+  const groups = [throughput, responsiveness, parallelLoops, memory];
+  return groups.flatMap((group) => group(results, plan)).filter(({ value }) => !Number.isNaN(value));
+}

@@ -1,0 +1,5 @@
+import { move } from 'piscina';
+
+export function handBack(buffer: ArrayBuffer): unknown {
+  return move(buffer);
+}

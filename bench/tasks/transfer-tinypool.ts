@@ -1,0 +1,5 @@
+import { Tinypool } from 'tinypool';
+
+export function handBack(buffer: ArrayBuffer): unknown {
+  return Tinypool.move(buffer);
+}

@@ -23,6 +23,8 @@ export const PROGRESS = 1 << 5;
 export const CHUNK = 1 << 6;
 /** Slot: the payload is a span of a range. */
 export const SPAN = 1 << 7;
+/** Slot: the chunk stops at its first failure. */
+export const HALT = 1 << 8;
 
 /** Ack or offer: the value was thrown. */
 export const THROWN = 1 << 3;
@@ -34,6 +36,8 @@ export const WAS_STOLEN = 1 << 5;
 export const FETCH = 1 << 6;
 /** Ack: the error is the pool's own, such as a result that cannot be cloned, and a retry would repeat it. */
 export const FINAL = 1 << 7;
+/** Offer: the child returned a promise. */
+export const WAS_ASYNC = 1 << 8;
 
 /** The kind of a value that fits in a slot or an ack, or `BYTES` for one that needs encoding. */
 export function kindOf(value: unknown): number {

@@ -70,7 +70,8 @@ export const PARK_WORD = 0;
 /** A berth, written by others for the worker to read. */
 export const RETIRE = GAP;
 export const SIGNALS = GAP + 1;
-export const OFFER_TAKEN = GAP + 2;
+/** Sends the worker's next `fork` or `join` down the slow path. Advice only: no promise rests on it. */
+export const ATTENTION = GAP + 2;
 export const BYTES_FREED = 2 * GAP;
 /** A berth, written by the worker alone. `BUSY_MS` is a 64-bit float, `PULSE` and `GUEST_BEAT` are stamps. */
 export const OUTBOX_TAIL = 3 * GAP;
@@ -86,6 +87,10 @@ export const DEQUE = 5 * GAP;
 
 /** Payloads start at multiples of this, so that they can be copied by words. */
 export const ALIGNMENT = 8;
+
+export function padded(size: number): number {
+  return (size + ALIGNMENT - 1) & -ALIGNMENT;
+}
 
 export interface LaneShape {
   slots: number;

@@ -1,7 +1,8 @@
 import { NO_ROOM } from './arena.js';
 import { FETCH } from './format.js';
+import { HintQueue } from './hint-queue.js';
 import { Lane, laneBit } from './lane.js';
-import { BERTHS_USED, CLAIMS, FIRST_OWN_LANE, type Memory, NORMAL_LANE, RETIRE, SIDE_LANES } from './layout.js';
+import { BERTHS_USED, CLAIMS, DEQUE, FIRST_OWN_LANE, type Memory, NORMAL_LANE, RETIRE, SIDE_LANES } from './layout.js';
 import { OutboxReader } from './outbox.js';
 import { ABSENT, Parking } from './parking.js';
 import { type Lease, Seats } from './seats.js';
@@ -49,6 +50,7 @@ export class Ledger<Item> {
   readonly parking: Parking;
   readonly seats: Seats[];
   private readonly outboxes: OutboxReader[];
+  private readonly sharedQueues: HintQueue[];
   private readonly sink: AckSink<Item>;
   private readonly generationMask: number;
 
@@ -73,6 +75,10 @@ export class Ledger<Item> {
     this.parking = new Parking(memory);
     this.seats = berths.map((_, berth) => new Seats(memory, berth));
     this.outboxes = berths.map((_, berth) => new OutboxReader(memory, berth));
+    this.sharedQueues = [
+      ...this.lanes.slice(0, FIRST_OWN_LANE).map((lane) => lane.ring),
+      ...berths.map(({ base }) => new HintQueue(memory.words, base + DEQUE, shape.dequeCapacity)),
+    ];
     this.sink = sink;
     this.generationMask = (1 << shape.generationBits) - 1;
     this.items = new Array<Item | undefined>(slotCount).fill(undefined);
@@ -242,6 +248,11 @@ export class Ledger<Item> {
     this.parking.announce(berth, ABSENT);
     this.parking.wakeAll();
     return claims;
+  }
+
+  /** Whether hints that any worker may follow are waiting, in a ring or in a deque. */
+  hasSharedWork(): boolean {
+    return this.sharedQueues.some((queue) => !queue.isEmpty());
   }
 
   /** Every item in a slot whose attempt has not been fenced. */

@@ -10,6 +10,7 @@
  * waiting parent's descendants from later tenants; should it wrap, a worker merely helps with unrelated work.
  */
 import {
+  ATTENTION,
   type Memory,
   OFFER_FORMAT,
   OFFER_MASK,
@@ -17,7 +18,6 @@ import {
   OFFER_PARENT,
   OFFER_ROOT,
   OFFER_STATE,
-  OFFER_TAKEN,
   OFFER_WORDS,
 } from './layout.js';
 import type { Parking } from './parking.js';
@@ -103,6 +103,19 @@ export class Offers {
     return this.words[this.at(ticket, OFFER_ROOT)];
   }
 
+  /** Whether any worker may have a child on offer. */
+  anyListed(): boolean {
+    const berths = this.parking.berthsUsed();
+    for (let berth = 0; berth < berths; berth++) if (Atomics.load(this.words, this.maskIndex(berth)) !== 0) return true;
+    return false;
+  }
+
+  /** Makes a worker that is forking or joining notice that its work is no longer wanted. */
+  alert(berth: number): void {
+    this.callAttention(berth);
+    this.parking.wake(berth);
+  }
+
   /** Owner: a ticket for an empty offer, or `NO_OFFER`. Write the bytes, then `publish`. */
   reserve(berth: number): number {
     for (let index = 0; index < this.memory.layout.shape.offers; index++) {
@@ -147,7 +160,7 @@ export class Offers {
       const running = isRunning(state & PHASE_MASK);
       if ((state & PHASE_MASK) >= ABANDONED) return false;
       if (!this.swap(ticket, state, stateOf(ticket, running ? ABANDONED : EMPTY, thiefOf(state)))) continue;
-      if (running) this.parking.wake(thiefOf(state));
+      if (running) this.alert(thiefOf(state));
       return running;
     }
   }
@@ -188,7 +201,7 @@ export class Offers {
   /** Thief. The winner may use the offer's bytes until it finishes or exits. */
   steal(ticket: number, thief: number): boolean {
     if (!this.swap(ticket, stateOf(ticket, OFFERED, 0), stateOf(ticket, STOLEN, thief))) return false;
-    Atomics.store(this.words, this.memory.layout.berths[berthOf(ticket)].base + OFFER_TAKEN, 1);
+    this.callAttention(berthOf(ticket));
     return true;
   }
 
@@ -244,6 +257,10 @@ export class Offers {
       if (thiefOf(state) !== dead || !(running || (state & PHASE_MASK) >= ABANDONED)) return;
       if (this.swap(ticket, state, stateOf(state, running ? RETURNED : EMPTY, 0))) return;
     }
+  }
+
+  private callAttention(berth: number): void {
+    Atomics.store(this.words, this.memory.layout.berths[berth].base + ATTENTION, 1);
   }
 
   private unlist(ticket: number): void {

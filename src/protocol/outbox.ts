@@ -13,10 +13,10 @@ import {
   ACK_SLOT,
   ACK_VALUE,
   ACK_WORDS,
-  ALIGNMENT,
   BYTES_FREED,
   type Memory,
   OUTBOX_TAIL,
+  padded,
 } from './layout.js';
 
 class Outbox {
@@ -66,16 +66,16 @@ export class OutboxWriter extends Outbox {
   /** Where to write the bytes of the next ack, which must follow before any other, or `NO_ROOM`. */
   reserve(size: number): number {
     if (size > this.byteCapacity) return NO_ROOM;
-    const padded = (size + ALIGNMENT - 1) & -ALIGNMENT;
+    const length = padded(size);
     const untilWrap = this.byteCapacity - (this.bytesEnd & (this.byteCapacity - 1));
-    const start = padded > untilWrap ? (this.bytesEnd + untilWrap) | 0 : this.bytesEnd;
-    if (!this.fits(start, padded)) {
+    const start = length > untilWrap ? (this.bytesEnd + untilWrap) | 0 : this.bytesEnd;
+    if (!this.fits(start, length)) {
       this.knownFreed = Atomics.load(this.words, this.base + BYTES_FREED);
       // With nothing unread, the gap that is skipped at the wrap takes no room.
-      if (this.knownFreed !== this.bytesEnd && !this.fits(start, padded)) return NO_ROOM;
+      if (this.knownFreed !== this.bytesEnd && !this.fits(start, length)) return NO_ROOM;
     }
-    this.bytesEnd = (start + padded) | 0;
-    this.reservedSize = padded;
+    this.bytesEnd = (start + length) | 0;
+    this.reservedSize = length;
     return this.offsetAt(start);
   }
 

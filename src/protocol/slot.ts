@@ -55,6 +55,11 @@ export function slotBase(memory: Memory, slot: number): number {
   return memory.layout.slots + slot * SLOT_WORDS;
 }
 
+/** The index, among the floats, of when a timed attempt started; when it ended comes next. Written before the ack. */
+export function timesOf(memory: Memory, slot: number): number {
+  return (memory.layout.times >> 1) + 2 * slot;
+}
+
 function readyState(hint: number): number {
   return ((hint & TAG_MASK) << PHASE_BITS) | READY;
 }

@@ -1,0 +1,51 @@
+/** What the coordinator and a worker say by port: only what is rare or cannot be bytes in shared memory. */
+import type { MessagePort } from 'node:worker_threads';
+import type { Parcel } from './parcel.js';
+import type { Layout } from './protocol/layout.js';
+
+/** A worker's first and only message on `parentPort`, which is the task module's from then on. */
+export interface Boot {
+  port: MessagePort;
+  module: string;
+  dynamicTasks: boolean;
+  layout: Layout;
+  words: SharedArrayBuffer;
+  bytes: SharedArrayBuffer;
+  doorbell: SharedArrayBuffer;
+  taskNames: SharedArrayBuffer;
+  inputShapes: SharedArrayBuffer;
+  resultShapes: SharedArrayBuffer;
+  berth: number;
+  /** Within the group, where `workerId` is within the pool. */
+  index: number;
+  workerId: number;
+  group: string | undefined;
+  cores: number;
+  recycleAfterTasks: number;
+  recycleHeapBytes: number;
+}
+
+/** Why a running attempt is no longer wanted. */
+export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
+
+export type ToWorker =
+  /** Without a parcel if the attempt was fenced before it could start. */
+  | { type: 'input'; slot: number; parcel: Parcel | undefined }
+  | { type: 'signal'; slot: number; itemId: number; reason: SignalReason }
+  | { type: 'collected'; parcel: Parcel | undefined };
+
+export type ToCoordinator =
+  | { type: 'loaded'; tasks: string[] }
+  | { type: 'loadFailed'; error: Parcel }
+  /** The worker has nothing in flight, and exits after `teardown`. */
+  | { type: 'leaving' }
+  | { type: 'teardownFailed'; error: Parcel }
+  | { type: 'result'; slot: number; parcel: Parcel }
+  | { type: 'progress'; itemId: number; attempt: number; parcel: Parcel }
+  | { type: 'output'; stream: 'stdout' | 'stderr'; chunk: string | Uint8Array; encoding: BufferEncoding | undefined }
+  /** Workers have no ports to each other, so a forked child's parcels wait with the coordinator. */
+  | { type: 'deposit'; key: number; parcel: Parcel }
+  | { type: 'collect'; key: number }
+  | { type: 'discard'; keys: number[] }
+  /** A stolen child is still running after its parent has gone. */
+  | { type: 'orphan'; ticket: number };

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -13,9 +13,12 @@ export async function compile(): Promise<string> {
   mkdirSync(join(ROOT, '.cache'), { recursive: true });
   const outdir = mkdtempSync(join(ROOT, '.cache', 'bench-'));
   process.on('exit', () => rmSync(outdir, { recursive: true, force: true }));
+  const exampleTasks = readdirSync(join(ROOT, 'examples'))
+    .map((name) => join(ROOT, 'examples', name, 'tasks.ts'))
+    .filter(existsSync);
   await build({
     absWorkingDir: ROOT,
-    entryPoints: ['bench/measured/main.ts', 'bench/tasks/*.ts', 'examples/*/tasks.ts'],
+    entryPoints: ['bench/measured/main.ts', 'bench/tasks/*.ts', ...exampleTasks],
     outbase: '.',
     outdir,
     bundle: true,

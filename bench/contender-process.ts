@@ -1,9 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import type { Assignment, Reply } from './measured/main.js';
+import type { Assignment, Reply, Turn } from './measured/main.js';
 import type { Figures } from './scenarios/scenario.js';
 
-/** Far above the longest round, which is under a minute. */
-const ROUND_LIMIT_MS = 180_000;
 /** Time to close the pool and write profiles. */
 const EXIT_LIMIT_MS = 30_000;
 
@@ -12,11 +10,11 @@ export interface Launch {
   nodeFlags: string[];
 }
 
-/** One contender's process, for one scenario. It sleeps while another is being measured. */
+/** One contender's process. It sleeps while another is being measured. */
 export class ContenderProcess {
   readonly #child: ChildProcess;
   readonly #exit: Promise<string>;
-  readonly #ready: Promise<Reply>;
+  readonly #ready: Promise<unknown>;
 
   constructor({ script, nodeFlags }: Launch, assignment: Assignment) {
     this.#child = fork(script, [JSON.stringify(assignment)], { execArgv: nodeFlags });
@@ -24,18 +22,23 @@ export class ContenderProcess {
       this.#child.on('error', (error) => resolve(error.message));
       this.#child.on('exit', (code, signal) => resolve(`the process ended with ${signal ?? `code ${code}`}`));
     });
-    this.#ready = this.#nextReply();
+    this.#ready = new Promise((resolve) => this.#child.once('message', resolve));
   }
 
-  /** One round of a case. Rejects if a result was wrong, or the process died or hung. */
-  async measure(caseName: string): Promise<Figures> {
-    let reply = await this.#ready;
-    if ('ready' in reply) {
-      this.#child.send(caseName);
-      reply = await this.#nextReply();
-    }
-    if ('figures' in reply) return reply.figures;
-    throw new Error('error' in reply ? reply.error : 'the process answered out of turn');
+  /** One round of a case. Rejects if a result was wrong, or the process died or was silent for `limitMs`. */
+  async measure(turn: Turn, limitMs: number): Promise<Figures> {
+    let limit: NodeJS.Timeout | undefined;
+    const reply = await new Promise<Reply>((resolve) => {
+      limit = setTimeout(() => {
+        resolve({ error: `no answer in ${limitMs / 1000} s` });
+        this.#child.kill('SIGKILL');
+      }, limitMs);
+      void this.#exit.then((error) => resolve({ error }));
+      void this.#ready.then(() => this.#child.once('message', resolve).send(turn));
+    });
+    clearTimeout(limit);
+    if ('error' in reply) throw new Error(reply.error);
+    return reply.figures;
   }
 
   async stop(): Promise<void> {
@@ -43,14 +46,5 @@ export class ContenderProcess {
     const limit = setTimeout(() => this.#child.kill('SIGKILL'), EXIT_LIMIT_MS);
     await this.#exit;
     clearTimeout(limit);
-  }
-
-  #nextReply(): Promise<Reply> {
-    let limit: NodeJS.Timeout;
-    return new Promise<Reply>((resolve) => {
-      limit = setTimeout(resolve, ROUND_LIMIT_MS, { error: `no answer in ${ROUND_LIMIT_MS / 1000} s` });
-      this.#child.once('message', resolve);
-      void this.#exit.then((error) => resolve({ error }));
-    }).finally(() => clearTimeout(limit));
   }
 }

@@ -4,14 +4,15 @@ import { join } from 'node:path';
 import { UsageError } from '../src/cli/command.js';
 import { formatDuration } from '../src/cli/figures.js';
 import { formatTable, ProgressBar } from '../src/cli/terminal.js';
-import { compile } from './compile.js';
-import { help, type Options, parseOptions } from './options.js';
+import { compile, ROOT } from './compile.js';
+import { PEERS } from './contenders/index.js';
+import { help, type Options, parseOptions, UNPUBLISHABLE } from './options.js';
 import { writeCharts } from './report/charts.js';
 import { writeDocs } from './report/docs.js';
 import { contenderTable, describeSetting, readSetting, type Setting } from './report/setting.js';
-import { scenarioTables, type Table, targetTable } from './report/tables.js';
+import { failureNotes, scenarioTables, type Table, targetTable } from './report/tables.js';
 import { type Cell, Results } from './results.js';
-import { contendersOf, roundsOf, runScenario } from './rounds.js';
+import { contendersOf, Referee, roundsOf } from './rounds.js';
 import { buildScenarios } from './scenarios/index.js';
 import type { Scenario } from './scenarios/scenario.js';
 import { judge } from './targets.js';
@@ -19,11 +20,9 @@ import { judge } from './targets.js';
 /** What results.json holds, beside the targets. */
 interface Run {
   setting: Setting;
-  complete: boolean;
+  publishable: boolean;
   cells: Cell[];
 }
-
-const INCOMPLETE = '--write-docs needs a --full run with no filter, --settings or --node.';
 
 function print({ rows, textColumns }: Table): void {
   console.log(`\n${formatTable(rows, textColumns)}`);
@@ -31,20 +30,22 @@ function print({ rows, textColumns }: Table): void {
 
 function printSetting(setting: Setting): void {
   console.log(describeSetting(setting));
-  print(contenderTable(setting));
+  print(contenderTable(setting.contenders));
 }
 
 function printScenario(scenario: Scenario, cells: Cell[], note = ''): void {
   console.log(`\n── ${scenario.title} (${scenario.name}${note})\n${scenario.method}`);
   for (const table of scenarioTables(scenario, new Results(cells))) print(table);
-  for (const cell of cells) if (cell.error) console.error(`\n${cell.contender} failed "${cell.case}": ${cell.error}`);
+  for (const failure of failureNotes(cells)) console.error(`\n${failure}`);
 }
 
-async function measure({ plan, scenarios, nodeFlags, complete }: Options): Promise<Run> {
+async function measure({ plan, scenarios, nodeFlags, publishable }: Options): Promise<Run> {
   const turns = scenarios.flatMap((scenario) =>
-    scenario.cases
-      .flatMap((measured) => contendersOf(scenario, measured))
-      .flatMap((contender) => Array<string>(roundsOf(scenario, plan)).fill(contender)),
+    scenario.cases.flatMap((measured) =>
+      Array<string[]>(roundsOf(scenario, measured, plan))
+        .fill(contendersOf(scenario, measured))
+        .flat(),
+    ),
   );
   const setting = readSetting(plan, turns);
   printSetting(setting);
@@ -53,14 +54,16 @@ async function measure({ plan, scenarios, nodeFlags, complete }: Options): Promi
   const progress = new ProgressBar();
   const cells: Cell[] = [];
   let taken = 0;
+  const referee = new Referee(plan, launch, (label) => progress.update(taken++ / turns.length, label));
   for (const scenario of scenarios) {
     const start = performance.now();
-    const found = await runScenario(scenario, plan, launch, (label) => progress.update(taken++ / turns.length, label));
+    const found = await referee.run(scenario);
     progress.clear();
     printScenario(scenario, found, `, ${formatDuration(performance.now() - start)}`);
     cells.push(...found);
   }
-  return { setting, complete, cells };
+  await referee.stop();
+  return { setting, publishable, cells };
 }
 
 function recall(file: string): Run {
@@ -75,7 +78,6 @@ function recall(file: string): Run {
 
 async function main(options: Options): Promise<void> {
   if (options.help) return console.log(help(options.plan));
-  if (options.writeDocs && !options.from && !options.complete) throw new UsageError(INCOMPLETE);
   mkdirSync(options.out, { recursive: true });
   const run = options.from ? recall(options.from) : await measure(options);
 
@@ -89,13 +91,15 @@ async function main(options: Options): Promise<void> {
   writeCharts(options.out, results, run.setting);
   console.log(`\nresults.json and the charts are in ${options.out}.`);
 
-  // A missed target may be the machine's doing. A wrong result never is.
-  if (run.cells.some((cell) => cell.error)) {
-    console.error(`Some cases failed${options.writeDocs ? ', so the docs are left as they were' : ''}.`);
+  if (options.writeDocs) {
+    if (!run.publishable) throw new UsageError(UNPUBLISHABLE);
+    writeDocs(ROOT, run.setting, run.cells);
+    console.log('docs/performance.md, docs/charts and bench/recorded are up to date.');
+  }
+  // A missed target may be the machine's doing, and a peer's failure is a finding. A failure of skua is neither.
+  if (run.cells.some((cell) => cell.error && !PEERS.includes(cell.contender))) {
+    console.error('Some cases failed.');
     process.exitCode = 1;
-  } else if (options.writeDocs) {
-    if (!run.complete) throw new UsageError(INCOMPLETE);
-    writeDocs(results, run.setting);
   }
 }
 

@@ -1,6 +1,6 @@
 import { parseArguments, parseInteger, splitList, UsageError } from '../src/cli/command.js';
 import { formatTable } from '../src/cli/terminal.js';
-import { CONTENDERS, PEERS } from './contenders/index.js';
+import { CONTENDERS, PEERS, TUNED_PEERS } from './contenders/index.js';
 import { FULL, makePlan, type Plan, QUICK } from './plan.js';
 import { contendersOf } from './rounds.js';
 import { buildScenarios } from './scenarios/index.js';
@@ -22,6 +22,10 @@ const OPTIONS = {
   help: { type: 'boolean', short: 'h' },
 } as const;
 
+export const UNPUBLISHABLE =
+  'the docs take whole scenarios of a --full run, since only figures of one run compare. ' +
+  'Filter with --only, and leave out --case, --contenders, --threads, --settings and --node.';
+
 export function help(plan: Plan): string {
   const scenarios = buildScenarios(plan).map(({ name, title }) => [`  ${name}`, title]);
   return `Usage: npm run bench -- [options]
@@ -37,7 +41,7 @@ export function help(plan: Plan): string {
   --node=<flag>        a flag for the contenders' processes, such as --node=--cpu-prof; may be repeated
   --out <folder>       where results.json and the charts go (default: ${OPTIONS.out.default})
   --from <file>        report an earlier run's results.json, and measure nothing
-  --write-docs         rewrite the figures and charts in docs/; needs an unfiltered --full run
+  --write-docs         a --full run that rewrites, in docs/, the figures and charts of the scenarios it measures
 
 Scenarios:
 ${formatTable(scenarios, 2)}
@@ -53,8 +57,8 @@ export interface Options {
   out: string;
   from: string | undefined;
   writeDocs: boolean;
-  /** Whether this is the run that the docs describe: all of it, with nothing changed. */
-  complete: boolean;
+  /** Whether the run measures whole scenarios, in the way that the docs describe. */
+  publishable: boolean;
   help: boolean;
 }
 
@@ -74,7 +78,7 @@ function parseSettings(json: string): object {
 
 const CONTENDER_GROUPS = new Map([
   ['peers', PEERS],
-  ['tuned', PEERS.filter((name) => name.endsWith('-tuned'))],
+  ['tuned', TUNED_PEERS],
 ]);
 
 function selectScenarios(plan: Plan, filters: { only?: string; case?: string; contenders?: string }): Scenario[] {
@@ -103,7 +107,7 @@ export function parseOptions(args: string[]): Options {
   const { values, positionals } = parseArguments(args, OPTIONS);
   if (positionals.length > 0) throw new UsageError(`"${positionals[0]}" is no option. Scenarios follow --only.`);
   const plan = makePlan({
-    full: values.full,
+    full: values.full || values['write-docs'],
     threads: parseInteger('--threads', values.threads, 1, 256),
     settings: parseSettings(values.settings),
     ...(values.rounds !== undefined && { rounds: parseInteger('--rounds', values.rounds, 1, 1000) }),
@@ -111,7 +115,9 @@ export function parseOptions(args: string[]): Options {
   });
   const scenarios = selectScenarios(plan, values);
   if (scenarios.length === 0) throw new UsageError('no case matches all of --only, --case and --contenders.');
-  const altered = values.only ?? values.case ?? values.contenders ?? values.node ?? Object.keys(plan.settings)[0];
+  const altered = values.case ?? values.contenders ?? values.node ?? Object.keys(plan.settings)[0];
+  const publishable = plan.full && altered === undefined && values.threads === OPTIONS.threads.default;
+  if (values['write-docs'] && !publishable) throw new UsageError(UNPUBLISHABLE);
   return {
     plan,
     scenarios,
@@ -119,7 +125,7 @@ export function parseOptions(args: string[]): Options {
     out: values.out,
     from: values.from,
     writeDocs: values['write-docs'],
-    complete: plan.full && altered === undefined,
+    publishable,
     help: values.help ?? false,
   };
 }

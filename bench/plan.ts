@@ -9,7 +9,7 @@ export interface Plan {
   rounds: number;
   /** The least time that one round of one case is timed for. */
   windowMs: number;
-  /** Untimed work on each new pool. */
+  /** Untimed work in each new process. A later pool in the same process gets a quarter of it. */
   warmUpMs: number;
   /** The input for which the task `compute` takes a millisecond on this machine. */
   stepsPerMs: number;
@@ -17,8 +17,8 @@ export interface Plan {
   settings: object;
 }
 
-export const QUICK = { rounds: 3, windowMs: 60, warmUpMs: 200 };
-export const FULL = { rounds: 5, windowMs: 100, warmUpMs: 400 };
+export const QUICK = { rounds: 3, windowMs: 50, warmUpMs: 400 };
+export const FULL = { rounds: 5, windowMs: 100, warmUpMs: 800 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

@@ -16,6 +16,8 @@ export interface Cell {
   metrics: Partial<Record<Metric, Summary>>;
   /** Why there are no metrics. */
   error?: string;
+  /** Why one of the rounds had to be run again. */
+  repeatedAfter?: string;
 }
 
 export function summarize(rounds: Figures[]): Cell['metrics'] {

@@ -50,21 +50,22 @@ function throughput(results: Results): Verdict[] {
   const weakest = (what: string, scenarios: string[]): Verdict[] =>
     scenarios
       .flatMap((scenario) => results.caseNames(scenario).map((name) => [scenario, name]))
-      .map(([scenario, name]) => againstPeers(`weakest ${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
+      .map(([scenario, name]) => againstPeers(`${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
       .filter(({ value }) => !Number.isNaN(value))
       .sort((a, b) => a.value - b.value)
       .filter(({ met }, rank) => rank === 0 || !met);
-  const plainPeer = results.best('noop', 'no-op', PEERS);
+  const plainPeer = results.best('options', 'none', PEERS);
   return [
     againstPeers('no-op tasks/s', 'noop', 'no-op', { atLeast: 30 }),
     againstPeers('small object echoed', 'echo', 'small object', { atLeast: 10 }),
     againstPeers('1 KB string echoed', 'echo', '1 KB string', { atLeast: 8 }),
     againstBare('10 µs tasks', 'length', '10 µs', { atLeast: 0.88 }),
     againstBare('100 µs tasks', 'length', '100 µs', { atLeast: 0.96 }),
-    ...weakest('payload', ['echo', 'payload']),
-    ...weakest('task length', ['length']),
+    ...weakest('weakest payload', ['echo', 'payload']),
+    ...weakest('weakest task length', ['length']),
     ...results
       .caseNames('options')
+      .filter((name) => name !== 'none')
       .map((name) => ratio(`tasks/s with ${name}`, results.median('options', name, 'skua'), plainPeer, { atLeast: 5 })),
   ];
 }
@@ -94,13 +95,28 @@ function responsiveness(results: Results, { cores }: Plan): Verdict[] {
       METRICS.cpu.format,
     ),
     verdict('restart after a crash', '', restartMs, { atMost: 10 }, formatDuration),
-    verdict(
-      'tasks not completed when 1% crash',
-      '',
-      CRASH_TASKS - results.median('crashes', '1% die once', 'skua', 'completed'),
-      { atMost: 0 },
-      String,
+    ...['1% exit once', '1% throw once'].map((name) =>
+      verdict(
+        `tasks not completed, ${name}`,
+        '',
+        CRASH_TASKS - results.median('crashes', name, 'skua', 'completed'),
+        { atMost: 0 },
+        String,
+      ),
     ),
+  ];
+}
+
+function layers(results: Results): Verdict[] {
+  const compare = (figure: string, scenario: string, name: string, [own, other]: string[], atLeast: number): Verdict =>
+    ratio(figure, results.median(scenario, name, own), results.best(scenario, name, [other]), { atLeast });
+  return [
+    ...results
+      .caseNames('piscina')
+      .map((name) =>
+        compare(`skua/piscina, ${name}`, 'piscina', name, ['skua/piscina', 'piscina'], name === 'no-op' ? 10 : 1),
+      ),
+    compare('no-op tasks/s with metrics on', 'metrics', 'no-op', ['skua+metrics', 'skua'], 0.85),
   ];
 }
 
@@ -169,6 +185,6 @@ function memory(results: Results, plan: Plan): Verdict[] {
 
 /** The goals for which this run has the figures. */
 export function judge(results: Results, plan: Plan): Verdict[] {
-  const groups = [throughput, responsiveness, parallelLoops, memory];
+  const groups = [throughput, responsiveness, parallelLoops, layers, memory];
   return groups.flatMap((group) => group(results, plan)).filter(({ value }) => !Number.isNaN(value));
 }

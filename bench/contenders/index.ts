@@ -1,6 +1,14 @@
 import type { Start } from './driver.js';
 import { startBareThreads, startSerial } from './limits.js';
-import { startPiscina, startPoolifier, startSkua, startTinypool, startWorkerpool } from './pools.js';
+import {
+  startPiscina,
+  startPiscinaLayer,
+  startPoolifier,
+  startSkua,
+  startSkuaWithMetrics,
+  startTinypool,
+  startWorkerpool,
+} from './pools.js';
 
 export interface Contender {
   name: string;
@@ -22,6 +30,8 @@ function peer(name: string, start: Start, tuning: object): Contender[] {
 
 export const CONTENDERS: Contender[] = [
   { name: 'skua', kind: 'skua', package: 'skua', settings: {}, start: startSkua },
+  { name: 'skua/piscina', kind: 'layer', settings: {}, start: startPiscinaLayer },
+  { name: 'skua+metrics', kind: 'layer', settings: {}, start: startSkuaWithMetrics },
   ...peer('piscina', startPiscina, { concurrentTasksPerWorker: 256, recordTiming: false }),
   ...peer('tinypool', startTinypool, { concurrentTasksPerWorker: 256 }),
   ...peer('poolifier', startPoolifier, { enableEvents: false, workerChoiceStrategy: 'ROUND_ROBIN' }),
@@ -32,4 +42,5 @@ export const CONTENDERS: Contender[] = [
 ];
 
 export const PEERS = CONTENDERS.filter(({ kind }) => kind === 'peer').map(({ name }) => name);
+export const TUNED_PEERS = PEERS.filter((name) => name.endsWith('-tuned'));
 export const POOLS = ['skua', ...PEERS];

@@ -1,5 +1,5 @@
 // Each package is imported when its pool starts: a process loads its own contender only, and a cold start includes that.
-import { compiledPath, type Start, taskModule } from './driver.js';
+import { compiledPath, type Driver, type Setup, type Start, taskModule } from './driver.js';
 
 /** Without a listener, a worker's death would end the process instead of being counted. */
 const ignore = (): void => {};
@@ -16,8 +16,14 @@ export const startSkua: Start = async (setup) => {
   };
 };
 
-export const startPiscina: Start = async (setup) => {
-  const { Piscina } = await import('piscina');
+export const startSkuaWithMetrics: Start = async (setup) => {
+  const { prometheus } = await import('skua/observe');
+  const driver = await startSkua(setup);
+  if (driver.skua) await prometheus(driver.skua);
+  return driver;
+};
+
+function drivePiscina(Piscina: typeof import('piscina').Piscina, setup: Setup): Driver {
   const { threads, settings } = setup;
   const filename = taskModule(setup, 'piscina');
   const name = setup.transfers ? 'handBack' : 'noop';
@@ -28,6 +34,14 @@ export const startPiscina: Start = async (setup) => {
     handBack: (buffer) => pool.run(buffer, { transferList: [buffer] }),
     close: () => pool.destroy(),
   };
+}
+
+export const startPiscina: Start = async (setup) => drivePiscina((await import('piscina')).Piscina, setup);
+
+export const startPiscinaLayer: Start = async (setup) => {
+  const { Piscina } = await import('skua/piscina');
+  // Classes with private members are never the same type.
+  return drivePiscina(Piscina as unknown as typeof import('piscina').Piscina, setup);
 };
 
 export const startTinypool: Start = async (setup) => {

@@ -1,28 +1,36 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AnyTasks, Pool } from 'skua';
 import { Bench, type Statistics } from 'tinybench';
 import type { Driver, Setup } from '../contenders/driver.js';
 import type { Contender } from '../contenders/index.js';
 import type { Plan } from '../plan.js';
 
+/** Some pools do not always finish closing. */
+const CLOSE_MS = 1000;
+
 export interface Timed<Result> {
   /** The only part that is timed. */
   work(): PromiseLike<Result> | Result;
   /** Throws if the result is wrong. */
   check(result: Result): void;
+  /** The round's length, in the plan's windows. Default 1. */
+  windows?: number;
 }
 
-/** What a case has to hand inside a contender's process. It lasts for all the cases and rounds of one scenario. */
+/** What a case has to hand inside a contender's process. */
 export class Session {
   readonly contender: Contender;
   readonly plan: Plan;
   #running: { key: string; driver: Driver } | undefined;
   #caseName = '';
   #kept: unknown;
-  #warmUpMs = 0;
+  #warmUpMs: number;
+  #poolIsNew = false;
 
   constructor(contender: Contender, plan: Plan) {
     this.contender = contender;
     this.plan = plan;
+    this.#warmUpMs = plan.warmUpMs;
   }
 
   /** Called before each round. */
@@ -47,7 +55,8 @@ export class Session {
     if (this.#running?.key !== key) {
       await this.close();
       this.#running = { key, driver: await this.contender.start(setup) };
-      this.#warmUpMs = this.plan.warmUpMs;
+      this.#poolIsNew = true;
+      this.#warmUpMs = Math.max(this.#warmUpMs, this.plan.warmUpMs / 4);
     }
     return this.#running.driver;
   }
@@ -64,17 +73,18 @@ export class Session {
   async warmUp(work: () => PromiseLike<unknown>): Promise<void> {
     if (this.#warmUpMs === 0) return;
     // The first call may wait for threads to start, which warms nothing.
-    if (this.#warmUpMs === this.plan.warmUpMs) await work();
+    if (this.#poolIsNew) await work();
+    this.#poolIsNew = false;
     const end = performance.now() + this.#warmUpMs;
     this.#warmUpMs = 0;
     while (performance.now() < end) await work();
   }
 
   /** Repeats `work` for one round, checks every result, and returns the statistics of its times in milliseconds. */
-  async time<Result>({ work, check }: Timed<Result>): Promise<Statistics> {
+  async time<Result>({ work, check, windows = 1 }: Timed<Result>): Promise<Statistics> {
     await this.warmUp(async () => check(await work()));
     let result: Result;
-    const bench = new Bench({ time: this.plan.windowMs, iterations: 1, warmup: false, throws: true });
+    const bench = new Bench({ time: this.plan.windowMs * windows, iterations: 1, warmup: false, throws: true });
     const timed = async (): Promise<void> => {
       result = await work();
     };
@@ -89,7 +99,7 @@ export class Session {
   }
 
   async close(): Promise<void> {
-    await this.#running?.driver.close();
+    if (this.#running) await Promise.race([this.#running.driver.close(), sleep(CLOSE_MS)]);
     this.#running = undefined;
   }
 }

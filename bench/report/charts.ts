@@ -7,6 +7,7 @@ import type { Results } from '../results.js';
 import { CRASH_TASKS } from '../scenarios/crashes.js';
 import { METRICS, type Metric } from '../scenarios/scenario.js';
 import { type Bar, barChart, type Panel } from './bar-chart.js';
+import { majorOf } from './record.js';
 import type { Setting } from './setting.js';
 
 const LIBRARY_COLORS = {
@@ -78,13 +79,13 @@ const crashes: Draw = (results, machine) => {
   ] as const;
   const rows = POOLS.map((name): Bar => {
     const segments = outcomes
-      .map(([metric, color]) => ({ metric, color, value: results.median('crashes', '1% die once', name, metric) }))
+      .map(([metric, color]) => ({ metric, color, value: results.median('crashes', '1% exit once', name, metric) }))
       .filter(({ value }) => value > 0);
     const label = segments.map(({ metric, value }) => `${value} ${metric}`).join(', ');
     return { name, segments, label, strong: name === 'skua' };
   });
   const subtitle = `What becomes of ${CRASH_TASKS} tasks: completed in green, rejected in orange, hanging in grey. ${machine}`;
-  return bars('When 1% of tasks kill their thread once', subtitle, [
+  return bars('When 1% of tasks call process.exit once', subtitle, [
     { title: '', bars: rows.filter((bar) => bar.segments.length > 0) },
   ]);
 };
@@ -121,9 +122,10 @@ export const CHARTS: Record<string, { file: string; alt: string; draw: Draw }> =
   crashes: { file: 'crashes.svg', alt: 'Tasks completed, rejected and hanging in each pool', draw: crashes },
 };
 
-export function writeCharts(folder: string, results: Results, { plan, node }: Setting): void {
+export function writeCharts(folder: string, results: Results, setting: Setting): void {
+  const { plan } = setting;
   mkdirSync(folder, { recursive: true });
-  const machine = `Node ${Number.parseInt(node, 10)}, ${formatCount(plan.cores, 'core')}`;
+  const machine = `Node ${majorOf(setting)}, ${formatCount(plan.cores, 'core')}`;
   for (const [scenario, { file, draw }] of Object.entries(CHARTS)) {
     const svg = draw(
       results,

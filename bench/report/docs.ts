@@ -1,30 +1,44 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ROOT } from '../compile.js';
-import type { Results } from '../results.js';
+import { type Cell, Results } from '../results.js';
 import { buildScenarios } from '../scenarios/index.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { judge } from '../targets.js';
 import { CHARTS, writeCharts } from './charts.js';
+import { majorOf, type Recorded, readRecords, record, type Section } from './record.js';
 import { contenderTable, describeSetting, type Setting } from './setting.js';
-import { scenarioTables, type Table, targetTable } from './tables.js';
+import { failureNotes, scenarioTables, type Table, targetsByVersion } from './tables.js';
 
-const PAGE = join(ROOT, 'docs/performance.md');
 const CHART_FOLDER = 'charts';
+
+const sectionsOf = (recorded: Recorded): Section[] => Object.values(recorded);
+const resultsOf = (recorded: Recorded): Results => new Results(sectionsOf(recorded).flatMap(({ cells }) => cells));
+const settingOf = (recorded: Recorded): Setting => sectionsOf(recorded)[0].setting;
 
 function markdown({ rows: [heading, ...rows], textColumns }: Table): string {
   const rule = heading.map((_, column) => (column < textColumns ? '---' : '--:'));
   return [heading, rule, ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 }
 
-function section(scenario: Scenario, results: Results): string {
+function describeScenario(scenario: Scenario, { cells }: Section): string {
   const chart = CHARTS[scenario.name];
   return [
     `### ${scenario.title}`,
     `${scenario.method} (\`--only ${scenario.name}\`)`,
     ...(chart ? [`![${chart.alt}](${CHART_FOLDER}/${chart.file})`] : []),
-    ...scenarioTables(scenario, results).map(markdown),
+    ...scenarioTables(scenario, new Results(cells)).map(markdown),
+    ...failureNotes(cells).map((note) => `${note.split('\n')[0]}.`),
   ].join('\n\n');
+}
+
+/** An entry for each run that the figures come from, with its scenarios if there are several runs. */
+function describeRuns(records: Recorded[]): string {
+  const runs = new Map<string, string[]>();
+  for (const [name, { setting }] of records.flatMap((recorded) => Object.entries(recorded))) {
+    const description = describeSetting(setting).replace('\n', ' ');
+    runs.set(description, [...(runs.get(description) ?? []), name]);
+  }
+  return [...runs].map(([run, names]) => (runs.size > 1 ? `- ${run} Scenarios: ${names.join(', ')}.` : run)).join('\n');
 }
 
 /** Puts each block between its pair of markers, `<!-- bench:NAME -->` and `<!-- /bench:NAME -->`. */
@@ -38,16 +52,32 @@ export function fillMarkers(page: string, blocks: Record<string, string>): strin
   }, page);
 }
 
-/** Rewrites the figures in docs/performance.md and the charts beside it. */
-export function writeDocs(results: Results, setting: Setting): void {
-  const page = fillMarkers(readFileSync(PAGE, 'utf8'), {
-    hardware: describeSetting(setting),
-    targets: markdown(targetTable(judge(results, setting.plan))),
-    contenders: markdown(contenderTable(setting)),
-    figures: buildScenarios(setting.plan)
-      .map((scenario) => section(scenario, results))
-      .join('\n\n'),
-  });
-  writeFileSync(PAGE, page);
-  writeCharts(join(ROOT, 'docs', CHART_FOLDER), results, setting);
+/**
+ * Adds a run to the recorded figures of the project in `root`, and writes docs/performance.md and its charts from
+ * them. Every version of Node has a column among the targets; the rest shows the one with the most scenarios.
+ */
+export function writeDocs(root: string, setting: Setting, cells: Cell[]): void {
+  const folder = join(root, 'bench/recorded');
+  record(folder, setting, cells);
+  const records = readRecords(folder);
+  const [shown] = records.toSorted((a, b) => sectionsOf(b).length - sectionsOf(a).length);
+  const versions = records.map((recorded) => ({
+    label: `Node ${majorOf(settingOf(recorded))}`,
+    verdicts: judge(resultsOf(recorded), settingOf(recorded).plan),
+  }));
+  const contenders = sectionsOf(shown).flatMap((section) => section.setting.contenders);
+  const scenarios = buildScenarios(settingOf(shown).plan).filter(({ name }) => name in shown);
+
+  const page = join(root, 'docs/performance.md');
+  const blocks = {
+    hardware: describeRuns(records),
+    targets: markdown(targetsByVersion(versions)),
+    contenders: markdown(contenderTable([...new Map(contenders.map((it) => [it.name, it])).values()])),
+    figures: [
+      `These are from Node ${majorOf(settingOf(shown))}.`,
+      ...scenarios.map((scenario) => describeScenario(scenario, shown[scenario.name])),
+    ].join('\n\n'),
+  };
+  writeFileSync(page, fillMarkers(readFileSync(page, 'utf8'), blocks));
+  writeCharts(join(root, 'docs', CHART_FOLDER), resultsOf(shown), settingOf(shown));
 }

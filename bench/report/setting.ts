@@ -52,7 +52,7 @@ export function describeSetting({ date, node, system, processor, memoryGb, load,
   );
 }
 
-export function contenderTable({ contenders }: Setting): Table {
+export function contenderTable(contenders: Setting['contenders']): Table {
   const rows = contenders
     .filter(({ version }) => version !== '')
     .map(({ name, version, settings }) => [

@@ -1,6 +1,7 @@
 import type { Plan } from '../plan.js';
 import { crashes, restart } from './crashes.js';
 import { coldStart, fullLoad, quiet, roundTrip } from './latency.js';
+import { metrics, piscinaLayer } from './layers.js';
 import { map, skewedRange } from './loops.js';
 import { growth, longRuns, memory } from './memory.js';
 import { largePayloads, smallPayloads } from './payload.js';
@@ -12,19 +13,21 @@ import { noop, runOptions, taskLength, threadSweep } from './throughput.js';
 export function buildScenarios(plan: Plan): Scenario[] {
   return [
     noop,
-    runOptions,
     smallPayloads,
-    largePayloads,
-    taskLength,
-    threadSweep(plan),
     roundTrip,
     quiet,
     fullLoad,
-    coldStart,
+    taskLength,
+    piscinaLayer,
+    runOptions,
+    threadSweep(plan),
     map,
+    largePayloads,
     skewedRange,
     forkJoin(plan),
     examples(plan),
+    metrics,
+    coldStart,
     crashes,
     restart,
     memory,

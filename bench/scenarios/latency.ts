@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quantile } from '../../src/cli/figures.js';
 import { type Driver, runAll } from '../contenders/driver.js';
@@ -151,8 +152,9 @@ export const fullLoad: Scenario = {
 
 export const coldStart: Scenario = {
   name: 'start',
-  title: 'Cold start',
-  method: 'From before the package is imported to the first result, in a new process.',
+  title: 'Start and exit',
+  method:
+    'In a new process: from before the package is imported to the first result, and from there until nothing keeps the process alive.',
   contenders: [...POOLS, 'bare-threads'],
   fresh: true,
   cases: [
@@ -162,6 +164,19 @@ export const coldStart: Scenario = {
         const start = performance.now();
         const driver = await session.driver();
         checkEqual(await driver.run('echo', 1), 1);
+        return { time: performance.now() - start };
+      },
+    },
+    {
+      name: 'exit without closing',
+      contenders: ['skua', 'piscina'],
+      maxRounds: 1,
+      async measure(session) {
+        checkEqual(await (await session.driver()).run('echo', 1), 1);
+        const start = performance.now();
+        process.channel?.unref();
+        await once(process, 'beforeExit');
+        process.channel?.ref();
         return { time: performance.now() - start };
       },
     },

@@ -2,8 +2,7 @@ import { runAll } from '../contenders/driver.js';
 import { PEERS } from '../contenders/index.js';
 import { compute } from '../tasks/common.js';
 import type * as skuaTasks from '../tasks/skua-only.js';
-import { type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
-import { BATCH } from './throughput.js';
+import { BATCH, type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
 
 const ELEMENTS = 1_000_000;
 const numbers = (count: number): number[] => listOf(count, (index) => index);

@@ -8,8 +8,7 @@ import type { Session } from '../measured/session.js';
 import type { Plan } from '../plan.js';
 import type * as skuaTasks from '../tasks/skua-only.js';
 import { GATE } from '../tasks/skua-only.js';
-import { type Case, checkEach, checkEqual, type Figures, listOf, type Scenario } from './scenario.js';
-import { BATCH } from './throughput.js';
+import { BATCH, type Case, checkEach, checkEqual, type Figures, listOf, type Scenario } from './scenario.js';
 
 /** Time for the threads to start, or for a pool to give back what it no longer needs. */
 const SETTLE_MS = 250;

@@ -1,12 +1,11 @@
 import { runAll } from '../contenders/driver.js';
 import { POOLS } from '../contenders/index.js';
-import { type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
-import { BATCH } from './throughput.js';
+import { BATCH, type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
 
 const KB = 1024;
 const MB = KB * KB;
 /** Large payloads come in batches of about this size, but at least one for each thread. */
-const BATCH_BYTES = 8 * MB;
+const BATCH_BYTES = 4 * MB;
 /** About what `record` comes to as JSON. */
 const RECORD_BYTES = 80;
 
@@ -23,7 +22,7 @@ function record(id: number): object {
 /** Text that is flat in memory and different for each index. */
 const text = (bytes: number, index: number): string => Buffer.alloc(bytes, `${index} skuas `).toString('latin1');
 
-function echoCase(name: string, bytes: number, make: (index: number) => unknown): Case {
+export function echoCase(name: string, bytes: number, make: (index: number) => unknown): Case {
   return {
     name,
     async measure(session) {
@@ -49,7 +48,7 @@ const bufferCase = (bytes: number): Case =>
   echoCase(`${sizeName(bytes)} Buffer`, bytes, (index) => Buffer.alloc(bytes, `${index} `));
 
 /** Records cost far more than their bytes, so their batches are smaller. */
-const recordsCase = (count: number): Case =>
+export const recordsCase = (count: number): Case =>
   echoCase(`${count.toLocaleString('en-US')} records`, count * RECORD_BYTES * 16, (index) =>
     listOf(count, (offset) => record(index + offset)),
   );
@@ -98,6 +97,7 @@ export const largePayloads: Scenario = {
     'Values a second, sent to a thread and back. A record is the small object. ' +
     'Moved buffers are transferred both ways, except by poolifier, which cannot transfer a result.',
   contenders: POOLS,
+  maxRounds: 3,
   cases: [
     fullOnly(stringCase(64 * KB)),
     stringCase(MB),

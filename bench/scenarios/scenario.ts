@@ -2,6 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatDuration, formatNumber } from '../../src/cli/figures.js';
 import type { Session } from '../measured/session.js';
 
+/** The calls that are made at once and then awaited together, unless they are long or large. */
+export const BATCH = 2000;
+
 const megabytes = (value: number): string => `${Number(value.toFixed(1))} MB`;
 
 /** Everything that a case can report. Times are milliseconds. */
@@ -23,6 +26,7 @@ export const METRICS = {
   completed: { label: 'completed', format: String },
   rejected: { label: 'rejected', format: String },
   hanging: { label: 'hanging', format: String },
+  uncaught: { label: 'uncaught errors', format: String },
 };
 
 export type Metric = keyof typeof METRICS;
@@ -34,6 +38,8 @@ export interface Case {
   contenders?: string[];
   /** Left out of a quick run. */
   fullOnly?: boolean;
+  /** In place of the scenario's. */
+  maxRounds?: number;
   /** One round, inside the contender's process. Throws if a result is wrong. */
   measure(session: Session): Promise<Figures>;
 }
@@ -48,6 +54,8 @@ export interface Scenario {
   cases: Case[];
   /** Each round gets a new process, because what came before would change the figure. */
   fresh?: boolean;
+  /** Only outcomes are counted, so the contenders may run at the same time. */
+  untimed?: boolean;
   /** For figures that vary little and take long. */
   maxRounds?: number;
 }

@@ -2,37 +2,37 @@ import type { RunOptions } from 'skua';
 import { defaultThreadCounts } from '../../src/cli/bench/thread-counts.js';
 import { formatCount, formatDuration } from '../../src/cli/figures.js';
 import { runAll } from '../contenders/driver.js';
-import { POOLS } from '../contenders/index.js';
+import { POOLS, TUNED_PEERS } from '../contenders/index.js';
 import { startCpuMeter } from '../measured/meters.js';
 import type { Session } from '../measured/session.js';
 import type { Plan } from '../plan.js';
 import { compute } from '../tasks/common.js';
-import { type Case, checkEach, listOf, type Scenario } from './scenario.js';
+import { echoCase } from './payload.js';
+import { BATCH, type Case, checkEach, type Figures, listOf, type Scenario } from './scenario.js';
 
-/** The calls that are made at once and then awaited together, unless they are long or large. */
-export const BATCH = 2000;
 /** Long tasks come in batches that give each thread about this much work. */
 const BATCH_MS = 40;
+
+export const noopCase: Case = {
+  name: 'no-op',
+  async measure(session) {
+    const driver = await session.driver();
+    const inputs = listOf(BATCH, () => undefined);
+    const rate = await session.rate(BATCH, {
+      work: () => runAll(driver, 'noop', inputs),
+      check: (results) => checkEach(results, BATCH, () => undefined),
+      windows: 2,
+    });
+    return { rate };
+  },
+};
 
 export const noop: Scenario = {
   name: 'noop',
   title: 'No-op tasks',
   method: 'Tasks a second, with a promise for each, in batches of 2,000: the cost of the pool and nothing else.',
   contenders: POOLS,
-  cases: [
-    {
-      name: 'no-op',
-      async measure(session) {
-        const driver = await session.driver();
-        const inputs = listOf(BATCH, () => undefined);
-        const rate = await session.rate(BATCH, {
-          work: () => runAll(driver, 'noop', inputs),
-          check: (results) => checkEach(results, BATCH, () => undefined),
-        });
-        return { rate };
-      },
-    },
-  ],
+  cases: [noopCase],
 };
 
 /** `prepare` makes, outside the timing, a function that gives the options for the nth call of a batch. */
@@ -57,7 +57,9 @@ export const runOptions: Scenario = {
   title: 'Run options',
   method: 'Tasks a second that echo a number, each with one option. There are 64 affinity values, and no key repeats.',
   contenders: ['skua'],
+  maxRounds: 3,
   cases: [
+    { ...echoCase('none', 8, (index) => index), contenders: ['skua', ...TUNED_PEERS] },
     optionCase('one signal for all', () => {
       const { signal } = new AbortController();
       return () => ({ signal });
@@ -79,7 +81,7 @@ export const runOptions: Scenario = {
 };
 
 /** Tasks a second, and processor time for each, when a task is `taskMs` of arithmetic. */
-export async function measureCompute(session: Session, taskMs: number, threads = session.plan.threads) {
+async function measureCompute(session: Session, taskMs: number, threads = session.plan.threads): Promise<Figures> {
   const driver = await session.driver({ threads });
   const steps = Math.round(session.plan.stepsPerMs * taskMs);
   const expected = compute(steps);
@@ -101,15 +103,23 @@ export async function measureCompute(session: Session, taskMs: number, threads =
   return { rate, cpuPerTask: readCpu().cpuMs / tasks };
 }
 
+export function computeCase(taskMs: number): Case {
+  return {
+    name: formatDuration(taskMs),
+    measure: async (session) => ({ rate: (await measureCompute(session, taskMs)).rate }),
+  };
+}
+
 export const taskLength: Scenario = {
   name: 'length',
   title: 'Task length',
   method: 'Tasks a second, when each is a fixed amount of arithmetic. A pool pays once it passes `serial`.',
   contenders: [...POOLS, 'serial', 'bare-threads'],
   cases: [0, 0.001, 0.01, 0.1, 1, 10].map((taskMs) => ({
-    name: formatDuration(taskMs),
+    ...computeCase(taskMs),
     fullOnly: taskMs === 0 || taskMs === 10,
-    measure: async (session) => ({ rate: (await measureCompute(session, taskMs)).rate }),
+    // The two lengths that are held against bare threads need the finer figure.
+    maxRounds: taskMs === 0.01 || taskMs === 0.1 ? undefined : 3,
   })),
 };
 
@@ -119,6 +129,7 @@ export function threadSweep({ cores }: Plan): Scenario {
     title: 'Threads',
     method: 'Tasks of 100 µs, from one thread to twice the cores. Speed-up is over `serial`; efficiency is per thread.',
     contenders: [...POOLS, 'serial', 'bare-threads'],
+    maxRounds: 3,
     cases: defaultThreadCounts(cores).map((threads) => ({
       name: formatCount(threads, 'thread'),
       measure: (session) => measureCompute(session, 0.1, threads),

@@ -21,8 +21,19 @@ export function doubleAll(values: number[]): number[] {
   return values.map(double);
 }
 
+export interface Doom {
+  id: number;
+  fatalAttempts: number;
+  by: 'exit' | 'uncaught error';
+}
+
 /** Ends its thread on the first `fatalAttempts` attempts. The peers pass no context, and make one attempt. */
-export function crash({ id, fatalAttempts }: { id: number; fatalAttempts: number }, ctx?: { attempt: number }): number {
-  if ((ctx?.attempt ?? 1) <= fatalAttempts) process.exit(1);
-  return id;
+export async function crash({ id, fatalAttempts, by }: Doom, ctx?: { attempt: number }): Promise<number> {
+  if ((ctx?.attempt ?? 1) > fatalAttempts) return id;
+  if (by === 'exit') process.exit(1);
+  return new Promise(() => {
+    setImmediate(() => {
+      throw new Error('a bug in a callback');
+    });
+  });
 }

@@ -19,6 +19,7 @@ const sharedCorePlugin: Plugin = {
 export default defineConfig({
   entry: {
     index: 'src/index.ts',
+    postgres: 'src/durable/postgres/index.ts',
     cli: 'src/cli/main.ts',
   },
   format: ['esm', 'cjs'],

@@ -16,6 +16,8 @@ export default defineConfig({
   esbuild: { target: 'node20' },
   test: {
     include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
+    // These need a server: `npm run test:postgres`.
+    exclude: ['**/node_modules', '**/*.pg.test.ts'],
     pool: 'forks',
     maxWorkers: 2,
     testTimeout: 60_000,

@@ -23,6 +23,7 @@ export type SkuaErrorCode =
   | 'SKUA_STORE_VERSION'
   | 'SKUA_STORE_FULL'
   | 'SKUA_STORE_UNAVAILABLE'
+  | 'SKUA_STORE_DENIED'
   | 'SKUA_STORE_FAILED'
   | 'SKUA_NOT_FOUND';
 

@@ -1,0 +1,114 @@
+import { describeError } from '../../errors.js';
+import { announce } from './changes.js';
+import type { Database } from './database.js';
+import { isUnavailable } from './failures.js';
+import type { Queue } from './queue.js';
+import { MIN_LEASE_MS, type Settings } from './settings.js';
+
+const TICK_MS = 1000;
+const TICKS_PER_FOLD = 10;
+const TICKS_PER_REINDEX = 3600;
+
+/**
+ * The chores of a store. Every process that writes does them, so that none is special: each chore is skipped or is
+ * harmless while another process is at it.
+ */
+export class Upkeep {
+  readonly #database: Database;
+  readonly #queue: Queue;
+  readonly #settings: Settings;
+  readonly #warned = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+  #tick: Promise<void> | undefined;
+  #ticks = 0;
+  #stopped = false;
+  #lastOutage = -Infinity;
+
+  constructor(database: Database, queue: Queue, settings: Settings) {
+    this.#database = database;
+    this.#queue = queue;
+    this.#settings = settings;
+  }
+
+  start(): void {
+    if (!this.#timer) this.#schedule();
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearTimeout(this.#timer);
+    await this.#tick;
+  }
+
+  #schedule(): void {
+    if (this.#stopped) return;
+    this.#timer = setTimeout(() => {
+      this.#tick = this.#runChores().then(() => this.#schedule());
+    }, TICK_MS).unref();
+  }
+
+  async #runChores(): Promise<void> {
+    this.#ticks++;
+    const chores = [this.#recoverLeases, this.#refreshStatistics];
+    if (this.#ticks % TICKS_PER_FOLD === 0) chores.push(this.#foldSums);
+    for (const chore of chores) {
+      if (!this.#stopped) await chore.call(this).catch((error) => this.#failed(error));
+    }
+  }
+
+  #failed(error: unknown): void {
+    const message = describeError(error);
+    if (isUnavailable(error)) this.#lastOutage = performance.now();
+    else if (!this.#warned.has(message)) {
+      this.#warned.add(message);
+      process.emitWarning(`Upkeep of the store failed and will be tried again. ${message}`, 'SkuaWarning');
+    }
+  }
+
+  async #recoverLeases(): Promise<void> {
+    const reindex = this.#ticks % TICKS_PER_REINDEX === 0;
+    if (!(await this.#queue.hasLapsedLease(this.#database)) && !reindex) return;
+    // Nobody could renew during an outage. Those who are alive get their chance first.
+    if (performance.now() - this.#lastOutage < MIN_LEASE_MS) return;
+    await this.#queue.supervise(reindex);
+    await announce(this.#database, { work: true });
+  }
+
+  /**
+   * Autovacuum looks once a minute. A burst into a queue that it last saw empty would until then be planned as if each
+   * queue held one message, and a batch would read the whole backlog.
+   */
+  async #refreshStatistics(): Promise<void> {
+    const { maintenance } = this.#database;
+    const { schema, bossSchema } = this.#settings;
+    const stale = await maintenance.rows<{ name: string }>(
+      `SELECT relname AS name FROM pg_class
+       WHERE oid IN ($1::regclass, $2::regclass) AND pg_has_role(relowner, 'USAGE')
+         AND pg_stat_get_mod_since_analyze(oid) > 1000 + reltuples`,
+      [`"${schema}".runs`, `"${bossSchema}".job_common`],
+    );
+    for (const { name } of stale) {
+      const columns =
+        name === 'runs' ? 'runs (id, kind, name, state)' : 'job_common (name, state, blocked, start_after)';
+      await maintenance.rows(`SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) ${columns}`);
+    }
+  }
+
+  async #foldSums(): Promise<void> {
+    await this.#database.maintenance.rows(`
+      WITH turn AS (SELECT pg_try_advisory_xact_lock(hashtextextended('skua folds ' || current_schema, 0)) AS ours),
+      old_tallies AS (
+        DELETE FROM tallies WHERE (SELECT ours FROM turn)
+          AND (SELECT count(*) > count(DISTINCT (kind, name, state, dead)) FROM tallies) RETURNING *
+      ),
+      old_counters AS (
+        DELETE FROM counters WHERE (SELECT ours FROM turn)
+          AND (SELECT count(*) > count(DISTINCT name) FROM counters) RETURNING *
+      ),
+      new_tallies AS (
+        INSERT INTO tallies SELECT kind, name, state, dead, sum(amount) FROM old_tallies
+        GROUP BY 1, 2, 3, 4 HAVING sum(amount) <> 0
+      )
+      INSERT INTO counters SELECT name, sum(amount), max(at) FROM old_counters GROUP BY 1`);
+  }
+}

@@ -32,7 +32,7 @@ export const CONTENDERS: Contender[] = [
   { name: 'skua', kind: 'skua', package: 'skua', settings: {}, start: startSkua },
   { name: 'skua/piscina', kind: 'layer', settings: {}, start: startPiscinaLayer },
   { name: 'skua+metrics', kind: 'layer', settings: {}, start: startSkuaWithMetrics },
-  ...peer('piscina', startPiscina, { concurrentTasksPerWorker: 256, recordTiming: false }),
+  ...peer('piscina', startPiscina, { concurrentTasksPerWorker: 4096, recordTiming: false }),
   ...peer('tinypool', startTinypool, { concurrentTasksPerWorker: 256 }),
   ...peer('poolifier', startPoolifier, { enableEvents: false, workerChoiceStrategy: 'ROUND_ROBIN' }),
   // workerpool gives a thread one task at a time whatever its options, so there is little to tune.

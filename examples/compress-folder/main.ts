@@ -54,7 +54,7 @@ const formatBytes = (bytes: number): string =>
 const root = chooseRoot(process.argv.slice(2));
 const folder = openFolder(root);
 console.log(`${printable(root)}: ${formatCount(folder.files, 'file')}, ${formatBytes(folder.bytes)}`);
-if (folder.notFiles > 0) console.log(`Left out: ${folder.notFiles} links and special files`);
+if (folder.notFiles > 0) console.log(`Links and special files left out: ${folder.notFiles}`);
 printList(
   'Could not be read',
   [...folder.unreadable].map(([path, code]) => `${path} (${code})`),

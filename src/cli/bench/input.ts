@@ -16,7 +16,10 @@ const READ_FAILURES: Record<string, string> = {
 /** Reads a task's input from a file, or from standard input if `path` is `-`. */
 export async function readInput(path: string, format: InputFormat): Promise<unknown> {
   const name = path === '-' ? 'standard input' : path;
-  const bytes = await readBytes(path === '-' ? process.stdin : createReadStream(path), name);
+  const bytes = await readBytes(
+    path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 }),
+    name,
+  );
   if (format === 'bytes') return bytes;
   const content = decodeText(bytes, name);
   return format === 'text' ? content : parseJson(content, name);

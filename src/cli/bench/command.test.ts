@@ -1,0 +1,73 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterAll, expect, test } from 'vitest';
+
+const CLI = fileURLToPath(new URL('../../../dist/cli.js', import.meta.url));
+const TASKS = fileURLToPath(new URL('./fixtures/tasks.js', import.meta.url));
+const folder = mkdtempSync(join(tmpdir(), 'skua bench é '));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const skua = (...args) => spawnSync(process.execPath, [CLI, ...args], { cwd: folder, encoding: 'utf8' });
+const briefly = (task, ...args) => skua('bench', TASKS, task, '--duration', '30', '--threads', '1', ...args);
+
+test('prints a row for each size, a recommendation and a chart', () => {
+  const { status, stdout } = skua('bench', TASKS, 'nap', '--duration', '60', '--threads', '2', '--svg', 'nap.svg');
+  expect(status).toBe(0);
+  expect(stdout).toMatch(
+    /threads +tasks\/s +speed-up +efficiency +latency p50 +latency p99\n +1 .* 1\.00× +100% .*\n +2 /,
+  );
+  expect(stdout).toMatch(/Recommended: \{ threads: [12] \}/);
+  expect(readFileSync(join(folder, 'nap.svg'), 'utf8')).toContain('nap: speed-up over one thread');
+});
+
+test('--json is all that standard output holds, even if the task logs', () => {
+  const { stdout, stderr } = briefly('chatter', '--json');
+  expect(JSON.parse(stdout)).toMatchObject({
+    task: 'chatter',
+    recommendedThreads: 1,
+    results: [{ threads: 1, speedUp: 1, efficiency: 1, tasksPerSecond: expect.any(Number) }],
+  });
+  expect(stderr).toContain('a line from the task');
+});
+
+test('the task gets the value in a file that Notepad saved as UTF-16', () => {
+  writeFileSync(join(folder, 'photo.json'), '\ufeff{\r\n"name": "Zoë 🐦",\r\n"width": 640\r\n}\r\n', 'utf16le');
+  expect(briefly('expectPhoto', '--input', 'photo.json').status).toBe(0);
+});
+
+test("a task's error ends the command with 1, and cannot steer the terminal", () => {
+  const { status, stdout, stderr } = briefly('fail');
+  expect([status, stdout]).toEqual([1, '']);
+  expect(stderr).toContain('the task "fail" threw RangeError: out of \\u001b[31mfilm');
+  expect(stderr).toContain('--input');
+});
+
+test('a task that ends its thread is a failure, not a slow task', () => {
+  const { status, stdout, stderr } = briefly('exit');
+  expect([status, stdout]).toEqual([1, '']);
+  expect(stderr).toMatch(/code 3/);
+});
+
+test.each([
+  [[], 'name a command'],
+  [['bnech'], 'no command "bnech"'],
+  [['bench', TASKS], 'needs a module and a task'],
+  [['bench', 'missing.js', 'nap'], 'no task module at'],
+  [['bench', TASKS, 'npa', '--threads', '1'], 'npa'],
+  [['bench', TASKS, 'nap', '--thread', '2'], 'The options are --input'],
+  [['bench', TASKS, 'nap', '--duration', '2s'], '--duration takes whole numbers'],
+  [['bench', TASKS, 'nap', '--input', 'missing.json'], 'there is no such file'],
+  [['bench', TASKS, 'nap', '--svg', 'nowhere/chart.svg'], 'there is no folder nowhere'],
+])('a wrong call ends with 2 and names the cause (%#)', (args, cause) => {
+  const { status, stderr } = skua(...args);
+  expect(stderr).toContain(cause);
+  expect(status).toBe(2);
+});
+
+test('--help and --version', () => {
+  expect(skua('bench', '--help')).toMatchObject({ status: 0, stdout: expect.stringContaining('--threads <list>') });
+  expect(skua('--version').stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
+});

@@ -1,4 +1,9 @@
+// Reading runs none of the user's code, so no value is begun inside another, and the state of a read can live in this
+// module, where it is cheapest to reach.
+
+import { Buffer } from 'node:buffer';
 import { SkuaError } from '../errors.js';
+import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
 import {
   ARRAY,
   ARRAY_BUFFER,
@@ -6,17 +11,17 @@ import {
   BOXED,
   BUFFER,
   DATE,
+  DICTIONARY,
   DOUBLE,
   DOUBLE_ARRAY,
   END,
   ERROR,
-  ERROR_CLASSES,
   EXTERNAL,
   FALSE,
   INT,
-  INT_ARRAY,
   KEYED_ARRAY,
   LATIN1,
+  LINKED,
   LONG_COUNT,
   MAP,
   NULL,
@@ -29,249 +34,262 @@ import {
   UNDEFINED,
   UTF16,
   VIEW,
-  VIEW_CLASSES,
 } from './format.js';
-import { copyExactly, EMPTY_REGION, type Region, type TextBuffer } from './region.js';
-import { define, type Shape, type ShapeReader } from './shapes.js';
-
-/** Up to here, building a string in JavaScript beats a native call, and V8 keeps the result flat. */
-const SHORT_TEXT = 12;
-const NO_OBJECTS: unknown[] = [];
+import { copyInto, EMPTY_REGION, type Region, type TextBuffer } from './region.js';
+import { define, type Shape } from './shape.js';
+import type { ShapeReader } from './shape-table.js';
+import { PAGE_BYTES, PAGED_TEXT, SHORT_DECODED_TEXT, STRINGS_BEFORE_PAGES } from './tuning.js';
 
 const { fromCharCode } = String;
 const globals = globalThis as unknown as Record<string, new (...parameters: unknown[]) => object>;
+
+let region = EMPTY_REGION;
+let view = EMPTY_REGION.view;
+let position = 0;
+let shapes: ShapeReader | undefined;
+let externals: unknown[] | undefined;
+/** The objects of a LINKED value, in the order in which they began. */
+let objects: unknown[] | undefined;
+let strings = 0;
+let page = '';
+let pageEnd = 0;
 
 /** Turns an Encoder's bytes back into values, which never alias the bytes. It reads one content at a time. */
 export class Decoder {
   readonly #shapes: ShapeReader | undefined;
   #region = EMPTY_REGION;
-  #bytes = EMPTY_REGION.bytes as TextBuffer;
-  #view = EMPTY_REGION.view;
   #position = 0;
   #externals: unknown[] | undefined;
-  /** The objects of the current value, in the order in which they began. */
-  #objects = NO_OBJECTS;
 
-  /** @param shapes The table of the encoder that wrote the bytes, if it had one. */
-  constructor(shapes?: ShapeReader) {
-    this.#shapes = shapes;
+  /** @param table The table of the encoder that wrote the bytes, if it had one. */
+  constructor(table?: ShapeReader) {
+    this.#shapes = table;
   }
 
   /** Reads one value. */
-  decode(region: Region, offset: number, externals?: unknown[]): unknown {
-    this.open(region, offset, externals);
+  decode(source: Region, offset: number, beside?: unknown[]): unknown {
+    this.open(source, offset, beside);
     const value = this.next();
     this.#externals = undefined;
     return value;
   }
 
   /** Prepares for `next`. The region and the externals are held until the next `open` or `decode`. */
-  open(region: Region, offset: number, externals?: unknown[]): void {
-    this.#region = region;
-    this.#bytes = region.bytes as TextBuffer;
-    this.#view = region.view;
+  open(source: Region, offset: number, beside?: unknown[]): void {
+    this.#region = source;
     this.#position = offset;
-    this.#externals = externals;
+    this.#externals = beside;
   }
 
   /** Reads the next of the values that were appended. */
   next(): unknown {
-    if (this.#bytes[this.#position] < REFERENCE) return this.read();
-    this.#objects = [];
-    const value = this.read();
-    this.#objects = NO_OBJECTS;
-    return value;
-  }
-
-  /** Reads a part of the current value. For shapes only. */
-  read(): unknown {
-    const at = this.#position;
-    const tag = this.#bytes[at];
-    if (tag === INT) {
-      this.#position = at + 5;
-      return this.#view.getInt32(at + 1, true);
+    region = this.#region;
+    view = region.view;
+    position = this.#position;
+    shapes = this.#shapes;
+    externals = this.#externals;
+    strings = pageEnd = 0;
+    try {
+      const tag = view.getUint8(position++);
+      if (tag >= LINKED) objects = [];
+      return readBody(tag >= LINKED ? tag - LINKED : tag);
+    } finally {
+      this.#position = position;
+      region = EMPTY_REGION;
+      view = region.view;
+      shapes = externals = objects = undefined;
     }
-    if (tag === DOUBLE) {
-      this.#position = at + 9;
-      return this.#view.getFloat64(at + 1, true);
-    }
-    this.#position = at + 1;
-    return this.#body(tag);
-  }
-
-  #body(tag: number): unknown {
-    switch (tag) {
-      case UNDEFINED:
-        return undefined;
-      case NULL:
-        return null;
-      case FALSE:
-        return false;
-      case TRUE:
-        return true;
-      case LATIN1:
-        return this.#latin1(this.#count());
-      case UTF16:
-        return this.#bytes.ucs2Slice(this.#take(this.#count() * 2), this.#position);
-      case BIGINT:
-        return (this.#count() ? -1n : 1n) * BigInt(`0x${this.read()}`);
-      case REFERENCE:
-        return this.#objects[this.#count()];
-      case SHAPED:
-        return ((this.#shapes as ShapeReader).get(this.#count()) as Shape).read(this, this.#objects);
-      case OBJECT:
-        return this.#properties(this.#begin({}), true);
-      case ARRAY:
-        return this.#array(this.#count());
-      case KEYED_ARRAY:
-        return this.#properties(this.#begin(emptyArray(this.#count())), true);
-      case MAP: {
-        const map = this.#begin(new Map());
-        while (this.#more()) map.set(this.read(), this.read());
-        return map;
-      }
-      case SET: {
-        const set = this.#begin(new Set());
-        while (this.#more()) set.add(this.read());
-        return set;
-      }
-      case ERROR:
-        return this.#properties(this.#properties(this.#begin(this.#error()), false), true);
-      case VIEW:
-        return this.#binaryView();
-      default:
-        return this.#begin(this.#leaf(tag));
-    }
-  }
-
-  /** An object that holds no others. */
-  #leaf(tag: number): unknown {
-    switch (tag) {
-      case EXTERNAL:
-        return (this.#externals as unknown[])[this.#count()];
-      case INT_ARRAY:
-        return this.#ints(this.#count());
-      case DOUBLE_ARRAY:
-        return this.#doubles(this.#count());
-      case DATE:
-        return new Date(this.read() as number);
-      case REGEXP:
-        return new RegExp(this.read() as string, this.read() as string);
-      case BOXED:
-        return Object(this.read());
-      case BUFFER:
-        return this.#binary(this.#count(), undefined);
-      case ARRAY_BUFFER:
-        return this.#binary(this.#count(), this.read() as number | undefined).buffer;
-      default:
-        throw new RangeError(`unknown tag ${tag}`);
-    }
-  }
-
-  #begin<Value>(object: Value): Value {
-    this.#objects.push(object);
-    return object;
-  }
-
-  #count(): number {
-    const count = this.#bytes[this.#position++];
-    return count < LONG_COUNT ? count : this.#view.getUint32(this.#take(4), true);
-  }
-
-  /** Steps over `size` bytes and returns where they start. Called before allocating for them. */
-  #take(size: number): number {
-    const at = this.#position;
-    if (at + size > this.#bytes.length) throw new RangeError('the bytes end early');
-    this.#position = at + size;
-    return at;
-  }
-
-  #more(): boolean {
-    if (this.#bytes[this.#position] !== END) return true;
-    this.#position++;
-    return false;
-  }
-
-  #latin1(length: number): string {
-    const bytes = this.#bytes;
-    let at = this.#take(length);
-    const end = at + length;
-    if (length > SHORT_TEXT) return bytes.latin1Slice(at, end);
-    let text = '';
-    for (; at + 4 <= end; at += 4) text += fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
-    if (end - at === 3) return text + fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2]);
-    if (end - at === 2) return text + fromCharCode(bytes[at], bytes[at + 1]);
-    return at < end ? text + fromCharCode(bytes[at]) : text;
-  }
-
-  #properties(object: object, enumerable: boolean): object {
-    while (this.#more()) define(object, this.read() as string, this.read(), enumerable);
-    return object;
-  }
-
-  #array(length: number): unknown[] {
-    // Each element takes at least a byte.
-    this.#position = this.#take(length);
-    const array = this.#begin(new Array(length));
-    for (let i = 0; i < length; i++) array[i] = this.read();
-    return array;
-  }
-
-  // Two loops, so that V8 gives each its own kind of array and boxes no number.
-  #ints(length: number): number[] {
-    const at = this.#take(length * 4);
-    const view = this.#view;
-    const array = new Array(length);
-    for (let i = 0; i < length; i++) array[i] = view.getInt32(at + i * 4, true);
-    return array;
-  }
-
-  #doubles(length: number): number[] {
-    const at = this.#take(length * 8);
-    const view = this.#view;
-    const array = new Array(length);
-    for (let i = 0; i < length; i++) array[i] = view.getFloat64(at + i * 8, true);
-    return array;
-  }
-
-  /** A Buffer that has its ArrayBuffer to itself. */
-  #binary(size: number, maxByteLength: number | undefined): Buffer {
-    const at = this.#take(size);
-    const bytes =
-      maxByteLength === undefined
-        ? Buffer.allocUnsafeSlow(size)
-        : Buffer.from(new ArrayBuffer(size, { maxByteLength }), 0, size);
-    copyExactly(this.#region, at, bytes, 0, size);
-    return bytes;
-  }
-
-  #binaryView(): object {
-    const className = VIEW_CLASSES[this.#count()];
-    // The view is numbered before its buffer, but can only be made after it.
-    const number = this.#objects.push(undefined) - 1;
-    const buffer = this.read() as ArrayBuffer;
-    const offset = this.read() as number;
-    const length = this.read() as number | undefined;
-    const view =
-      className === 'Buffer' ? Buffer.from(buffer, offset, length) : new globals[className](buffer, offset, length);
-    this.#objects[number] = view;
-    return view;
-  }
-
-  /** An error of the right class, with no properties yet. */
-  #error(): object {
-    const className = ERROR_CLASSES[this.#count()];
-    const error =
-      className === 'DOMException'
-        ? new DOMException(this.read() as string, this.read() as string)
-        : Object.setPrototypeOf(new Error(), (className === 'SkuaError' ? SkuaError : globals[className]).prototype);
-    delete error.stack;
-    return error;
   }
 }
 
+function read(): unknown {
+  return readBody(view.getUint8(position++));
+}
+
+/** Only the commonest tags, so that V8 inlines it. */
+function readBody(tag: number): unknown {
+  if (tag === INT) {
+    position += 4;
+    return view.getInt32(position - 4, true);
+  }
+  if (tag === DOUBLE) {
+    position += 8;
+    return view.getFloat64(position - 8, true);
+  }
+  return tag === LATIN1 ? readLatin1() : readOther(tag);
+}
+
+function readOther(tag: number): unknown {
+  switch (tag) {
+    case UNDEFINED:
+      return undefined;
+    case NULL:
+      return null;
+    case FALSE:
+      return false;
+    case TRUE:
+      return true;
+    case SHAPED:
+      return ((shapes as ShapeReader).get(readCount()) as Shape).read(read, objects);
+    case ARRAY:
+      return readArray(readCount());
+    case UTF16:
+      return (region.bytes as TextBuffer).ucs2Slice(take(readCount() * 2), position);
+    case BIGINT:
+      return (readCount() ? -1n : 1n) * BigInt(`0x${read()}`);
+    case REFERENCE:
+      return (objects as unknown[])[readCount()];
+    case OBJECT:
+      return readProperties(begin({}), true);
+    case DICTIONARY: {
+      // Without a prototype it is a hash table from the start, and no key can meet a setter.
+      const object = begin(Object.create(null));
+      while (more()) object[read() as string] = read();
+      return Object.setPrototypeOf(object, Object.prototype);
+    }
+    case KEYED_ARRAY:
+      return readProperties(begin(holes(readCount())), true);
+    case MAP: {
+      const map = begin(new Map());
+      while (more()) map.set(read(), read());
+      return map;
+    }
+    case SET: {
+      const set = begin(new Set());
+      while (more()) set.add(read());
+      return set;
+    }
+    case ERROR:
+      return readProperties(readProperties(begin(blankError()), false), true);
+    case VIEW:
+      return readView();
+    default:
+      return begin(readLeaf(tag));
+  }
+}
+
+/** An object that holds no others. */
+function readLeaf(tag: number): unknown {
+  switch (tag) {
+    case EXTERNAL:
+      return (externals as unknown[])[readCount()];
+    case DOUBLE_ARRAY:
+      return readDoubles(readCount());
+    case DATE:
+      return new Date(read() as number);
+    case REGEXP:
+      return new RegExp(read() as string, read() as string);
+    case BOXED:
+      return Object(read());
+    case BUFFER:
+      // It was a slice of other memory at the sender, so it may be one of Node's pool here.
+      return fill(Buffer.allocUnsafe(readCount()));
+    case ARRAY_BUFFER: {
+      const size = readCount();
+      const maxByteLength = read() as number | undefined;
+      if (maxByteLength === undefined) return fill(Buffer.allocUnsafeSlow(size)).buffer;
+      return fill(Buffer.from(new ArrayBuffer(size, { maxByteLength }), 0, size)).buffer;
+    }
+    default:
+      throw new RangeError(`unknown tag ${tag}`);
+  }
+}
+
+function begin<Value>(object: Value): Value {
+  objects?.push(object);
+  return object;
+}
+
+function readCount(): number {
+  const count = view.getUint8(position++);
+  return count < LONG_COUNT ? count : view.getUint32(take(4), true);
+}
+
+/** Steps over `size` bytes and returns where they start. */
+function take(size: number): number {
+  const at = position;
+  position += size;
+  if (position > region.bytes.length) throw new RangeError('the bytes end early');
+  return at;
+}
+
+function more(): boolean {
+  if (view.getUint8(position) !== END) return true;
+  position++;
+  return false;
+}
+
+function readLatin1(): string {
+  const bytes = region.bytes as TextBuffer;
+  const length = readCount();
+  let at = take(length);
+  const end = at + length;
+  if (end > pageEnd) {
+    if (length <= SHORT_DECODED_TEXT) {
+      let text = '';
+      for (; at + 4 <= end; at += 4) text += fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
+      if (end - at === 3) return text + fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2]);
+      if (end - at === 2) return text + fromCharCode(bytes[at], bytes[at + 1]);
+      return at < end ? text + fromCharCode(bytes[at]) : text;
+    }
+    if (length > PAGED_TEXT || ++strings <= STRINGS_BEFORE_PAGES) return bytes.latin1Slice(at, end);
+    // The page may run past the value, into bytes that another thread is writing. Those are never cut from it.
+    pageEnd = Math.min(at + PAGE_BYTES, bytes.length);
+    page = bytes.latin1Slice(at, pageEnd);
+  }
+  const start = at - (pageEnd - page.length);
+  return page.slice(start, start + length);
+}
+
+function readProperties(object: object, enumerable: boolean): object {
+  while (more()) define(object, read() as string, read(), enumerable);
+  return object;
+}
+
+function readArray(length: number): unknown[] {
+  const array = begin(new Array(length));
+  for (let i = 0; i < length; i++) array[i] = read();
+  return array;
+}
+
+function readDoubles(length: number): number[] {
+  const at = take(length * 8);
+  const array = new Array(length);
+  for (let i = 0; i < length; i++) array[i] = view.getFloat64(at + i * 8, true);
+  return array;
+}
+
+function fill(buffer: Buffer): Buffer {
+  copyInto(region.window(take(buffer.length), buffer.length), buffer, 0);
+  return buffer;
+}
+
+function readView(): object {
+  const className = VIEW_CLASSES[readCount()];
+  // The view is numbered before its buffer, but can only be made after it.
+  const count = objects?.push(undefined);
+  const buffer = read() as ArrayBuffer;
+  const offset = read() as number;
+  const length = read() as number | undefined;
+  const made =
+    className === 'Buffer' ? Buffer.from(buffer, offset, length) : new globals[className](buffer, offset, length);
+  if (objects) objects[(count as number) - 1] = made;
+  return made;
+}
+
+/** An error of the right class, with no properties yet. */
+function blankError(): object {
+  const className = ERROR_CLASSES[readCount()];
+  const error =
+    className === 'DOMException'
+      ? new DOMException(read() as string, read() as string)
+      : Object.setPrototypeOf(new Error(), (className === 'SkuaError' ? SkuaError : globals[className]).prototype);
+  delete error.stack;
+  return error;
+}
+
 /** An array of holes that takes no memory for them, which `new Array(length)` would. */
-function emptyArray(length: number): unknown[] {
+function holes(length: number): unknown[] {
   const array: unknown[] = [];
   if (length > 0) {
     array[length - 1] = undefined;

@@ -1,17 +1,18 @@
 import { UNDEFINED } from './format.js';
+import { Identities } from './identities.js';
+import { BORROW, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import { Output } from './output.js';
 import { Refusal } from './refusal.js';
 import type { Region } from './region.js';
-import type { ShapeWriter } from './shapes.js';
-import { ValueWriter } from './value-writer.js';
+import type { ShapeWriter } from './shape-table.js';
+import { type Target, writeValue } from './value-writer.js';
 
 /** Turns values into bytes, and holds them until `writeTo`. */
 export class Encoder {
   readonly #output = new Output();
-  readonly #shapes: ShapeWriter | undefined;
+  readonly #externals = new Map<unknown, number>();
+  readonly #target: Target;
   readonly #root: string;
-  readonly #allowExternals: boolean;
-  #externals: Map<unknown, number> | undefined;
   #busy = false;
 
   /**
@@ -20,9 +21,9 @@ export class Encoder {
    * @param allowExternals If false, what cannot become bytes is uncloneable.
    */
   constructor(shapes?: ShapeWriter, root = 'value', allowExternals = true) {
-    this.#shapes = shapes;
+    const externals = allowExternals ? this.#externals : undefined;
+    this.#target = { output: this.#output, shapes, seen: new Identities(), externals };
     this.#root = root;
-    this.#allowExternals = allowExternals;
   }
 
   /** True while a value is being walked. A getter that has something to encode must take another encoder. */
@@ -37,69 +38,56 @@ export class Encoder {
 
   /** What must be cloned or transferred beside the bytes, if anything. Held until the content is replaced. */
   get externals(): unknown[] | undefined {
-    return this.#externals?.size ? [...this.#externals.keys()] : undefined;
+    return this.#externals.size ? [...this.#externals.keys()] : undefined;
   }
 
+  /** Empties the content and lets go of the externals. */
   reset(): void {
     this.#output.clear();
-    this.#externals = undefined;
+    if (this.#externals.size) this.#externals.clear();
   }
 
   /**
    * Replaces the content and returns its size. Large binary data is not copied until `writeTo`, so call that before
-   * any other code runs. Every object in `transfer` becomes an external, whether the value holds it or not.
+   * any other code runs. Every object in `transfer` becomes an external, whether the value holds it or not. If it
+   * throws, the content is empty.
    */
   encode(value: unknown, transfer?: readonly object[]): number {
     this.reset();
-    if (transfer?.length) this.#walk(value, true, false, new Set(transfer));
-    else if (typeof value === 'number') this.#output.number(value);
+    if (transfer) for (const object of new Set(transfer)) this.#externals.set(object, this.#externals.size);
+    // None of these can be refused: the longest string is just under the limit.
+    if (typeof value === 'number') this.#output.number(value);
+    else if (typeof value === 'string') this.#output.string(value);
     else if (value === undefined) this.#output.tag(UNDEFINED);
-    else this.#walk(value, true, false, undefined);
+    else this.#walk(value, BORROW, 0);
     return this.#output.size;
   }
 
   /** Adds a value that shares no identity with earlier ones, captured at once. If it throws, nothing has changed. */
   append(value: unknown): void {
-    if (typeof value !== 'number') {
-      this.#walk(value, false, false, undefined);
-      return;
-    }
-    try {
-      this.#output.number(value);
-    } catch (thrown) {
-      throw Refusal.from(thrown).toError(this.#root);
-    }
+    this.#walk(value, 0, this.#externals.size);
   }
 
   /** Like `append`, but leaves out the parts of the value that are uncloneable or too large. */
   salvage(value: unknown): void {
-    this.#walk(value, false, true, undefined);
+    this.#walk(value, SKIP_UNCLONEABLE | SKIP_TOO_LARGE, this.#externals.size);
   }
 
-  /** Copies the content, once. There must be room for `size` rounded up to 8. */
+  /** Copies the `size` bytes of the content, once. */
   writeTo(region: Region, offset: number): void {
     this.#output.writeTo(region, offset);
   }
 
-  #walk(value: unknown, borrow: boolean, salvage: boolean, transfer: Set<object> | undefined): void {
-    const output = this.#output;
-    const size = output.size;
-    const externalCount = this.#externals?.size ?? 0;
-    const writer = new ValueWriter(output, this.#shapes);
-    writer.externals = transfer ? new Map([...transfer].map((object, index) => [object, index])) : this.#externals;
-    writer.transfer = transfer;
-    writer.allowExternals = this.#allowExternals;
-    writer.borrow = borrow;
-    writer.salvage = salvage;
+  /** A refusal leaves the output as it was, and the first `keptExternals`. */
+  #walk(value: unknown, mode: number, keptExternals: number): void {
+    const position = this.#output.position;
     this.#busy = true;
     try {
-      writer.write(value);
-      output.checkRoom(0);
-      this.#externals = writer.externals;
+      if (typeof value === 'number') this.#output.number(value);
+      else writeValue(value, this.#target, mode);
     } catch (thrown) {
-      output.truncate(size);
-      for (const [external, index] of this.#externals ?? [])
-        if (index >= externalCount) this.#externals?.delete(external);
+      this.#output.truncate(position);
+      for (const [external, index] of this.#externals) if (index >= keptExternals) this.#externals.delete(external);
       throw Refusal.from(thrown).toError(this.#root);
     } finally {
       this.#busy = false;

@@ -27,8 +27,8 @@ export const OBJECT = 11;
 export const SHAPED = 12;
 /** count, values */
 export const ARRAY = 13;
-/** count, int32s */
-export const INT_ARRAY = 14;
+/** properties: an object with so many that it is best built as a hash table */
+export const DICTIONARY = 14;
 /** count, float64s */
 export const DOUBLE_ARRAY = 15;
 /** count (the length), properties: an array with holes or named properties */
@@ -53,6 +53,8 @@ export const VIEW = 24;
 export const BUFFER = 25;
 export const END = 26;
 
+/** Added to the first tag of a value that holds a REFERENCE. Only then does the decoder keep a list of its objects. */
+export const LINKED = 128;
 export const LONG_COUNT = 255;
 
 /** How deep objects may nest. Both directions recurse, and this many levels fit the main thread's stack. */
@@ -61,33 +63,3 @@ export const MAX_DEPTH = 1024;
 export const MAX_BYTES = 1073741824;
 /** How many objects one value may hold. The Map that tracks their identity takes no more than 2 ** 24. */
 export const MAX_OBJECTS = 16000000;
-
-export const VIEW_CLASSES = [
-  'Buffer',
-  'DataView',
-  'Int8Array',
-  'Uint8Array',
-  'Uint8ClampedArray',
-  'Int16Array',
-  'Uint16Array',
-  'Int32Array',
-  'Uint32Array',
-  'Float32Array',
-  'Float64Array',
-  'BigInt64Array',
-  'BigUint64Array',
-  'Float16Array',
-];
-
-export const ERROR_CLASSES = [
-  'Error',
-  'EvalError',
-  'RangeError',
-  'ReferenceError',
-  'SyntaxError',
-  'TypeError',
-  'URIError',
-  'AggregateError',
-  'DOMException',
-  'SkuaError',
-];

@@ -1,19 +1,32 @@
 import { MAX_OBJECTS } from './format.js';
 import { Refusal } from './refusal.js';
-
-/** Up to here a scan beats a Map. */
-const FEW_OBJECTS = 16;
+import { FEW_OBJECTS } from './tuning.js';
 
 /** Numbers the objects of one value in the order in which they are met, as the decoder will. */
 export class Identities {
-  readonly #objects: object[] = [];
+  #objects: object[] = [];
   #numbers: Map<object, number> | undefined;
 
-  get count(): number {
+  get size(): number {
     return this.#objects.length;
   }
 
-  /** The number of an object that was added before, or -1. */
+  /** The number of an object that was met before. A new one is added, and gives -1. */
+  meet(object: object): number {
+    const objects = this.#objects;
+    const count = objects.length;
+    const known = this.find(object);
+    if (known >= 0) return known;
+    if (count >= FEW_OBJECTS) {
+      if (count >= MAX_OBJECTS) throw new Refusal(`the value holds more than ${MAX_OBJECTS} objects`, true);
+      this.#numbers ??= new Map(objects.map((earlier, number) => [earlier, number]));
+    }
+    this.#numbers?.set(object, count);
+    objects.push(object);
+    return -1;
+  }
+
+  /** The number of an object that was met before, or -1. */
   find(object: object): number {
     if (this.#numbers) return this.#numbers.get(object) ?? -1;
     const objects = this.#objects;
@@ -21,16 +34,16 @@ export class Identities {
     return -1;
   }
 
-  add(object: object): void {
-    const count = this.#objects.push(object);
-    if (count <= FEW_OBJECTS) return;
-    if (count > MAX_OBJECTS) throw new Refusal(`the value holds more than ${MAX_OBJECTS} objects`, true);
-    this.#numbers ??= new Map(this.#objects.map((known, number) => [known, number]));
-    this.#numbers.set(object, count - 1);
-  }
-
   /** Forgets all but the first `count` objects. */
   truncate(count: number): void {
-    for (const object of this.#objects.splice(count)) this.#numbers?.delete(object);
+    if (count === 0 && this.#numbers) {
+      this.#objects = [];
+      this.#numbers = undefined;
+    }
+    const objects = this.#objects;
+    while (objects.length > count) {
+      const object = objects.pop() as object;
+      this.#numbers?.delete(object);
+    }
   }
 }

@@ -1,5 +1,5 @@
 export { Decoder } from './decoder.js';
 export { Encoder, encodeFailure } from './encoder.js';
 export { copyBytes, Region } from './region.js';
-export { SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from './shapes.js';
+export { SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from './shape-table.js';
 export { deserialize, serialize, serializeFailure } from './stored.js';

@@ -1,34 +1,21 @@
 // Tells what an object is, as structuredClone would: by its internal slots, whichever realm made it.
 
+import { Buffer } from 'node:buffer';
 import { inspect, types } from 'node:util';
 import { describeError } from '../errors.js';
-import {
-  ARRAY,
-  ARRAY_BUFFER,
-  BOXED,
-  DATE,
-  DOUBLE_ARRAY,
-  ERROR,
-  ERROR_CLASSES,
-  EXTERNAL,
-  INT_ARRAY,
-  KEYED_ARRAY,
-  MAP,
-  OBJECT,
-  REGEXP,
-  SET,
-  VIEW,
-  VIEW_CLASSES,
-} from './format.js';
+import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
+import { ARRAY_BUFFER, BOXED, DATE, ERROR, EXTERNAL, MAP, OBJECT, REGEXP, SET, VIEW } from './format.js';
 import { isInt } from './output.js';
 import { Refusal } from './refusal.js';
+import { LONG_ARRAY } from './tuning.js';
 
-/** From this length on, listing an array's keys costs more than asking `inspect` about them. */
-const LONG_ARRAY = 64;
 const ONLY_NAMED_KEYS = { maxArrayLength: 0, maxStringLength: 0, depth: 0, customInspect: false, getters: false };
 
 /** Built-in classes whose instances stay what they are when a user adds properties to them. */
 const OPAQUE = /^(Blob|File|\w*Key(Object)?|Promise|Weak\w+|\w*Generator|Module|EventTarget|(Intl|WebAssembly)\..*)$/;
+
+/** What an error may have from its class, which does not travel with it. */
+const INHERITED_ERROR_KEYS = ['name', 'message', 'code', 'stack', 'cause'];
 
 const plainPrototypes = new WeakSet<object>();
 
@@ -60,31 +47,35 @@ function probe(value: object, name: string): number {
   try {
     return Object.getPrototypeOf(structuredClone(value))?.constructor === Object ? OBJECT : EXTERNAL;
   } catch (cause) {
-    const className = value.constructor?.name || name;
+    // A port's tag is EventTarget, and an iterator has no constructor of its own.
+    const className = name === 'Object' || name === 'EventTarget' ? value.constructor?.name : name;
     const hint = /transfer/i.test(describeError(cause)) ? ' that is not in the transfer list' : '';
     throw new Refusal(`it is an instance of ${className}${hint}`, false, { cause });
   }
 }
 
-/** The tag for an array. */
-export function arrayKind(array: unknown[]): number {
+/** The elements of an array that has nothing else and no holes. For any other array, undefined. */
+export function elementsOf(array: unknown[]): unknown[] | undefined {
   const length = array.length;
-  if (length < LONG_ARRAY) {
-    const keys = Object.keys(array);
-    return keys.length === length && (length === 0 || keys[length - 1] === `${length - 1}`) ? ARRAY : KEYED_ARRAY;
+  // Of all that JavaScript offers, only `inspect` lists named properties without a step for each element.
+  const long = length >= LONG_ARRAY;
+  if (long && inspect(array, ONLY_NAMED_KEYS) !== `[ ... ${length} more items ]`) return undefined;
+  const elements = long ? array : Object.values(array);
+  if (elements.length !== length) return undefined;
+  for (let i = 0; i < length; i++) if (!(i in array)) return undefined;
+  return elements;
+}
+
+/** Whether elements are worth a block of float64s, which decodes without boxing a number. */
+export function areDoubles(elements: unknown[]): elements is number[] {
+  if (elements.length < LONG_ARRAY) return false;
+  let fractions = false;
+  for (let i = 0; i < elements.length; i++) {
+    const element = elements[i];
+    if (typeof element !== 'number') return false;
+    fractions ||= !isInt(element);
   }
-  // Only `inspect` can list named keys without making a string of every index. Any other answer takes the exact path.
-  if (inspect(array, ONLY_NAMED_KEYS) !== `[ ... ${length} more items ]`) return KEYED_ARRAY;
-  let kind = INT_ARRAY;
-  let i = 0;
-  for (; i < length; i++) {
-    const element = array[i];
-    if (typeof element !== 'number') break;
-    if (!isInt(element)) kind = DOUBLE_ARRAY;
-  }
-  if (i === length) return kind;
-  for (; i < length; i++) if (!(i in array)) return KEYED_ARRAY;
-  return ARRAY;
+  return fractions;
 }
 
 const typedArrayName = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), Symbol.toStringTag)
@@ -104,10 +95,24 @@ export function errorClassOf(error: object): number {
   return 0;
 }
 
+/** The keys of an error that are not enumerable, with those that it has from a subclass of `className`. */
+export function hiddenKeysOf(error: object, className: string): string[] {
+  const keys = new Set(Object.getOwnPropertyNames(error));
+  for (const key of INHERITED_ERROR_KEYS) {
+    let owner = error;
+    while (owner && !Object.hasOwn(owner, key)) owner = Object.getPrototypeOf(owner);
+    if (owner && !(Object.hasOwn(owner, 'constructor') && [className, 'Error'].includes(owner.constructor?.name))) {
+      keys.add(key);
+    }
+  }
+  for (const key of Object.keys(error)) keys.delete(key);
+  return [...keys];
+}
+
 /** The primitive in a wrapper object, whatever its own `valueOf` says. */
 export function unbox(value: object): unknown {
-  if (types.isNumberObject(value)) return Number.prototype.valueOf.call(value);
-  if (types.isStringObject(value)) return String.prototype.valueOf.call(value);
-  if (types.isBooleanObject(value)) return Boolean.prototype.valueOf.call(value);
-  return types.isBigIntObject(value) ? BigInt.prototype.valueOf.call(value) : Symbol.prototype.valueOf.call(value);
+  const wrapper = [Number, String, Boolean, BigInt].find(({ name }) =>
+    types[`is${name}Object` as 'isNumberObject'](value),
+  );
+  return ((wrapper ?? Symbol).prototype.valueOf as () => unknown).call(value);
 }

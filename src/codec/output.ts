@@ -1,23 +1,17 @@
-import { DOUBLE, INT, LATIN1, LONG_COUNT, MAX_BYTES, UTF16 } from './format.js';
+import { DOUBLE, INT, LATIN1, LINKED, LONG_COUNT, MAX_BYTES, UTF16 } from './format.js';
 import { Refusal } from './refusal.js';
-import { copyBytes, copyExactly, copyInto, EMPTY_REGION, Region, type TextBuffer } from './region.js';
-
-const FIRST_SCRATCH_BYTES = 1024;
-/** A larger scratch is only held weakly between values. */
-const KEPT_SCRATCH_BYTES = 262144;
-/** From here on, text and bytes skip the scratch and are copied once, by `writeTo`. */
-const BORROW_BYTES = 512;
-/** Up to here a loop over the characters beats a native call. */
-const SHORT_TEXT = 24;
+import { copyBytes, copyInto, EMPTY_REGION, Region, type TextBuffer } from './region.js';
+import { BORROW_BYTES, FIRST_SCRATCH_BYTES, KEPT_SCRATCH_BYTES, SHORT_ENCODED_TEXT } from './tuning.js';
 
 // V8 knows that a one-byte string cannot match, and answers without reading it.
 const BEYOND_LATIN1 = /[\u0100-\uffff]/;
 
-/** Text or bytes that belong before `position` of the scratch. */
+/** Text or bytes that belong before position `at` of the scratch. */
 interface Borrowed {
-  position: number;
+  at: number;
   source: string | Uint8Array;
   size: number;
+  previous: Borrowed | undefined;
 }
 
 function put(source: string | Uint8Array, size: number, target: Buffer, offset: number): void {
@@ -29,19 +23,29 @@ function put(source: string | Uint8Array, size: number, target: Buffer, offset: 
   else (target as TextBuffer).ucs2Write(source, offset, size);
 }
 
+/** Whether an int32 holds the number exactly, which it does not for -0. */
+export function isInt(value: number): boolean {
+  return (value | 0) === value && (value !== 0 || 1 / value > 0);
+}
+
 /** The bytes of encoded values, gathered until their size is known and there is a place for them. */
 export class Output {
   #scratch = EMPTY_REGION;
-  #bytes = EMPTY_REGION.bytes;
   #view = EMPTY_REGION.view;
   #capacity = 0;
   #spare: WeakRef<Region> | undefined;
   #position = 0;
-  #borrowed: Borrowed[] | undefined;
+  /** The last part that was borrowed. */
+  #borrowed: Borrowed | undefined;
   #borrowedBytes = 0;
 
   get size(): number {
     return this.#position + this.#borrowedBytes;
+  }
+
+  /** Where in the scratch the next tag goes. */
+  get position(): number {
+    return this.#position;
   }
 
   clear(): void {
@@ -49,45 +53,40 @@ export class Output {
     this.#release();
   }
 
-  /** Goes back to an earlier `size`. */
-  truncate(size: number): void {
-    const borrowed = this.#borrowed;
-    while (borrowed?.length && borrowed[borrowed.length - 1].position + this.#borrowedBytes > size) {
-      this.#borrowedBytes -= (borrowed.pop() as Borrowed).size;
+  /** Goes back to the `position` of an earlier tag. */
+  truncate(position: number): void {
+    for (let last = this.#borrowed; last && last.at > position; last = last.previous) {
+      this.#borrowedBytes -= last.size;
+      this.#borrowed = last.previous;
     }
-    this.#position = size - this.#borrowedBytes;
+    this.#position = position;
   }
 
-  tag(tag: number): void {
-    const at = this.#take(1);
-    this.#bytes[at] = tag;
+  /** Marks the value at `position` as one that holds references. */
+  link(position: number): void {
+    this.#scratch.bytes[position] |= LINKED;
+  }
+
+  /** Writes a tag, and returns where the `bodySize` bytes after it go. It may replace the scratch. */
+  tag(tag: number, bodySize = 0): number {
+    const at = this.#take(1 + bodySize);
+    this.#view.setUint8(at, tag);
+    return at + 1;
   }
 
   /** A tag and a count. */
   header(tag: number, count: number): void {
     const long = count >= LONG_COUNT;
-    const at = this.#take(long ? 6 : 2);
-    this.#bytes[at] = tag;
-    this.#bytes[at + 1] = long ? LONG_COUNT : count;
-    if (long) this.#view.setUint32(at + 2, count, true);
+    const at = this.tag(tag, long ? 5 : 1);
+    this.#view.setUint8(at, long ? LONG_COUNT : count);
+    if (long) this.#view.setUint32(at + 1, count, true);
   }
 
   number(value: number): void {
-    if (isInt(value)) {
-      const at = this.#take(5);
-      this.#bytes[at] = INT;
-      this.#view.setInt32(at + 1, value, true);
-    } else {
-      const at = this.#take(9);
-      this.#bytes[at] = DOUBLE;
-      this.#view.setFloat64(at + 1, value, true);
-    }
-  }
-
-  ints(values: number[], count: number): void {
-    const at = this.#take(count * 4);
-    const view = this.#view;
-    for (let i = 0; i < count; i++) view.setInt32(at + i * 4, values[i], true);
+    const int = isInt(value);
+    const at = this.tag(int ? INT : DOUBLE, int ? 4 : 8);
+    if (int) this.#view.setInt32(at, value, true);
+    else this.#view.setFloat64(at, value, true);
   }
 
   doubles(values: number[], count: number): void {
@@ -98,19 +97,18 @@ export class Output {
 
   string(text: string): void {
     const length = text.length;
-    if (length <= SHORT_TEXT) {
-      const at = this.#take(2 + length);
-      const bytes = this.#bytes;
+    if (length <= SHORT_ENCODED_TEXT) {
+      const at = this.tag(LATIN1, 1 + length);
+      const view = this.#view;
+      view.setUint8(at, length);
       let bits = 0;
       for (let i = 0; i < length; i++) {
         const code = text.charCodeAt(i);
         bits |= code;
-        bytes[at + 2 + i] = code;
+        view.setUint8(at + 1 + i, code);
       }
-      bytes[at] = LATIN1;
-      bytes[at + 1] = length;
       if (bits < 256) return;
-      this.#position = at;
+      this.#position = at - 1;
     }
     const wide = BEYOND_LATIN1.test(text);
     this.header(wide ? UTF16 : LATIN1, length);
@@ -120,40 +118,34 @@ export class Output {
   /** `size` bytes of text or binary data. With `borrow`, the source must stay as it is until `writeTo`. */
   raw(source: string | Uint8Array, size: number, borrow: boolean): void {
     if (borrow && size >= BORROW_BYTES) {
-      this.checkRoom(size);
-      this.#borrowed ??= [];
-      this.#borrowed.push({ position: this.#position, source, size });
+      this.check(size);
+      this.#borrowed = { at: this.#position, source, size, previous: this.#borrowed };
       this.#borrowedBytes += size;
     } else {
       const at = this.#take(size);
-      put(source, size, this.#bytes, at);
+      put(source, size, this.#scratch.bytes, at);
     }
   }
 
   /** Refuses if `size` more bytes would pass the limit. */
-  checkRoom(size: number): void {
+  check(size: number): void {
     if (this.size + size > MAX_BYTES) throw new Refusal('the value takes more than 1 GiB', true);
   }
 
   writeTo(region: Region, offset: number): void {
-    if (this.#borrowed === undefined) copyBytes(this.#scratch, 0, region, offset, this.#position);
-    else this.#interleave(this.#borrowed, region.bytes, offset);
+    let end = this.#position;
+    let shift = offset + this.#borrowedBytes;
+    for (let part = this.#borrowed; part; part = part.previous) {
+      const { at, size } = part;
+      copyBytes(this.#scratch, at, region, shift + at, end - at);
+      shift -= size;
+      put(part.source, size, region.bytes, shift + at);
+      end = at;
+    }
+    copyBytes(this.#scratch, 0, region, offset, end);
     this.#release();
   }
 
-  #interleave(borrowed: Borrowed[], target: Buffer, offset: number): void {
-    let copied = 0;
-    let shift = offset;
-    for (const { position, source, size } of borrowed) {
-      copyExactly(this.#scratch, copied, target, shift + copied, position - copied);
-      put(source, size, target, shift + position);
-      copied = position;
-      shift += size;
-    }
-    copyExactly(this.#scratch, copied, target, shift + copied, this.#position - copied);
-  }
-
-  /** Where the next `size` bytes go. It may replace the scratch, so read `#bytes` and `#view` afterwards. */
   #take(size: number): number {
     const at = this.#position;
     if (at + size > this.#capacity) this.#grow(size);
@@ -162,33 +154,24 @@ export class Output {
   }
 
   #grow(size: number): void {
-    this.checkRoom(size);
+    this.check(size);
     const needed = this.#position + size;
-    let next = needed > KEPT_SCRATCH_BYTES ? this.#spare?.deref() : undefined;
-    if (!next || next.bytes.length < needed) {
-      const capacity = Math.max(FIRST_SCRATCH_BYTES, 2 ** (32 - Math.clz32(needed - 1)));
-      next = new Region(new ArrayBuffer(capacity));
+    let next = needed > KEPT_SCRATCH_BYTES && this.#spare?.deref();
+    if (!next || needed > next.bytes.length) {
+      next = new Region(new ArrayBuffer(Math.max(FIRST_SCRATCH_BYTES, 2 ** (32 - Math.clz32(needed - 1)))));
     }
     copyBytes(this.#scratch, 0, next, 0, this.#position);
-    this.#use(next);
-  }
-
-  #use(scratch: Region): void {
-    this.#scratch = scratch;
-    this.#bytes = scratch.bytes;
-    this.#view = scratch.view;
-    this.#capacity = scratch.bytes.length;
+    this.#scratch = next;
+    this.#view = next.view;
+    this.#capacity = next.bytes.length;
   }
 
   #release(): void {
     this.#borrowed = undefined;
     if (this.#capacity <= KEPT_SCRATCH_BYTES) return;
     this.#spare = new WeakRef(this.#scratch);
-    this.#use(EMPTY_REGION);
+    this.#scratch = EMPTY_REGION;
+    this.#view = EMPTY_REGION.view;
+    this.#capacity = 0;
   }
-}
-
-/** Whether an int32 holds the number exactly, which it does not for -0. */
-export function isInt(value: number): boolean {
-  return (value | 0) === value && (value !== 0 || 1 / value > 0);
 }

@@ -7,8 +7,7 @@ export interface TextBuffer extends Buffer {
 }
 
 /** Up to here a loop beats the fixed cost of a native copy. */
-const WORD_LOOP_BYTES = 256;
-const BYTE_LOOP_BYTES = 48;
+const LOOP_BYTES = 256;
 
 /** Cached views over a stretch of shared or private memory. */
 export class Region {
@@ -33,29 +32,21 @@ export class Region {
 /** Copies all of `source`. `fill` is a plain memcpy, where `set` moves unaligned shared memory a byte at a time. */
 export function copyInto(source: Uint8Array, target: Buffer, offset: number): void {
   const size = source.length;
-  if (size > WORD_LOOP_BYTES) target.fill(source, offset, offset + size);
-  else if (size > 0) target.set(source, offset);
+  if (size > 64) target.fill(source, offset, offset + size);
+  else for (let i = 0; i < size; i++) target[offset + i] = source[i];
 }
 
-/** Copies `size` bytes and not one more. */
-export function copyExactly(from: Region, fromOffset: number, to: Buffer, toOffset: number, size: number): void {
-  if (size > BYTE_LOOP_BYTES) {
-    copyInto(from.window(fromOffset, size), to, toOffset);
-    return;
-  }
-  const source = from.bytes;
-  for (let i = 0; i < size; i++) to[toOffset + i] = source[fromOffset + i];
-}
-
-/** Copies between stretches that do not overlap, and that both have room for `size` rounded up to 8. */
+/** Copies `size` bytes between stretches that do not overlap. */
 export function copyBytes(from: Region, fromOffset: number, to: Region, toOffset: number, size: number): void {
-  if (size > WORD_LOOP_BYTES) {
+  if (size > LOOP_BYTES) {
     copyInto(from.window(fromOffset, size), to.bytes, toOffset);
     return;
   }
   const source = from.view;
   const target = to.view;
-  for (let i = 0; i < size; i += 4) target.setInt32(toOffset + i, source.getInt32(fromOffset + i, true), true);
+  let i = 0;
+  for (; i + 4 <= size; i += 4) target.setInt32(toOffset + i, source.getInt32(fromOffset + i, true), true);
+  for (; i < size; i++) target.setInt8(toOffset + i, source.getInt8(fromOffset + i));
 }
 
 export const EMPTY_REGION = new Region(new ArrayBuffer(0));

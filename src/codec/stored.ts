@@ -25,9 +25,8 @@ function store(encode: (encoder: Encoder) => number): Buffer {
   if (!idleEncoder || idleEncoder.busy) idleEncoder = new Encoder(undefined, 'value', false);
   const encoder = idleEncoder;
   const size = encode(encoder);
-  const room = Buffer.allocUnsafe(HEADER_BYTES + Math.ceil(size / 8) * 8);
-  encoder.writeTo(new Region(room.buffer, room.byteOffset, room.length), HEADER_BYTES);
-  const stored = room.subarray(0, HEADER_BYTES + size);
+  const stored = Buffer.allocUnsafe(HEADER_BYTES + size);
+  encoder.writeTo(new Region(stored.buffer, stored.byteOffset, stored.length), HEADER_BYTES);
   stored[0] = VERSION;
   stored.set(checksum(stored), 1);
   return stored;

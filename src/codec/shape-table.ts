@@ -1,100 +1,12 @@
-// A shape is the list of an object's keys. Objects of a shape that recurs are sent as its index and their values.
-//
 // The table is a run of entries, each a uint16 size and that many bytes of JSON, ended by a size of zero. The size
 // is written last, so a writer that is killed leaves only whole entries, and a successor can carry on after them.
+// No atomics are needed: a reader looks only at entries that a published value names.
 
-import { refusalAt } from './refusal.js';
 import type { Region } from './region.js';
+import { Shape } from './shape.js';
+import { BUCKETS, MAX_KEY_CHARACTERS, MAX_KEYS, MAX_SHAPES_PER_BUCKET, PATIENCE, SIGHTINGS } from './tuning.js';
 
 export const SHAPE_TABLE_BYTES = 65536;
-
-const MAX_KEYS = 64;
-const MAX_KEY_CHARACTERS = 1024;
-const BUCKETS = 256;
-const MAX_SHAPES_PER_BUCKET = 8;
-/** Keys enter the table once they have come this often, which a dictionary's never do. */
-const SIGHTINGS = 8;
-/** A candidate gives up its place after this many other key lists wanted it. */
-const PATIENCE = 32;
-/** Uses of a shape before code is generated for it. */
-const HOT = 64;
-
-export type Properties = Record<string, unknown>;
-
-interface ValueWriter {
-  write(value: unknown): void;
-}
-
-interface ValueReader {
-  read(): unknown;
-}
-
-/** Creates an own property, whatever setters (`__proto__`) or frozen properties the prototype has. */
-export function define(target: object, key: string, value: unknown, enumerable = true): void {
-  if (enumerable && !(key in target)) (target as Properties)[key] = value;
-  else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
-}
-
-/** Undefined where code generation is disallowed. */
-function generate<Generated>(parameters: string, body: string): Generated | undefined {
-  try {
-    return new Function(parameters, body) as Generated;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Writes and reads the objects of one shape: in a loop at first, then by code that has each key as a constant. */
-export class Shape {
-  readonly index: number;
-  readonly keys: string[];
-  #uses = 0;
-  #write: ((writer: ValueWriter, object: Properties, keys: string[], refuse: typeof refusalAt) => void) | undefined;
-  #read: ((reader: ValueReader, objects: unknown[]) => object) | undefined;
-
-  constructor(index: number, keys: string[]) {
-    this.index = index;
-    this.keys = keys;
-  }
-
-  write(writer: ValueWriter, object: Properties): void {
-    if (this.#write) {
-      this.#write(writer, object, this.keys, refusalAt);
-      return;
-    }
-    if (++this.#uses === HOT) {
-      const steps = this.#each((key) => `w.write(o[${key}]);i++;`);
-      this.#write = generate('w,o,k,r', `let i=0;try{${steps}}catch(e){throw r(e,k[i])}`);
-    }
-    for (const key of this.keys) {
-      try {
-        writer.write(object[key]);
-      } catch (thrown) {
-        throw refusalAt(thrown, key);
-      }
-    }
-  }
-
-  /** The object joins `objects` before its values are read, since they may refer to it. */
-  read(reader: ValueReader, objects: unknown[]): object {
-    if (this.#read) return this.#read(reader, objects);
-    if (++this.#uses === HOT) {
-      // In a literal, only a computed `__proto__` is an ordinary key.
-      const fields = this.#each((key) => (key === '"__proto__"' ? `[${key}]:null,` : `${key}:null,`));
-      const steps = this.#each((key) => `o[${key}]=r.read();`);
-      this.#read = generate('r,s', `const o={${fields}};s.push(o);${steps}return o`);
-    }
-    const object = {};
-    objects.push(object);
-    for (const key of this.keys) define(object, key, reader.read());
-    return object;
-  }
-
-  /** Keys reach generated code only as string literals. */
-  #each(code: (literal: string) => string): string {
-    return this.keys.map((key) => code(JSON.stringify(key))).join('');
-  }
-}
 
 /** The view of a table for any thread that decodes its writer's values. */
 export class ShapeReader {
@@ -154,6 +66,8 @@ export class ShapeWriter {
   readonly #buckets: (Bucket | undefined)[] = new Array(BUCKETS);
   #count = 0;
   #end: number;
+  /** The shape that was written last. Its `next` is the first guess for the coming object. */
+  last = new Shape(-1, []);
 
   constructor(region: Region) {
     this.#region = region;
@@ -193,13 +107,13 @@ export class ShapeWriter {
     const start = this.#end;
     const end = start + 2 + size;
     if (end + 2 > bytes.length) return;
+    const shape = new Shape(this.#count, keys);
     bytes.write(text, start + 2);
     // A killed predecessor may have left part of an entry where the table now ends.
     view.setUint16(end, 0);
     view.setUint16(start, size, true);
-    const shape = new Shape(this.#count, keys);
-    shapes.push(shape);
     this.#count++;
     this.#end = end;
+    shapes.push(shape);
   }
 }

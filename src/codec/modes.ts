@@ -1,0 +1,10 @@
+// The bits that say how a value is being written.
+
+/** Binary data stays as it is until the output is written. */
+export const BORROW = 1;
+/** Parts that are uncloneable are left out. It holds inside every error. */
+export const SKIP_UNCLONEABLE = 2;
+/** Parts that are too large are left out. */
+export const SKIP_TOO_LARGE = 4;
+/** Set by the walk once it has written a reference. */
+export const HAS_REFERENCES = 8;

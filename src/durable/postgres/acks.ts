@@ -1,6 +1,6 @@
 import type { Ack } from '../store.js';
 import { type Changeset, pendingRow, ROW_COLUMNS, type Row } from './changeset.js';
-import type { Held } from './claims.js';
+import type { Claims, Held } from './claims.js';
 import { texts } from './columns.js';
 
 export interface HeldAck {
@@ -9,8 +9,8 @@ export interface HeldAck {
 }
 
 /** Applies, in order, the acks whose claims pg-boss still honours, and gives those. */
-export async function applyAcks(changes: Changeset, acks: readonly HeldAck[]): Promise<Set<HeldAck>> {
-  const accepted = await fence(changes, acks);
+export async function applyAcks(changes: Changeset, claims: Claims, acks: readonly HeldAck[]): Promise<Set<HeldAck>> {
+  const accepted = await fence(changes, claims, acks);
   await changes.create(accepted.flatMap(({ ack }) => ack.runs ?? []));
   const withdrawn = await takeUnstarted(
     changes,
@@ -37,7 +37,7 @@ export async function applyAcks(changes: Changeset, acks: readonly HeldAck[]): P
 }
 
 /** Locks the instances that the acks will write to, then has pg-boss judge each claim. */
-async function fence(changes: Changeset, acks: readonly HeldAck[]): Promise<HeldAck[]> {
+async function fence(changes: Changeset, claims: Claims, acks: readonly HeldAck[]): Promise<HeldAck[]> {
   const instances = new Set<string>();
   const ending = new Set<Held>();
   const inOrder: HeldAck[] = [];
@@ -52,8 +52,10 @@ async function fence(changes: Changeset, acks: readonly HeldAck[]): Promise<Held
   }
   const holding = inOrder.map(({ held }) => held).filter((held) => !ending.has(held));
   const { queue, transaction } = changes;
-  const [, touched, deleted] = await Promise.all([
-    changes.lock([...instances]),
+  // Renewals go on while this waits, which may be for a paused process.
+  await changes.lock([...instances]);
+  await claims.reserve(inOrder.map(({ held }) => held));
+  const [touched, deleted] = await Promise.all([
     queue.touch(transaction, holding),
     queue.ack(transaction, [...ending]),
   ]);

@@ -9,6 +9,8 @@ export interface Held extends Delivery {
   run: Identity;
   /** How often the instance had been woken when it was claimed. */
   wakes: number;
+  /** Whether an ack has locked its message, or is about to. */
+  acking: boolean;
 }
 
 interface ClaimedRow extends Identity {
@@ -29,6 +31,7 @@ export class Claims {
   readonly #database: Database;
   readonly #queue: Queue;
   readonly #held = new Map<string, Held>();
+  #renewals: Promise<unknown> = Promise.resolve();
 
   constructor(database: Database, queue: Queue) {
     this.#database = database;
@@ -70,15 +73,24 @@ export class Claims {
 
   async renew(fences: readonly Fence[]): Promise<boolean[]> {
     const claims = fences.map((fence) => this.find(fence));
-    const renewed = await this.#queue.touch(
-      this.#database.urgent,
-      claims.filter((held) => held !== undefined),
-    );
+    const idle = new Set(claims.filter((held): held is Held => held?.acking === false));
+    const renewal = this.#queue.touch(this.#database.urgent, [...idle]);
+    this.#renewals = Promise.allSettled([this.#renewals, renewal]).then(() => {});
+    const renewed = await renewal;
     return claims.map((held, index) => {
-      const holds = held !== undefined && renewed.has(held.message);
+      const holds = held !== undefined && (!idle.has(held) || renewed.has(held.message));
       if (!holds) this.forget(fences[index]);
       return holds;
     });
+  }
+
+  /**
+   * Keeps renewals off these claims until their `acking` is cleared. An ack and a renewal lock messages in different
+   * orders, and PostgreSQL takes a second to notice a deadlock.
+   */
+  async reserve(claims: readonly Held[]): Promise<void> {
+    for (const held of claims) held.acking = true;
+    await this.#renewals;
   }
 
   all(): Held[] {
@@ -109,7 +121,7 @@ export class Claims {
     const token = `${message}:${retryCount}`;
     // This process may be given a message again before it has noticed that it lost it. The earlier claim is over.
     for (let earlier = 0; earlier < retryCount; earlier++) this.#held.delete(`${message}:${earlier}`);
-    this.#held.set(token, { queue, message, retryCount, run, wakes });
+    this.#held.set(token, { queue, message, retryCount, run, wakes, acking: false });
 
     const claim: Claim = { id: run.id, token, kind: run.kind, name, createdAt, input, lost: retryCount };
     if (key !== null) claim.key = key;

@@ -30,9 +30,9 @@ const LISTENING_CONNECTIONS = 1;
  * Statements that move work find their rows by key. A queue's size swings by orders of magnitude between two runs of
  * ANALYZE, so the planner is kept from plans that are only good for a table as small as it last saw.
  */
-const INDEXED_PLANS = ['seqscan', 'bitmapscan', 'hashjoin', 'mergejoin', 'sort']
-  .map((plan) => `SET enable_${plan} = off`)
-  .join(';');
+const INDEXED_PLANS = `
+  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
+  SET enable_hashjoin = off; SET enable_mergejoin = off; SET random_page_cost = 1`;
 
 /** The connections of one store. Whatever fails here rejects with a coded error. */
 export class Database implements Session {

@@ -48,7 +48,7 @@ const QUEUE_OPTIONS = { retryLimit: INT_MAX, retentionSeconds: INT_MAX, expireIn
 export const STARTED_RUNS = `
   SELECT started.run FROM queue, LATERAL (
     SELECT data->>'run' COLLATE "C" AS run FROM job_common
-    WHERE name = queue.name AND state IN ('retry', 'active') OFFSET 0
+    WHERE name = queue.name AND state IN ('retry', 'active') ORDER BY state
   ) started`;
 
 /** SQL for whether that is so for one row of `runs`. */
@@ -138,15 +138,16 @@ export class Queue {
 
   /** One cheap look at many queues, which is all that an idle process pays. */
   async outlook(session: Session, queues: readonly string[]): Promise<Outlook> {
+    // With the state spelt out and this order, each probe is one descent of pg-boss's index on state and due time.
+    const heads = ['created', 'retry'].map((state) => {
+      const waiting = `FROM job_common WHERE name = queue AND state = '${state}' AND NOT blocked`;
+      return `SELECT queue,
+          (SELECT true ${waiting} AND start_after <= now() ORDER BY start_after DESC LIMIT 1) AS due,
+          (SELECT start_after ${waiting} AND start_after > now() ORDER BY start_after LIMIT 1) AS next
+        FROM unnest($1::text[]) queue`;
+    });
     const [outlook] = await session.rows<Outlook>(
-      `WITH heads AS (
-         SELECT queue,
-           (SELECT true FROM job_common WHERE name = queue AND state = waiting AND NOT blocked AND start_after <= now()
-            ORDER BY start_after DESC LIMIT 1) AS due,
-           (SELECT start_after FROM job_common WHERE name = queue AND state = waiting AND NOT blocked AND start_after > now()
-            ORDER BY start_after LIMIT 1) AS next
-         FROM unnest($1::text[]) queue, unnest('{created,retry}'::job_state[]) waiting
-       )
+      `WITH heads AS (${heads.join(' UNION ALL ')})
        SELECT ${NOW} AS now, ARRAY(SELECT DISTINCT queue FROM heads WHERE due) AS due,
               (SELECT ceil(extract(epoch FROM min(next)) * 1000)::bigint FROM heads) AS "nextAt"`,
       [texts(queues)],
@@ -221,8 +222,8 @@ export class Queue {
   async hasLapsedLease(session: Session): Promise<boolean> {
     const lapsed = await session.rows(
       `SELECT FROM queue, LATERAL (
-         SELECT FROM job_common WHERE name = queue.name AND state = 'active'
-           AND heartbeat_on + heartbeat_seconds * interval '1s' < now() LIMIT 1
+         SELECT FROM job_common WHERE name = queue.name AND state = 'active' AND NOT blocked
+           AND heartbeat_on + heartbeat_seconds * interval '1s' < now() ORDER BY start_after LIMIT 1
        ) lapsed LIMIT 1`,
     );
     return lapsed.length > 0;

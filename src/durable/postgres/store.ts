@@ -205,7 +205,9 @@ export class PostgresStore implements Store {
       return held && { ack, held };
     });
     const known = entries.filter((entry) => entry !== undefined);
-    const applied = await this.#write((changes) => applyAcks(changes, known));
+    const applied = await this.#write((changes) => applyAcks(changes, this.#claims, known)).finally(() => {
+      for (const { held } of known) held.acking = false;
+    });
     return entries.map((entry) => {
       if (!entry) return false;
       if (!applied.has(entry) || entry.ack.next.to !== 'hold') this.#claims.forget(entry.ack);

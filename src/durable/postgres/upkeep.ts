@@ -6,7 +6,7 @@ import type { Queue } from './queue.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 
 const TICK_MS = 1000;
-const TICKS_PER_FOLD = 10;
+const TICKS_PER_SLOW_CHORE = 5;
 const TICKS_PER_REINDEX = 3600;
 
 /**
@@ -50,7 +50,7 @@ export class Upkeep {
   async #runChores(): Promise<void> {
     this.#ticks++;
     const chores = [this.#recoverLeases, this.#refreshStatistics];
-    if (this.#ticks % TICKS_PER_FOLD === 0) chores.push(this.#foldSums);
+    if (this.#ticks % TICKS_PER_SLOW_CHORE === 0) chores.unshift(this.#endStalledSessions, this.#foldSums);
     for (const chore of chores) {
       if (!this.#stopped) await chore.call(this).catch((error) => this.#failed(error));
     }
@@ -82,16 +82,34 @@ export class Upkeep {
     const { maintenance } = this.#database;
     const { schema, bossSchema } = this.#settings;
     const stale = await maintenance.rows<{ name: string }>(
-      `SELECT relname AS name FROM pg_class
-       WHERE oid IN ($1::regclass, $2::regclass) AND pg_has_role(relowner, 'USAGE')
-         AND pg_stat_get_mod_since_analyze(oid) > 1000 + reltuples`,
+      `SELECT oid::regclass::text AS name FROM pg_class
+       JOIN (VALUES ($1::regclass, 2), ($2::regclass, 0.1)) tables (relation, tolerance) ON relation = oid
+       WHERE pg_has_role(relowner, 'USAGE') AND pg_stat_get_mod_since_analyze(oid) > 1000 + tolerance * reltuples`,
       [`"${schema}".runs`, `"${bossSchema}".job_common`],
     );
     for (const { name } of stale) {
-      const columns =
-        name === 'runs' ? 'runs (id, kind, name, state)' : 'job_common (name, state, blocked, start_after)';
-      await maintenance.rows(`SET LOCAL default_statistics_target = 10; ANALYZE (SKIP_LOCKED) ${columns}`);
+      await maintenance.rows(`SET LOCAL default_statistics_target = 5; ANALYZE (SKIP_LOCKED) ${name}`);
     }
+  }
+
+  /**
+   * A process that is paused or cut off inside a transaction keeps its locks. PostgreSQL ends such a session when it is
+   * between statements, but not in the middle of sending or receiving one. Only sessions of this role and application
+   * that are writing to this store are touched.
+   */
+  async #endStalledSessions(): Promise<void> {
+    await this.#database.maintenance.rows(
+      `WITH stalled AS MATERIALIZED (
+         SELECT pid FROM pg_stat_activity
+         WHERE datname = current_database() AND usename = current_user
+           AND application_name = current_setting('application_name') AND backend_xid IS NOT NULL
+           AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - $1 * interval '1ms'
+       )
+       SELECT pg_terminate_backend(pid) FROM stalled WHERE pid IN (
+         SELECT pid FROM pg_locks WHERE relation IN ('runs'::regclass, 'job_common'::regclass, 'definitions'::regclass)
+       )`,
+      [this.#settings.leaseMs],
+    );
   }
 
   async #foldSums(): Promise<void> {

@@ -1,7 +1,6 @@
 import type { Ack } from '../store.js';
-import { type Changeset, pendingRow, ROW_COLUMNS, type Row } from './changeset.js';
+import { type Changeset, hasMessage, pendingRow, type Row } from './changeset.js';
 import type { Claims, Held } from './claims.js';
-import { texts } from './columns.js';
 
 export interface HeldAck {
   ack: Ack;
@@ -66,10 +65,7 @@ async function fence(changes: Changeset, claims: Claims, acks: readonly HeldAck[
 async function takeUnstarted(changes: Changeset, ids: readonly string[]): Promise<Map<string, Row>> {
   if (ids.length === 0) return new Map();
   const { queue, transaction } = changes;
-  const stored = await transaction.rows<Row & { message: string }>(
-    `SELECT ${ROW_COLUMNS} FROM runs WHERE id = ANY ($1::text[]) AND kind = 'step' AND state = 'pending' AND ledger IS NULL`,
-    [texts(ids)],
-  );
+  const stored = (await changes.peek(ids)).filter(hasMessage).filter((row) => row.kind === 'step' && !row.hasLedger);
   const removed = await queue.removeUndelivered(transaction, stored);
   const steps = stored.filter((step) => removed.has(step.message) || changes.isUnsent(step));
   await changes.lock(

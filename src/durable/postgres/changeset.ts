@@ -35,7 +35,7 @@ export interface Row extends Identity {
 
 export const IDENTITY_COLUMNS = `id, kind, queue, priority, key IS NOT NULL AS keyed, octet_length(input) AS bytes,
   parent_id AS "parentId", parent_ref AS "parentRef"`;
-export const ROW_COLUMNS = `${IDENTITY_COLUMNS}, state, dead, finished_at AS "finishedAt", message, due_at AS "dueAt",
+const ROW_COLUMNS = `${IDENTITY_COLUMNS}, state, dead, finished_at AS "finishedAt", message, due_at AS "dueAt",
   last_seq AS "lastSeq", wakes`;
 
 /** PostgreSQL cannot read a later year as JavaScript prints it. */
@@ -74,6 +74,14 @@ export class Changeset {
       [texts(ids)],
     );
     for (const row of rows) if (!this.#locked.has(row.id)) this.#locked.set(row.id, row);
+  }
+
+  /** Reads runs without guarding them. */
+  peek(ids: readonly string[]): Promise<(Row & { hasLedger: boolean })[]> {
+    return this.transaction.rows(
+      `SELECT ${ROW_COLUMNS}, ledger IS NOT NULL AS "hasLedger" FROM runs WHERE id = ANY ($1::text[])`,
+      [texts(ids)],
+    );
   }
 
   /** A run that `lock` found. */
@@ -270,6 +278,10 @@ export class Changeset {
       this.transaction.now,
     ]);
   }
+}
+
+export function hasMessage<Found extends Row>(row: Found): row is Found & Address {
+  return row.message !== null;
 }
 
 /** The row of a job or step that is waiting or claimed, which is all the same to the table. */

@@ -1,10 +1,12 @@
 // The writes that need no claim. Each is described at its method in `Store`.
 import type { DefinitionChange, NewEvent, NewRun } from '../store.js';
 import { announce } from './changes.js';
-import { type Changeset, ROW_COLUMNS, type Row } from './changeset.js';
+import { type Changeset, hasMessage, type Row } from './changeset.js';
 import { texts } from './columns.js';
 import type { Transaction } from './database.js';
 import { type Keyed, takeKeys } from './keys.js';
+
+const CANCEL_TRIES = 100;
 
 export async function add(changes: Changeset, runs: readonly NewRun[]): Promise<string[]> {
   const holders = await keyHolders(
@@ -36,12 +38,9 @@ export async function post(changes: Changeset, id: string, events: readonly NewE
 export async function cancel(changes: Changeset, id: string): Promise<boolean> {
   const { queue, transaction } = changes;
   // An ack or the end of a lease may replace the message between the read and the removal.
-  for (let tries = 0; tries < 100; tries++) {
-    const [job] = await transaction.rows<Row & { message: string }>(
-      `SELECT ${ROW_COLUMNS} FROM runs WHERE id = $1 AND kind = 'job' AND state = 'pending'`,
-      [id],
-    );
-    if (!job) return false;
+  for (let tries = 0; tries < CANCEL_TRIES; tries++) {
+    const [job] = await changes.peek([id]);
+    if (job?.kind !== 'job' || !hasMessage(job)) return false;
     await changes.lock(job.parentId === null ? [] : [job.parentId]);
     if ((await queue.remove(transaction, [job])).size === 0) continue;
     changes.finish(job, 'cancelled');

@@ -39,13 +39,13 @@ export class Database implements Session {
   /** The server and database, for messages. */
   readonly place: string;
   /**
-   * For pg-boss's own statements and for upkeep. It has connections of its own, because a transaction may have to wait
+   * For pg-boss's own statements. It has connections of its own, because a transaction may have to wait
    * for pg-boss to create or look up a queue.
    */
   readonly maintenance: Session = {
     rows: (text, values) => this.#once(this.#side, text, values, MAINTENANCE_TIMEOUT_MS),
   };
-  /** For renewals, which must not wait behind a backlog of other calls. */
+  /** For what must not wait behind a backlog of other calls, such as renewals. */
   readonly urgent: Session = { rows: (text, values) => this.#once(this.#side, text, values, MIN_LEASE_MS) };
 
   readonly #Client: new () => Client;

@@ -5,7 +5,7 @@ import type { Clock, Db, PgBoss } from 'pg-boss';
 import type { RunKind } from '../store.js';
 import { texts } from './columns.js';
 import { NOW, type Session, type Transaction } from './database.js';
-import type { Settings } from './settings.js';
+import { MIN_LEASE_MS, type Settings } from './settings.js';
 
 /** Where a message is. */
 export interface Address {
@@ -52,7 +52,7 @@ export const STARTED_RUNS = `
   ) started`;
 
 /** SQL for whether that is so for one row of `runs`. */
-export const HAS_STARTED = `EXISTS (SELECT FROM job_common WHERE name = runs.queue AND id = runs.message AND state <> 'created')`;
+export const HAS_STARTED = `(SELECT state <> 'created' FROM job_common WHERE name = runs.queue AND id = runs.message)`;
 
 /** pg-boss's timers must not keep the process alive. */
 const UNREFERENCED_CLOCK: Clock = {
@@ -218,13 +218,17 @@ export class Queue {
     );
   }
 
-  /** Whether any lease has run out. Unlike `supervise`, it takes time by the claims, not by the backlog. */
+  /**
+   * Whether any lease has run out, on a server that has been up for long enough to renew it. Unlike `supervise`, this
+   * takes time by the number of claims, not by the backlog.
+   */
   async hasLapsedLease(session: Session): Promise<boolean> {
     const lapsed = await session.rows(
       `SELECT FROM queue, LATERAL (
          SELECT FROM job_common WHERE name = queue.name AND state = 'active' AND NOT blocked
            AND heartbeat_on + heartbeat_seconds * interval '1s' < now() ORDER BY start_after LIMIT 1
-       ) lapsed LIMIT 1`,
+       ) lapsed WHERE now() > pg_postmaster_start_time() + $1 * interval '1ms' LIMIT 1`,
+      [MIN_LEASE_MS],
     );
     return lapsed.length > 0;
   }

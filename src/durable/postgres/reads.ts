@@ -5,6 +5,10 @@ import { NOW, type Session } from './database.js';
 import { HAS_STARTED, STARTED_RUNS } from './queue.js';
 
 const STATE = `CASE WHEN state = 'pending' AND ${HAS_STARTED} THEN 'running' ELSE state END`;
+/** The runs that are stored as pending and shown as running. OFFSET keeps the planner from starting at the backlog. */
+const STARTED = `SELECT id, kind, name FROM (
+    SELECT id, kind, name, state FROM runs WHERE id = ANY (ARRAY(${STARTED_RUNS})) OFFSET 0
+  ) found WHERE state = 'pending'`;
 const RUN_COLUMNS = `id, kind, name, group_name AS "group", key, ${STATE} AS state, dead, created_at AS "createdAt",
   finished_at AS "finishedAt", parent_id, parent_ref, options, ledger, outcome`;
 
@@ -38,7 +42,9 @@ export async function list(session: Session, query: RunQuery): Promise<Run[]> {
     conditions.filter(Boolean).join(' AND ') || 'true';
 
   const newest = query.order === 'newest';
-  const page = `ORDER BY id ${newest ? 'DESC' : 'ASC'} LIMIT ${bind(limit)}`;
+  const direction = newest ? 'DESC' : 'ASC';
+  const size = bind(limit);
+  const page = `ORDER BY id ${direction} LIMIT ${size}`;
   const ofSort = all(`kind = ANY (${bind(texts(kinds))}::text[])`, name !== undefined && `name = ${bind(name)}`);
   const onward = after !== undefined && `id ${newest ? '<' : '>'} ${bind(after)}`;
   const inState = state && `${STATE} = ${bind(state)}`;
@@ -51,17 +57,18 @@ export async function list(session: Session, query: RunQuery): Promise<Run[]> {
   } else if (dead) {
     candidates = `SELECT id FROM runs WHERE ${all('dead', ofSort, inState, onward)} ${page}`;
   } else {
-    // One index range for each kind, state and name that has runs, each read no further than a page.
+    // One range of `runs_listed` for each kind, state and name that has runs, each read no further than a page. ANY
+    // and the order by kind leave the planner no other index, whatever it believes about how common such runs are.
+    const inRange = 'kind = ANY (ARRAY[sorts.kind]) AND state = sorts.state AND name = sorts.name';
     candidates = `SELECT id FROM (
         SELECT kind, state, name FROM tallies WHERE ${all(ofSort, state && `state = ${bind(state)}`)}
         GROUP BY 1, 2, 3 HAVING sum(amount) > 0
       ) sorts, LATERAL (
-        SELECT id FROM runs WHERE ${all('(kind, state, name) = (sorts.kind, sorts.state, sorts.name)', inState, onward)}
-        ${page}
+        SELECT id FROM runs WHERE ${all(inRange, inState, onward)}
+        ORDER BY kind ${direction}, state ${direction}, name ${direction}, id ${direction} LIMIT ${size}
       ) firsts`;
-    if (state === 'running') {
-      candidates += ` UNION SELECT id FROM runs WHERE ${all(`id = ANY (ARRAY(${STARTED_RUNS}))`, ofSort, inState, onward)}`;
-    }
+    if (state === 'running')
+      candidates += ` UNION ALL SELECT id FROM (${STARTED}) started WHERE ${all(ofSort, onward)}`;
     candidates += ` ${page}`;
   }
   const rows = await session.rows<RunRow>(
@@ -86,7 +93,7 @@ export function definitions(session: Session): Promise<Definition[]> {
 
 export async function summary(session: Session): Promise<Summary> {
   const [row] = await session.rows<Summary>(
-    `WITH started AS (SELECT kind, name FROM runs WHERE id = ANY (ARRAY(${STARTED_RUNS})) AND state || '' = 'pending'),
+    `WITH started AS (${STARTED}),
      amounts AS (
        SELECT kind, name, state, amount FROM tallies
        UNION ALL SELECT kind, name, 'running', 1 FROM started

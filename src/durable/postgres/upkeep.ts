@@ -5,9 +5,8 @@ import { isUnavailable } from './failures.js';
 import type { Queue } from './queue.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 
-const TICK_MS = 1000;
-const TICKS_PER_SLOW_CHORE = 5;
-const TICKS_PER_REINDEX = 3600;
+const SECOND = 1000;
+const REINDEX_EVERY_MS = 3600 * SECOND;
 
 /**
  * The chores of a store. Every process that writes does them, so that none is special: each chore is skipped or is
@@ -18,10 +17,9 @@ export class Upkeep {
   readonly #queue: Queue;
   readonly #settings: Settings;
   readonly #warned = new Set<string>();
-  #timer: NodeJS.Timeout | undefined;
-  #tick: Promise<void> | undefined;
-  #ticks = 0;
-  #stopped = false;
+  readonly #timers: NodeJS.Timeout[] = [];
+  readonly #running = new Set<Promise<void>>();
+  #lastReindex = performance.now();
   #lastOutage = -Infinity;
 
   constructor(database: Database, queue: Queue, settings: Settings) {
@@ -31,29 +29,29 @@ export class Upkeep {
   }
 
   start(): void {
-    if (!this.#timer) this.#schedule();
+    if (this.#timers.length > 0) return;
+    this.#repeat(SECOND, () => this.#recoverLeases());
+    this.#repeat(SECOND, () => this.#refreshStatistics());
+    this.#repeat(2 * SECOND, () => this.#endStalledSessions());
+    this.#repeat(5 * SECOND, () => this.#foldSums());
   }
 
   async stop(): Promise<void> {
-    this.#stopped = true;
-    clearTimeout(this.#timer);
-    await this.#tick;
+    for (const timer of this.#timers) clearInterval(timer);
+    await Promise.all(this.#running);
   }
 
-  #schedule(): void {
-    if (this.#stopped) return;
-    this.#timer = setTimeout(() => {
-      this.#tick = this.#runChores().then(() => this.#schedule());
-    }, TICK_MS).unref();
-  }
-
-  async #runChores(): Promise<void> {
-    this.#ticks++;
-    const chores = [this.#recoverLeases, this.#refreshStatistics];
-    if (this.#ticks % TICKS_PER_SLOW_CHORE === 0) chores.unshift(this.#endStalledSessions, this.#foldSums);
-    for (const chore of chores) {
-      if (!this.#stopped) await chore.call(this).catch((error) => this.#failed(error));
-    }
+  /** Each chore has its own timer, because one may be waiting for a lock that another is there to free. */
+  #repeat(everyMs: number, chore: () => Promise<void>): void {
+    let run: Promise<void> = Promise.resolve();
+    const timer = setInterval(() => {
+      if (this.#running.has(run)) return;
+      run = chore()
+        .catch((error) => this.#failed(error))
+        .finally(() => this.#running.delete(run));
+      this.#running.add(run);
+    }, everyMs);
+    this.#timers.push(timer.unref());
   }
 
   #failed(error: unknown): void {
@@ -66,10 +64,11 @@ export class Upkeep {
   }
 
   async #recoverLeases(): Promise<void> {
-    const reindex = this.#ticks % TICKS_PER_REINDEX === 0;
+    const reindex = performance.now() - this.#lastReindex > REINDEX_EVERY_MS;
     if (!(await this.#queue.hasLapsedLease(this.#database)) && !reindex) return;
     // Nobody could renew during an outage. Those who are alive get their chance first.
     if (performance.now() - this.#lastOutage < MIN_LEASE_MS) return;
+    if (reindex) this.#lastReindex = performance.now();
     await this.#queue.supervise(reindex);
     await announce(this.#database, { work: true });
   }
@@ -79,16 +78,15 @@ export class Upkeep {
    * queue held one message, and a batch would read the whole backlog.
    */
   async #refreshStatistics(): Promise<void> {
-    const { maintenance } = this.#database;
     const { schema, bossSchema } = this.#settings;
-    const stale = await maintenance.rows<{ name: string }>(
+    const stale = await this.#database.rows<{ name: string }>(
       `SELECT oid::regclass::text AS name FROM pg_class
        JOIN (VALUES ($1::regclass, 2), ($2::regclass, 0.1)) tables (relation, tolerance) ON relation = oid
        WHERE pg_has_role(relowner, 'USAGE') AND pg_stat_get_mod_since_analyze(oid) > 1000 + tolerance * reltuples`,
       [`"${schema}".runs`, `"${bossSchema}".job_common`],
     );
     for (const { name } of stale) {
-      await maintenance.rows(`SET LOCAL default_statistics_target = 5; ANALYZE (SKIP_LOCKED) ${name}`);
+      await this.#database.rows(`SET LOCAL default_statistics_target = 5; ANALYZE (SKIP_LOCKED) ${name}`);
     }
   }
 
@@ -98,7 +96,7 @@ export class Upkeep {
    * that are writing to this store are touched.
    */
   async #endStalledSessions(): Promise<void> {
-    await this.#database.maintenance.rows(
+    await this.#database.urgent.rows(
       `WITH stalled AS MATERIALIZED (
          SELECT pid FROM pg_stat_activity
          WHERE datname = current_database() AND usename = current_user
@@ -113,7 +111,7 @@ export class Upkeep {
   }
 
   async #foldSums(): Promise<void> {
-    await this.#database.maintenance.rows(`
+    await this.#database.rows(`
       WITH turn AS (SELECT pg_try_advisory_xact_lock(hashtextextended('skua folds ' || current_schema, 0)) AS ours),
       old_tallies AS (
         DELETE FROM tallies WHERE (SELECT ours FROM turn)

@@ -19,6 +19,7 @@ const sharedCorePlugin: Plugin = {
 export default defineConfig({
   entry: {
     index: 'src/index.ts',
+    durable: 'src/durable/index.ts',
     postgres: 'src/durable/postgres/index.ts',
     cli: 'src/cli/main.ts',
   },
@@ -28,6 +29,7 @@ export default defineConfig({
   clean: true,
   splitting: false,
   sourcemap: true,
+  shims: true,
   removeNodeProtocol: false,
   minify: !process.env.SKUA_READABLE_BUILD,
   esbuildPlugins: [threadSourcePlugin, sharedCorePlugin],

@@ -1,0 +1,130 @@
+// What the engine keeps in a store's byte fields. Later releases must read all of it: add fields, and change none.
+
+import { deserialize, serialize, serializeFailure } from '../codec/index.js';
+import { abortError, type FailedAttempt, SkuaError } from '../errors.js';
+import type { Carrier } from './extension.js';
+import { MAX_VALUE_BYTES } from './limits.js';
+import type { FinalState, NewRun, RunKind } from './store.js';
+import type { StoredRunOptions, Wait } from './types.js';
+
+/** A run's `options`. */
+export interface Settings extends StoredRunOptions {
+  delayMs?: number;
+  runAt?: number;
+  /** For an element of a map: when the map's deadline passes. */
+  deadlineAt?: number;
+  /** The schedule that started the run. */
+  schedule?: string;
+  compensation?: true;
+  carrier?: Carrier;
+}
+
+/** The `ledger` of a job or a step. */
+export interface TaskLedger {
+  /** Attempts that may have started. */
+  starts: number;
+  /** How many count towards `maxAttempts`, and how the latest of those ended. */
+  charged: number;
+  failures: FailedAttempt[];
+  /** Deaths that it shared with other work, and for which nobody has been charged. */
+  suspected: number;
+  /** It has died alone, and runs alone from then on. */
+  guilty: boolean;
+  /** The part of the claim's `lost` that the fields above include. */
+  lost: number;
+  /** The claim that wrote this went on to start an attempt that is charged if the claim is lost. */
+  marked: boolean;
+  /** When it was last replayed from the dead letters, which is where its deadline then starts. */
+  revivedAt?: number;
+}
+
+/** The `ledger` of an instance. */
+export interface InstanceLedger {
+  /** Why it is parked. */
+  error?: unknown;
+  waitingFor?: Wait[];
+  /** Turns in a row that it took by itself and that the process did not survive. */
+  deaths?: number;
+}
+
+/** The bytes of a user's value. `what` names it in the error. */
+export function storeValue(what: string, value: unknown): Uint8Array {
+  const bytes = serialize(value);
+  if (bytes.length <= MAX_VALUE_BYTES) return bytes;
+  throw new SkuaError(
+    'SKUA_TOO_LARGE',
+    `${what} takes ${bytes.length} bytes, and at most ${MAX_VALUE_BYTES} can be stored.`,
+  );
+}
+
+/** The bytes of a thrown value. Never throws. */
+export function storeError(error: unknown): Uint8Array {
+  const bytes = serializeFailure(error);
+  if (bytes.length <= MAX_VALUE_BYTES) return bytes;
+  return serializeFailure(new SkuaError('SKUA_TOO_LARGE', `An error of ${bytes.length} bytes was too large to store.`));
+}
+
+/** A result of `undefined`, the commonest of all, is stored as no bytes. */
+export function storeResult(value: unknown): Uint8Array | undefined {
+  return value === undefined ? undefined : storeValue('The result', value);
+}
+
+export function readValue(bytes: Uint8Array | undefined): unknown {
+  return bytes && deserialize(bytes);
+}
+
+export function readError(state: string, outcome: Uint8Array | undefined): unknown {
+  return state === 'cancelled' ? abortError() : readValue(outcome);
+}
+
+export function readSettings(bytes: Uint8Array | undefined): Settings {
+  return (readValue(bytes) ?? {}) as Settings;
+}
+
+export function readInstanceLedger(bytes: Uint8Array | undefined): InstanceLedger {
+  return (readValue(bytes) ?? {}) as InstanceLedger;
+}
+
+export function readTaskLedger(bytes: Uint8Array | undefined): TaskLedger {
+  const fresh: TaskLedger = {
+    starts: 0,
+    charged: 0,
+    failures: [],
+    suspected: 0,
+    guilty: false,
+    lost: 0,
+    marked: false,
+  };
+  return (readValue(bytes) ?? fresh) as TaskLedger;
+}
+
+const PRIORITIES = { high: 1, normal: 0, low: -1 } as const;
+
+export function newRun(id: string, kind: RunKind, name: string, input: Uint8Array, settings: Settings): NewRun {
+  const run: NewRun = { id, kind, name, input, priority: PRIORITIES[settings.priority ?? 'normal'] };
+  // An instance's group is for its steps: its own code runs wherever the workflow is known.
+  if (settings.group !== undefined && kind !== 'workflow') run.group = settings.group;
+  if (settings.delayMs) run.delayMs = Math.ceil(settings.delayMs);
+  if (settings.runAt) run.runAt = Math.ceil(settings.runAt);
+  if (Object.keys(settings).length > 0) run.options = serialize(settings);
+  return run;
+}
+
+/** The names of the store's counters. */
+export const COUNTERS = {
+  redelivered: 'redelivered',
+  deadLettered: 'deadLettered',
+  ended: (state: FinalState, kind: RunKind, name: string) => `${state}:${kind === 'workflow' ? kind : 'task'}:${name}`,
+  scheduleSucceeded: (name: string) => `completed:schedule:${name}`,
+};
+
+/** The counters that a run's end raises. */
+export function countersOfEnd(
+  state: FinalState,
+  run: { kind: RunKind; name: string },
+  { schedule }: Settings,
+): string[] {
+  const counters = [COUNTERS.ended(state, run.kind, run.name)];
+  if (schedule !== undefined && state === 'completed') counters.push(COUNTERS.scheduleSucceeded(schedule));
+  return counters;
+}

@@ -1,0 +1,55 @@
+import { Cron } from 'croner';
+import { describeError } from '../../errors.js';
+import { check, type Rules, readOptions, rule, STRING, TIME, wholeNumber } from '../options.js';
+import { invalidCron, normalizeCron } from './dialect.js';
+
+function isTimeZone(value: unknown): boolean {
+  try {
+    return typeof value === 'string' && Boolean(new Intl.DateTimeFormat('en', { timeZone: value }));
+  } catch {
+    return false;
+  }
+}
+
+export const TIME_ZONE = rule("an IANA time zone, such as 'Europe/Oslo'", isTimeZone);
+const NEXT_RUNS_RULES: Rules = { timezone: TIME_ZONE, from: TIME, count: wholeNumber(1, 10_000) };
+
+/** The first time of a schedule that is later than `after`. */
+export type NextTime = (after: number) => number | undefined;
+
+/** Throws `SKUA_INVALID_CRON` for a pattern that is malformed, ambiguous or can never fire. */
+export function parseCron(pattern: string, timezone: string): NextTime {
+  check('A cron pattern', pattern, STRING);
+  const normalized = normalizeCron(pattern);
+  let cron: Cron;
+  try {
+    // By default croner would drop 02:30 from `30 2,14 * * *` on the day that the clocks skip it.
+    cron = new Cron(normalized, { timezone, fixedTimeRule: 'no-wildcard' });
+  } catch (error) {
+    throw invalidCron(pattern, `cannot be used: ${describeError(error)}`);
+  }
+  const next: NextTime = (after) => cron.nextRun(new Date(after))?.getTime();
+  if (next(Date.now()) === undefined) {
+    throw invalidCron(pattern, 'can never fire: no date has its day-of-month together with its month and day-of-week');
+  }
+  return next;
+}
+
+/** The options of `nextRuns`. */
+export interface NextRunsOptions {
+  /** An IANA name. Default `'UTC'`. */
+  timezone?: string;
+  /** Only times later than this. Default now. */
+  from?: Date | number;
+  /** Default 5, at most 10,000. */
+  count?: number;
+}
+
+/** When a schedule with this pattern would fire. Throws `SKUA_INVALID_CRON`, naming the field, for a bad pattern. */
+export function nextRuns(cron: string, options?: NextRunsOptions): Date[] {
+  const { timezone = 'UTC', from = Date.now(), count = 5 } = readOptions('nextRuns', options, NEXT_RUNS_RULES);
+  const next = parseCron(cron, timezone);
+  const runs: Date[] = [];
+  for (let at = next(Number(from)); at !== undefined && runs.length < count; at = next(at)) runs.push(new Date(at));
+  return runs;
+}

@@ -1,0 +1,41 @@
+import { MAX_CATCH_UP_RUNS } from '../limits.js';
+import type { NextTime } from './cron.js';
+import type { Schedule } from './definition.js';
+
+/** A time that is this long past is missed even though the app was open: the machine slept, or the store was away. */
+const MISSED_AFTER_MS = 60_000;
+
+export interface Moment {
+  now: number;
+  /** Times before this passed while no app was known to run. */
+  openedAt: number;
+  /** Whether the schedule's last run is unfinished. */
+  busy: boolean;
+}
+
+/** What to do about a due schedule. */
+export interface Firing extends Pick<Schedule, 'nextRunAt' | 'lateRuns'> {
+  /** The time to start a run for, if any. */
+  fire?: number;
+}
+
+/** Applies the policies to a schedule whose time `due` has come. Gives nothing if it must wait for its last run. */
+export function decideFiring(
+  { missed, overlap, lateRuns }: Pick<Schedule, 'missed' | 'overlap' | 'lateRuns'>,
+  due: number,
+  next: NextTime,
+  { now, openedAt, busy }: Moment,
+): Firing | undefined {
+  const missedBefore = overlap === 'queue' ? openedAt : Math.max(openedAt, now - MISSED_AFTER_MS);
+  const caughtUp = { nextRunAt: next(now), lateRuns: 0 };
+  if (busy && overlap !== 'allow') {
+    return overlap === 'queue' || (missed === 'all' && due < missedBefore) ? undefined : caughtUp;
+  }
+  if (missed === 'all') {
+    const following = next(due);
+    const behind = following !== undefined && following <= now && lateRuns + 1 < MAX_CATCH_UP_RUNS;
+    return behind ? { fire: due, nextRunAt: following, lateRuns: lateRuns + 1 } : { fire: due, ...caughtUp };
+  }
+  const fire = missed === 'skip' && due < missedBefore ? next(missedBefore - 1) : due;
+  return fire !== undefined && fire <= now ? { fire, ...caughtUp } : caughtUp;
+}

@@ -1,0 +1,100 @@
+import { createRequire } from 'node:module';
+
+export type SqlValue = number | string | Uint8Array | null;
+
+/** One open database, whichever driver is behind it. Statements are prepared once for each text. */
+export interface Connection {
+  exec(sql: string): void;
+  /** Says how many rows changed. */
+  run(sql: string, values: SqlValue[]): number;
+  all<Row>(sql: string, values?: SqlValue[]): Row[];
+  /** Undoes the open transaction, if SQLite has not done so already. */
+  rollback(): void;
+  close(): void;
+}
+
+interface Statement {
+  run(values: SqlValue[]): { changes: number | bigint };
+  all(values: SqlValue[]): unknown[];
+  finalize?(): void;
+}
+
+interface Database {
+  exec(sql: string): void;
+  prepare(sql: string): Statement;
+  close(): void;
+}
+
+function openBuiltIn(path: string): Database {
+  const { DatabaseSync } = process.getBuiltinModule('node:sqlite');
+  const database = new DatabaseSync(path);
+  return {
+    exec: (sql) => database.exec(sql),
+    close: () => database.close(),
+    prepare(sql) {
+      const statement = database.prepare(sql);
+      return { run: (values) => statement.run(...values), all: (values) => statement.all(...values) };
+    },
+  };
+}
+
+function openWasm(path: string, wasmDriver: string): Database {
+  // The driver makes one decoder as it loads, and a default one would drop U+FEFF from the start of a key.
+  const standard = globalThis.TextDecoder;
+  globalThis.TextDecoder = class extends standard {
+    constructor() {
+      super('utf-8', { ignoreBOM: true });
+    }
+  };
+  try {
+    const { Database } = createRequire(wasmDriver)(wasmDriver) as typeof import('node-sqlite3-wasm');
+    return new Database(path);
+  } finally {
+    globalThis.TextDecoder = standard;
+  }
+}
+
+/** Opens `path` with node-sqlite3-wasm, if given that package's file, and otherwise with `node:sqlite`. */
+export function connect(path: string, wasmDriver: string | undefined): Connection {
+  const database = wasmDriver ? openWasm(path, wasmDriver) : openBuiltIn(path);
+  const statements = new Map<string, Statement>();
+
+  function prepared(sql: string): Statement {
+    let statement = statements.get(sql);
+    if (!statement) {
+      statement = database.prepare(sql);
+      statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  /** The wasm driver refuses to reuse a statement that has failed, and keeps the file open while one is left. */
+  function dropStatements(): void {
+    for (const statement of statements.values()) {
+      try {
+        statement.finalize?.();
+      } catch {
+        // Finalizing repeats the statement's last error, which has been reported.
+      }
+    }
+    statements.clear();
+  }
+
+  return {
+    exec: (sql) => database.exec(sql),
+    run: (sql, values) => Number(prepared(sql).run(values).changes),
+    all: <Row>(sql: string, values: SqlValue[] = []) => prepared(sql).all(values) as Row[],
+    rollback() {
+      dropStatements();
+      try {
+        database.exec('ROLLBACK');
+      } catch {
+        // After a full disk or an I/O error, SQLite has rolled back by itself.
+      }
+    },
+    close() {
+      dropStatements();
+      database.close();
+    },
+  };
+}

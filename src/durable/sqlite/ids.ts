@@ -1,0 +1,23 @@
+// A run's id is its row number in base 36, padded so that ids sort, and then its store's tag. The row number is the time
+// in 1/1024 ms, or one more than the last, so that the main thread can name a run before the store's thread has seen it.
+
+const DIGITS = 11;
+const ROW_NUMBER = /^[0-9a-z]{11}/;
+
+/** No run has this row number. */
+export const NO_ROW = -1;
+
+export function nextRowNumber(last: number): number {
+  return Math.max(last + 1, Date.now() * 1024);
+}
+
+export function idOf(row: number, tag: string): string {
+  return row.toString(36).padStart(DIGITS, '0') + tag;
+}
+
+/** `NO_ROW` for a string that is not an id of this store. */
+export function rowOf(id: string, tag: string): number {
+  if (id.length !== DIGITS + tag.length || !id.endsWith(tag) || !ROW_NUMBER.test(id)) return NO_ROW;
+  const row = Number.parseInt(id.slice(0, DIGITS), 36);
+  return Number.isSafeInteger(row) ? row : NO_ROW;
+}

@@ -1,0 +1,293 @@
+import { serializeFailure } from '../../codec/index.js';
+import { type FailedAttempt, SkuaError } from '../../errors.js';
+import type { PoolExtension } from '../../pool/extension.js';
+import { letterOf } from '../dead-letters.js';
+import type { Engine } from '../engine.js';
+import { hasCode } from '../gateway.js';
+import type { Holder } from '../leases.js';
+import {
+  COUNTERS,
+  countersOfEnd,
+  readSettings,
+  readTaskLedger,
+  readValue,
+  type Settings,
+  storeError,
+  storeResult,
+  type TaskLedger,
+} from '../records.js';
+import type { Ack, Claim, FinalState } from '../store.js';
+import {
+  backoffMs,
+  bookLostClaims,
+  charge,
+  convict,
+  deadLetterError,
+  mustRunAlone,
+  type Policy,
+  policyOf,
+  processDeath,
+  suspect,
+} from './attempts.js';
+import type { RetryBudget } from './retry-budget.js';
+
+/** How a claim ends: what to write, and what to announce once that is accepted. */
+export interface Verdict extends Pick<Ack, 'next' | 'ledger' | 'count'> {
+  announce?(): void;
+}
+
+/** What the deliveries of one runner share. */
+export interface Depot {
+  engine: Engine;
+  pool: PoolExtension;
+  budget: RetryBudget;
+}
+
+/** A controller costs about as much as a whole no-op job, so those that never fired are used again. */
+const spareControllers: AbortController[] = [];
+
+export function failedVerdict(engine: Engine, claim: Claim, error: unknown, dead: boolean): Verdict {
+  return {
+    next: { to: 'finish', state: 'failed', outcome: storeError(error), dead },
+    count: [COUNTERS.ended('failed', claim.kind, claim.name), ...(dead ? [COUNTERS.deadLettered] : [])],
+    announce: () => engine.finished(claim, 'failed'),
+  };
+}
+
+/** One claim of a job or a step, which is at most one attempt on the pool. The store counts attempts; the pool never retries. */
+export class Delivery implements Holder {
+  readonly claim: Claim;
+  readonly alone: boolean;
+  readonly atMostOnce: boolean;
+  readonly #depot: Depot;
+  readonly #settings: Settings;
+  readonly #policy: Policy;
+  readonly #ledger: TaskLedger;
+  readonly #redelivered: boolean;
+  #controller: AbortController | undefined;
+  #stopped = false;
+
+  constructor(depot: Depot, claim: Claim) {
+    this.claim = claim;
+    this.#depot = depot;
+    this.#settings = readSettings(claim.options);
+    this.#policy = policyOf(this.#settings, depot.pool.settings);
+    this.#ledger = readTaskLedger(claim.ledger);
+    const lostBefore = this.#ledger.lost;
+    const charged = bookLostClaims(this.#ledger, claim.lost, this.#policy);
+    this.alone = mustRunAlone(this.#ledger, this.#policy);
+    this.atMostOnce = this.#policy.maxAttempts === 1;
+    this.#redelivered = claim.lost > lostBefore && !this.#exhausted;
+    if (this.#redelivered) this.#announceRedelivery(processDeath(), charged, 0);
+  }
+
+  /** Stops the attempt, or keeps it from starting. */
+  lose(): void {
+    this.#stopped = true;
+    this.#controller?.abort();
+  }
+
+  /** The verdict, if no attempt is to be made. */
+  refusal(): Verdict | undefined {
+    if (this.#exhausted) return this.#deadLetter();
+    if (this.#deadlineAt > this.#depot.engine.now()) return undefined;
+    return this.#fail(
+      new SkuaError('SKUA_DEADLINE', `Task "${this.claim.name}" passed its deadline before it could start.`),
+    );
+  }
+
+  /** Gives back a claim whose attempt has not started. */
+  release(): Verdict {
+    const untouched = this.claim.ledger === undefined && this.claim.lost === 0;
+    return { next: { to: 'requeue' }, ledger: untouched ? undefined : this.#ledgerForNextMessage() };
+  }
+
+  /** Makes the attempt. `sharesThread`: other tasks may be in flight on its thread. Never rejects. */
+  async attempt(sharesThread: boolean, poolHasClosed: () => Promise<boolean>): Promise<Verdict> {
+    if (this.alone || this.atMostOnce) {
+      const { id, token } = this.claim;
+      const ledger = serializeFailure({ ...this.#ledger, marked: true });
+      if (!(await this.#depot.engine.ack({ id, token, next: { to: 'hold' }, ledger }))) this.#stopped = true;
+      if (this.#stopped) return { next: { to: 'requeue' }, ledger: this.#ledgerForNextMessage() };
+    }
+    if (this.#stopped) return this.release();
+    let result: unknown;
+    try {
+      result = await this.#dispatch();
+    } catch (error) {
+      const interrupted = this.#stopped || (hasCode(error, 'SKUA_CLOSED') && (await poolHasClosed()));
+      return interrupted ? this.#interrupted() : this.#judge(error, sharesThread && !this.alone);
+    } finally {
+      if (this.#controller && !this.#stopped) spareControllers.push(this.#controller);
+      this.#controller = undefined;
+    }
+    try {
+      return this.#finish('completed', storeResult(result));
+    } catch (error) {
+      return this.#fail(error);
+    }
+  }
+
+  get #exhausted(): boolean {
+    return this.#ledger.charged >= this.#policy.maxAttempts;
+  }
+
+  get #deadlineAt(): number {
+    const { deadlineMs = Number.POSITIVE_INFINITY, deadlineAt = Number.POSITIVE_INFINITY } = this.#settings;
+    return Math.min((this.#ledger.revivedAt ?? this.claim.createdAt) + deadlineMs, deadlineAt);
+  }
+
+  #dispatch(): Promise<unknown> {
+    const { engine, pool, budget } = this.#depot;
+    const { id, kind, name, key, parent, input, createdAt } = this.claim;
+    const { leaseMs, timeoutMs, priority, group, affinity, carrier } = this.#settings;
+    const attempt = ++this.#ledger.starts;
+    if (attempt === 1) budget.earn();
+    this.#controller = spareControllers.pop() ?? new AbortController();
+    const { signal } = this.#controller;
+    const deadlineMs = Number.isFinite(this.#deadlineAt) ? Math.max(1, this.#deadlineAt - engine.now()) : undefined;
+    const options = {
+      signal,
+      maxAttempts: 1,
+      retryOnError: false,
+      leaseMs,
+      timeoutMs,
+      deadlineMs,
+      priority,
+      group,
+      affinity,
+    };
+    const placement = { key: parent ? `${parent.id}/${parent.ref}` : (key ?? id), attempt, unlisted: true };
+    let run = () => pool.run(name, readValue(input), options, placement);
+    for (const observer of engine.observers) {
+      const inner = run;
+      const dispatch = {
+        id,
+        kind: kind as 'job' | 'step',
+        task: name,
+        attempt,
+        waitedMs: engine.now() - createdAt,
+        carrier,
+      };
+      run = () => observer.dispatch?.(dispatch, inner) ?? inner();
+    }
+    return run();
+  }
+
+  /** The app or the pool closed under the attempt, through no fault of the task. */
+  #interrupted(): Verdict {
+    if (!this.atMostOnce) return { next: { to: 'requeue' }, ledger: this.#ledgerForNextMessage() };
+    const cause = new SkuaError(
+      'SKUA_CLOSED',
+      'The app or its pool closed during the one attempt that the task may have.',
+    );
+    charge(this.#ledger, { reason: 'crash', cause });
+    return this.#deadLetter();
+  }
+
+  #judge(error: unknown, inCompany: boolean): Verdict {
+    const ledger = this.#ledger;
+    const lost = hasCode(error, 'SKUA_DEAD_LETTER') ? error.attempts?.at(-1) : undefined;
+    if (lost?.reason === 'crash') {
+      if (inCompany && !this.atMostOnce) {
+        suspect(ledger, 1);
+        return this.#retry(lost, false, 0);
+      }
+      convict(ledger, lost);
+      ledger.guilty ||= this.alone;
+      return this.#retryOrGiveUp(lost);
+    }
+    if (this.alone) ledger.suspected = 0;
+    const expired = hasCode(error, 'SKUA_DEADLINE') && Number.isFinite(this.#deadlineAt);
+    if (expired || (lost?.reason !== 'lease' && !this.#retries(error))) return this.#fail(error);
+    const reason = hasCode(error, 'SKUA_TIMEOUT') ? 'timeout' : 'error';
+    const failure: FailedAttempt = lost?.reason === 'lease' ? lost : { reason, cause: error };
+    charge(ledger, failure);
+    return this.#retryOrGiveUp(failure);
+  }
+
+  #retries(error: unknown): boolean {
+    const { retryOnError } = this.#policy;
+    if (typeof retryOnError === 'boolean') return retryOnError;
+    try {
+      return Boolean(retryOnError(error));
+    } catch (mistake) {
+      this.#depot.engine.report(mistake);
+      return false;
+    }
+  }
+
+  #retryOrGiveUp(failure: FailedAttempt): Verdict {
+    if (this.#exhausted) return this.#deadLetter();
+    const { engine, budget } = this.#depot;
+    const { charged } = this.#ledger;
+    if (failure.reason === 'crash' && charged === 1) return this.#retry(failure, true, 0);
+    const budgetMs = failure.reason === 'error' || failure.reason === 'timeout' ? budget.spend(engine.now()) : 0;
+    return this.#retry(failure, true, Math.ceil(Math.max(backoffMs(this.#policy.backoff, charged), budgetMs)));
+  }
+
+  #retry(failure: FailedAttempt, charged: boolean, delayMs: number): Verdict {
+    const at = delayMs > 0 ? Math.ceil(Math.min(this.#depot.engine.now() + delayMs, this.#deadlineAt)) : undefined;
+    return {
+      next: { to: 'requeue', at },
+      ledger: this.#ledgerForNextMessage(),
+      count: this.#withRedelivery([COUNTERS.redelivered]),
+      announce: () => this.#announceRedelivery(failure, charged, delayMs),
+    };
+  }
+
+  #deadLetter(): Verdict {
+    return this.#fail(deadLetterError(this.claim.name, this.#ledger), this.claim.kind === 'job');
+  }
+
+  /** An ordinary step is never listed: its workflow gets the error and decides. */
+  #fail(error: unknown, listed = false): Verdict {
+    const { engine } = this.#depot;
+    const dead = listed || this.#settings.compensation === true;
+    const verdict = failedVerdict(engine, this.claim, error, dead);
+    return {
+      next: verdict.next,
+      ledger: this.#ledgerForNextMessage(),
+      count: this.#withRedelivery([...(verdict.count ?? [])]),
+      announce: () => {
+        if (dead) this.#announceDeadLetter();
+        verdict.announce?.();
+      },
+    };
+  }
+
+  #finish(state: FinalState, outcome: Uint8Array | undefined): Verdict {
+    return {
+      next: { to: 'finish', state, outcome },
+      ledger: this.claim.lost > 0 ? this.#ledgerForNextMessage() : undefined,
+      count: this.#withRedelivery(countersOfEnd(state, this.claim, this.#settings)),
+      announce: () => this.#depot.engine.finished(this.claim, state),
+    };
+  }
+
+  #withRedelivery(counters: string[]): string[] {
+    return this.#redelivered ? [...counters, COUNTERS.redelivered] : counters;
+  }
+
+  #ledgerForNextMessage(): Uint8Array {
+    return serializeFailure({ ...this.#ledger, lost: 0 });
+  }
+
+  #announceRedelivery(failure: FailedAttempt, charged: boolean, delayMs: number): void {
+    const { id, name } = this.claim;
+    this.#depot.engine.emit('redelivery', {
+      ...failure,
+      id,
+      task: name,
+      attempt: this.#ledger.starts,
+      charged,
+      delayMs,
+    });
+  }
+
+  #announceDeadLetter(): void {
+    const { engine } = this.#depot;
+    if (engine.events.listenerCount('deadLetter') === 0) return;
+    engine.emit('deadLetter', letterOf(this.claim, this.#ledger, engine.now()));
+  }
+}

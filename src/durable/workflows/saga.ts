@@ -1,0 +1,82 @@
+import { serialize } from '../../codec/index.js';
+import { newRun, readValue } from '../records.js';
+import type { StoredEvent } from '../store.js';
+import type { Decision } from './decision.js';
+import { CANCEL, type CommandRecord, compensationRef, recordOf, UNWIND } from './log.js';
+
+interface Undoable {
+  ref: string;
+  undo: NonNullable<CommandRecord['undo']>;
+  result: Uint8Array | undefined;
+}
+
+/** What an instance has set going and what it would have to undo. It reads the log alone, and needs no workflow code. */
+export class Saga {
+  /** Set once the instance has been cancelled or has failed. Its code then never runs again. */
+  unwinding: { state: 'failed' | 'cancelled'; outcome?: Uint8Array } | undefined;
+  /** Steps and children without an outcome. */
+  readonly #unfinished = new Map<string, CommandRecord & { type: string }>();
+  /** In order of completion. */
+  readonly #undoable: Undoable[] = [];
+  #compensation: { ref: string; failure?: StoredEvent } | undefined;
+  #toldToStop = false;
+
+  get busy(): boolean {
+    return this.#unfinished.size > 0;
+  }
+
+  apply(event: StoredEvent): void {
+    const { type, ref, data } = event;
+    if (type === 'step' || type === 'child') {
+      this.#unfinished.set(ref, { ...recordOf(event), type });
+    } else if (type === CANCEL) {
+      this.unwinding ??= { state: 'cancelled' };
+    } else if (type === UNWIND) {
+      // It follows a cancellation only if the turn that wrote it had not seen that, and so had failed first.
+      this.unwinding = { state: 'failed', outcome: data };
+    } else if (type === 'compensation') {
+      this.#undoable.pop();
+      this.#compensation = { ref };
+    } else if (ref === this.#compensation?.ref) {
+      this.#compensation = type === 'failed' ? { ref, failure: event } : undefined;
+    } else {
+      const undo = this.#unfinished.get(ref)?.undo;
+      if (this.#unfinished.delete(ref) && undo && type === 'completed')
+        this.#undoable.push({ ref, undo, result: data });
+    }
+  }
+
+  /** The next move towards the end: stop what runs, undo what succeeded, last first and one at a time, and then finish. */
+  unwind(instanceId: string, newId: () => string): Decision {
+    if (this.busy) return { next: { to: 'suspend', state: 'running' }, ...this.#stopWork() };
+    if (this.#compensation?.failure) {
+      return {
+        next: { to: 'suspend', state: 'parked' },
+        ledger: { error: readValue(this.#compensation.failure.data) },
+      };
+    }
+    if (this.#compensation) return { next: { to: 'suspend', state: 'running' } };
+    const last = this.#undoable.at(-1);
+    if (!last) return { next: { to: 'finish', state: 'failed', ...this.unwinding } };
+    const { task, input, settings } = last.undo;
+    const ref = compensationRef(last.ref);
+    const both = serialize({ input: readValue(input), result: readValue(last.result) });
+    const run = {
+      ...newRun(newId(), 'step', task, both, { ...settings, compensation: true }),
+      parent: { id: instanceId, ref },
+    };
+    return {
+      next: { to: 'suspend', state: 'running' },
+      events: [{ type: 'compensation', ref, data: serialize({ task, runId: run.id } satisfies CommandRecord) }],
+      runs: [run],
+    };
+  }
+
+  #stopWork(): Pick<Decision, 'withdraw' | 'posts'> {
+    if (this.#toldToStop) return {};
+    this.#toldToStop = true;
+    const idsOf = (wanted: string) =>
+      [...this.#unfinished.values()].flatMap(({ type, runId }) => (type === wanted && runId ? runId : []));
+    return { withdraw: idsOf('step'), posts: idsOf('child').map((id) => ({ id, event: { type: CANCEL, ref: '' } })) };
+  }
+}

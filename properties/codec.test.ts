@@ -33,6 +33,7 @@ const leaf = fc.oneof(
   fc.date(),
   fc.constantFrom('a+', '/', '\n', '').map((source) => new RegExp(source, 'gu')),
   fc.tuple(fc.double(), fc.nat(260)).map(([step, length]) => Array.from({ length }, (_, index) => index * step)),
+  fc.array(text, { minLength: 30, maxLength: 70 }),
   views,
 );
 

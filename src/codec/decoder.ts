@@ -30,6 +30,8 @@ import {
   REGEXP,
   SET,
   SHAPED,
+  TEXT_ARRAY,
+  TEXTS_JOINED,
   TRUE,
   UNDEFINED,
   UTF16,
@@ -175,6 +177,8 @@ function readLeaf(tag: number): unknown {
       return (externals as unknown[])[readCount()];
     case DOUBLE_ARRAY:
       return readDoubles(readCount());
+    case TEXT_ARRAY:
+      return readTexts(readCount());
     case DATE:
       return new Date(read() as number);
     case REGEXP:
@@ -256,6 +260,19 @@ function readDoubles(length: number): number[] {
   const at = take(length * 8);
   const array = new Array(length);
   for (let i = 0; i < length; i++) array[i] = view.getFloat64(at + i * 8, true);
+  return array;
+}
+
+function readTexts(length: number): string[] {
+  const array = new Array(length);
+  for (let i = 0; i < length; ) {
+    const joined = read() as string;
+    for (let at = 0, end = Math.min(i + TEXTS_JOINED, length); i < end; i++) {
+      const start = at;
+      at += view.getUint8(position++);
+      array[i] = joined.slice(start, at);
+    }
+  }
   return array;
 }
 

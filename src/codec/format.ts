@@ -52,10 +52,13 @@ export const VIEW = 24;
 /** count, bytes: a Buffer without the rest of the memory that it was cut from */
 export const BUFFER = 25;
 export const END = 26;
+/** count, then for each TEXTS_JOINED strings: all of them as one string, and a byte for the length of each */
+export const TEXT_ARRAY = 27;
 
 /** Added to the first tag of a value that holds a REFERENCE. Only then does the decoder keep a list of its objects. */
 export const LINKED = 128;
 export const LONG_COUNT = 255;
+export const TEXTS_JOINED = 32;
 
 /** How deep objects may nest. Both directions recurse, and this many levels fit the main thread's stack. */
 export const MAX_DEPTH = 1024;

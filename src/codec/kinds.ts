@@ -4,7 +4,23 @@ import { Buffer } from 'node:buffer';
 import { inspect, types } from 'node:util';
 import { describeError } from '../errors.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
-import { ARRAY_BUFFER, BOXED, DATE, ERROR, EXTERNAL, MAP, OBJECT, REGEXP, SET, VIEW } from './format.js';
+import {
+  ARRAY,
+  ARRAY_BUFFER,
+  BOXED,
+  DATE,
+  DOUBLE_ARRAY,
+  ERROR,
+  EXTERNAL,
+  LONG_COUNT,
+  MAP,
+  OBJECT,
+  REGEXP,
+  SET,
+  TEXT_ARRAY,
+  TEXTS_JOINED,
+  VIEW,
+} from './format.js';
 import { isInt } from './output.js';
 import { Refusal } from './refusal.js';
 import { LONG_ARRAY } from './tuning.js';
@@ -54,28 +70,38 @@ function probe(value: object, name: string): number {
   }
 }
 
-/** The elements of an array that has nothing else and no holes. For any other array, undefined. */
+/**
+ * A copy of the elements of an array that has nothing else and no holes. For any other array, undefined. No loop here
+ * indexes the user's own array: once it had met arrays of objects, V8 would box the numbers of each one that it reads.
+ */
 export function elementsOf(array: unknown[]): unknown[] | undefined {
   const length = array.length;
+  if (Array.prototype.includes.call(array, undefined)) {
+    for (let i = 0; i < length; i++) if (!Object.hasOwn(array, i)) return undefined;
+  }
   // Of all that JavaScript offers, only `inspect` lists named properties without a step for each element.
-  const long = length >= LONG_ARRAY;
-  if (long && inspect(array, ONLY_NAMED_KEYS) !== `[ ... ${length} more items ]`) return undefined;
-  const elements = long ? array : Object.values(array);
-  if (elements.length !== length) return undefined;
-  for (let i = 0; i < length; i++) if (!(i in array)) return undefined;
-  return elements;
+  if (length >= LONG_ARRAY) {
+    return inspect(array, ONLY_NAMED_KEYS) === `[ ... ${length} more items ]` ? array.slice() : undefined;
+  }
+  const elements = Object.values(array);
+  return elements.length === length ? elements : undefined;
 }
 
-/** Whether elements are worth a block of float64s, which decodes without boxing a number. */
-export function areDoubles(elements: unknown[]): elements is number[] {
-  if (elements.length < LONG_ARRAY) return false;
-  let fractions = false;
-  for (let i = 0; i < elements.length; i++) {
-    const element = elements[i];
-    if (typeof element !== 'number') return false;
-    fractions ||= !isInt(element);
+/** The tag for the elements of an array: many short strings, or many numbers with fractions, go in blocks. */
+export function arrayKindOf(elements: unknown[]): number {
+  const length = elements.length;
+  if (length < TEXTS_JOINED) return ARRAY;
+  if (typeof elements.at(0) !== 'number') {
+    return elements.every((text) => typeof text === 'string' && text.length <= LONG_COUNT) ? TEXT_ARRAY : ARRAY;
   }
-  return fractions;
+  if (length < LONG_ARRAY) return ARRAY;
+  let kind = ARRAY;
+  for (let i = 0; i < length; i++) {
+    const element = elements[i];
+    if (typeof element !== 'number') return ARRAY;
+    if (!isInt(element)) kind = DOUBLE_ARRAY;
+  }
+  return kind;
 }
 
 const typedArrayName = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), Symbol.toStringTag)

@@ -1,4 +1,4 @@
-import { DOUBLE, INT, LATIN1, LINKED, LONG_COUNT, MAX_BYTES, UTF16 } from './format.js';
+import { DOUBLE, INT, LATIN1, LINKED, LONG_COUNT, MAX_BYTES, TEXTS_JOINED, UTF16 } from './format.js';
 import { Refusal } from './refusal.js';
 import { copyBytes, copyInto, EMPTY_REGION, Region, type TextBuffer } from './region.js';
 import { BORROW_BYTES, FIRST_SCRATCH_BYTES, KEPT_SCRATCH_BYTES, SHORT_ENCODED_TEXT } from './tuning.js';
@@ -93,6 +93,15 @@ export class Output {
     const at = this.#take(count * 8);
     const view = this.#view;
     for (let i = 0; i < count; i++) view.setFloat64(at + i * 8, values[i], true);
+  }
+
+  /** Joined, so that one native copy serves many. */
+  texts(values: string[], count: number): void {
+    for (let i = 0; i < count; i += TEXTS_JOINED) {
+      const group = values.slice(i, i + TEXTS_JOINED);
+      this.string(group.join(''));
+      for (const text of group) this.tag(text.length);
+    }
   }
 
   string(text: string): void {

@@ -14,7 +14,7 @@ export function define(target: object, key: string, value: unknown, enumerable: 
   else Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
 }
 
-/** Undefined where code generation is disallowed. */
+/** The value of `code`, in which `names` stand for `values`. Undefined where code generation is disallowed. */
 function generate<Generated>(names: string, code: string, values: unknown[]): Generated | undefined {
   try {
     return new Function(names, `return${code}`)(...values);
@@ -47,6 +47,7 @@ export class Shape {
   write(object: Properties, begin: (shape: Shape) => void, write: Write, depth: number): void {
     if (this.#write?.(object, depth, true)) return;
     if (++this.#uses === HOT) {
+      // o: the object, d: its depth, k: the keys, i: the key in hand. `known` skips the checks.
       // `in` shows V8 the object's class, after which the other checks cost next to nothing, and allocate nothing.
       const fits = `if(!(${JSON.stringify(this.keys[0])} in o)||Object.getPrototypeOf(o)!==Object.prototype)return false;
 for(const n in o)if(n!==k[i++]||!Object.prototype.hasOwnProperty.call(o,n))return false;if(i<k.length)return false`;

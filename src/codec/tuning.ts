@@ -1,5 +1,5 @@
-// Thresholds that were found by measuring. They change speed and memory, never a value. They stand in a module without
-// imports because only then does the bundler inline them.
+// Thresholds, which change speed and memory but never a value. They stand in a module without imports,
+// because only then does the bundler inline them.
 
 // Encoding
 

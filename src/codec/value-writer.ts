@@ -4,7 +4,6 @@
 import { types } from 'node:util';
 import { ERROR_CLASSES } from './classes.js';
 import {
-  ARRAY,
   ARRAY_BUFFER,
   BIGINT,
   BOXED,
@@ -25,12 +24,13 @@ import {
   REGEXP,
   SET,
   SHAPED,
+  TEXT_ARRAY,
   TRUE,
   UNDEFINED,
   VIEW,
 } from './format.js';
 import type { Identities } from './identities.js';
-import { areDoubles, elementsOf, errorClassOf, hiddenKeysOf, kindOf, unbox, viewClassOf } from './kinds.js';
+import { arrayKindOf, elementsOf, errorClassOf, hiddenKeysOf, kindOf, unbox, viewClassOf } from './kinds.js';
 import { BORROW, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import type { Output } from './output.js';
 import { Refusal, refusalAt } from './refusal.js';
@@ -143,17 +143,15 @@ function writeProperties(object: object, keys: string[], depth: number): void {
 }
 
 function writeArray(array: unknown[], depth: number): void {
-  const length = array.length;
   // Where an element may be left out, it leaves a hole.
   const elements = mode & SKIP_UNCLONEABLE ? undefined : elementsOf(array);
-  if (!elements) {
-    output.header(KEYED_ARRAY, length);
-    writeProperties(array, Object.keys(array), depth);
-  } else if (areDoubles(elements)) {
-    output.header(DOUBLE_ARRAY, length);
-    output.doubles(elements, length);
-  } else {
-    output.header(ARRAY, length);
+  const length = (elements ?? array).length;
+  const kind = elements ? arrayKindOf(elements) : KEYED_ARRAY;
+  output.header(kind, length);
+  if (!elements) writeProperties(array, Object.keys(array), depth);
+  else if (kind === DOUBLE_ARRAY) output.doubles(elements as number[], length);
+  else if (kind === TEXT_ARRAY) output.texts(elements as string[], length);
+  else {
     let i = 0;
     try {
       for (; i < length; i++) write(elements[i], depth);

@@ -51,7 +51,11 @@ const values = {
     TEXT_LENGTHS.map((length) => unit.repeat(length)),
   ),
   'strings that turn wide at their end': TEXT_LENGTHS.map((length) => `${'a'.repeat(length)}€`),
-  'many strings': [listOf(200, (index) => `${index}é`.repeat(index % 40))],
+  'many strings among other values': [[null, ...listOf(200, (index) => `${index}é`.repeat(index % 40))]],
+  'arrays of strings': [
+    ...[31, 32, 33, 256, 257].map((count) => listOf(count, (index) => 'é'.repeat(index))),
+    listOf(70, (index) => ['\ud83d', '\ude00', '', 'a'][index % 4]),
+  ],
   arrays: [[], [undefined], [[[]]], listOf(300, (index) => index), listOf(300, String)],
   'arrays of doubles': [listOf(300, (index) => index / 3), listOf(300, () => -0), [...listOf(300, () => 0.5), 'x']],
   holes: [new Array(3), without([1, 2, 3], 1), without(listOf(300, Math.sqrt), 299), Object.assign([], { 4e9: 1 })],
@@ -142,6 +146,12 @@ test('a view follows its resizable buffer, or keeps its length, as it did', () =
   const [following, fixed] = new Channel().send([new Uint16Array(buffer, 2), new Uint16Array(buffer, 2, 1)]);
   following.buffer.resize(32);
   expect([following.length, fixed.length]).toEqual([15, 1]);
+});
+
+test('a typed array that its buffer has shrunk away from arrives empty', () => {
+  const view = new Uint8Array(new ArrayBuffer(8, { maxByteLength: 8 }), 4, 4);
+  view.buffer.resize(2);
+  expect(new Channel().send(view).length).toBe(0);
 });
 
 describe('a Buffer', () => {

@@ -18,8 +18,7 @@ export async function applyAcks(changes: Changeset, claims: Claims, acks: readon
 
   const rows = new Map<Held, Row>();
   for (const { ack, held } of accepted) {
-    const row =
-      rows.get(held) ?? changes.locked(held.run.id) ?? pendingRow(held.run, held.message, changes.transaction.now);
+    const row = rows.get(held) ?? changes.locked(held.run.id) ?? pendingRow(held.run, held, changes.transaction.now);
     rows.set(held, row);
     if (ack.ledger) row.ledger = ack.ledger;
     changes.save(row);

@@ -4,13 +4,12 @@ import { blobs, flags, numbers, texts } from './columns.js';
 import type { Transaction } from './database.js';
 import { newId } from './ids.js';
 import { releaseKeys } from './keys.js';
-import { type Address, type NewMessage, type Queue, queueOf, rankOf } from './queue.js';
+import { type Address, type NewMessage, type Queue, queueForWait, queueOf, rankOf } from './queue.js';
 
 /** What never changes about a run, as far as a write needs it. */
 export interface Identity {
   id: string;
   kind: RunKind;
-  queue: string;
   priority: number;
   keyed: boolean;
   bytes: number;
@@ -20,6 +19,7 @@ export interface Identity {
 
 /** A run as this transaction will leave it. */
 export interface Row extends Identity {
+  queue: string;
   state: RunState;
   dead: boolean;
   finishedAt: number | null;
@@ -33,9 +33,9 @@ export interface Row extends Identity {
   outcome?: Uint8Array | null;
 }
 
-export const IDENTITY_COLUMNS = `id, kind, queue, priority, key IS NOT NULL AS keyed, octet_length(input) AS bytes,
+export const IDENTITY_COLUMNS = `id, kind, priority, key IS NOT NULL AS keyed, octet_length(input) AS bytes,
   parent_id AS "parentId", parent_ref AS "parentRef"`;
-const ROW_COLUMNS = `${IDENTITY_COLUMNS}, state, dead, finished_at AS "finishedAt", message, due_at AS "dueAt",
+const ROW_COLUMNS = `${IDENTITY_COLUMNS}, queue, state, dead, finished_at AS "finishedAt", message, due_at AS "dueAt",
   last_seq AS "lastSeq", wakes`;
 
 /** PostgreSQL cannot read a later year as JavaScript prints it. */
@@ -59,7 +59,8 @@ export class Changeset {
   readonly #events: (NewEvent & { id: string; seq: number })[] = [];
   /** By the run's id. */
   readonly #messages = new Map<string, NewMessage>();
-  readonly #hastened: Address[] = [];
+  /** Instances that were woken while their message was not yet due. */
+  readonly #roused = new Set<Row>();
   readonly #counts = new Map<string, number>();
 
   constructor(transaction: Transaction, queue: Queue) {
@@ -135,6 +136,8 @@ export class Changeset {
   enqueue(row: Row, dueAt: number, front = false): void {
     row.message = newId();
     row.dueAt = clampDueAt(dueAt, this.transaction.now);
+    row.queue = queueForWait(row.queue, row.dueAt - this.transaction.now);
+    this.#roused.delete(row);
     this.#plan(row, front);
     this.save(row);
   }
@@ -143,6 +146,7 @@ export class Changeset {
   dequeue(row: Row): void {
     row.message = row.dueAt = null;
     this.#messages.delete(row.id);
+    this.#roused.delete(row);
     this.save(row);
   }
 
@@ -192,6 +196,10 @@ export class Changeset {
 
   async flush(): Promise<void> {
     const { transaction, queue } = this;
+    const roused = [...this.#roused].filter(hasMessage);
+    const removed = await queue.removeUndelivered(transaction, roused);
+    for (const row of roused) if (removed.has(row.message)) this.enqueue(row, transaction.now);
+
     const keyed = this.#finished
       .filter((row) => row.keyed)
       .map(({ id, state }) => ({ id, completed: state === 'completed' }));
@@ -203,9 +211,8 @@ export class Changeset {
       this.#counts.size > 0 && this.#insertCounts(),
       keyed.length > 0 && releaseKeys(transaction, keyed),
       queue.send(transaction, [...this.#messages.values()]),
-      queue.hasten(transaction, this.#hastened),
       announce(transaction, {
-        work: this.#messages.size + this.#hastened.length > 0,
+        work: this.#messages.size > 0,
         finished: this.#finished.filter((row) => row.kind !== 'step').map((row) => row.id),
       }),
     ]);
@@ -214,14 +221,9 @@ export class Changeset {
   /** A claim that is under way learns of this from `wakes`, which its ack compares with what the claim saw. */
   #wake(instance: Row): void {
     const { now } = this.transaction;
-    const { queue, message, dueAt } = instance;
     instance.wakes++;
-    if (message === null) this.enqueue(instance, now);
-    else if ((dueAt as number) > now) {
-      instance.dueAt = now;
-      if (this.isUnsent(instance)) this.#plan(instance, false);
-      else this.#hastened.push({ queue, message });
-    }
+    if (instance.dueAt === null || this.isUnsent(instance)) this.enqueue(instance, now);
+    else if (instance.dueAt > now) this.#roused.add(instance);
   }
 
   #plan({ id, queue, message, dueAt, bytes, priority }: Row, front: boolean): void {
@@ -232,11 +234,12 @@ export class Changeset {
   #updateRuns(rows: readonly Row[]): Promise<unknown> {
     return this.transaction.rows(
       `UPDATE runs SET state = next.state, dead = next.dead, finished_at = next.finished_at, message = next.message::uuid,
+         queue = next.queue,
          due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes, ledger = coalesce(next.ledger, runs.ledger),
          outcome = CASE WHEN next.keeps_outcome THEN runs.outcome ELSE next.outcome END
        FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::float8[], $7::float8[], $8::float8[],
-         $9::bytea[], $10::bool[], $11::bytea[])
-         next (id, state, dead, finished_at, message, due_at, last_seq, wakes, ledger, keeps_outcome, outcome)
+         $9::bytea[], $10::bool[], $11::bytea[], $12::text[])
+         next (id, state, dead, finished_at, message, due_at, last_seq, wakes, ledger, keeps_outcome, outcome, queue)
        WHERE runs.id = next.id`,
       [
         texts(rows.map((row) => row.id)),
@@ -250,6 +253,7 @@ export class Changeset {
         blobs(rows.map((row) => row.ledger)),
         flags(rows.map((row) => row.outcome === undefined)),
         blobs(rows.map((row) => row.outcome)),
+        texts(rows.map((row) => row.queue)),
       ],
     );
   }
@@ -285,8 +289,8 @@ export function hasMessage<Found extends Row>(row: Found): row is Found & Addres
 }
 
 /** The row of a job or step that is waiting or claimed, which is all the same to the table. */
-export function pendingRow(identity: Identity, message: string, dueAt: number): Row {
-  const { id, kind, queue, priority, keyed, bytes, parentId, parentRef } = identity;
+export function pendingRow(identity: Identity, { queue, message }: Address, dueAt: number): Row {
+  const { id, kind, priority, keyed, bytes, parentId, parentRef } = identity;
   const state = 'pending';
   return {
     id,
@@ -315,13 +319,17 @@ function newRow(
     id,
     kind,
     priority,
-    queue: queueOf(kind, name, group),
     keyed: key !== undefined,
     bytes: input.byteLength,
     parentId: parent?.id ?? null,
     parentRef: parent?.ref ?? null,
   };
-  return pendingRow(identity, newId(), clampDueAt(Math.max(now + delayMs, runAt), now));
+  const dueAt = clampDueAt(Math.max(now + delayMs, runAt), now);
+  return pendingRow(
+    identity,
+    { queue: queueForWait(queueOf(kind, name, group), dueAt - now), message: newId() },
+    dueAt,
+  );
 }
 
 function clampDueAt(dueAt: number, now: number): number {

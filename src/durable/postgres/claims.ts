@@ -2,7 +2,7 @@ import type { Claim, Claimed, ClaimRequest, Fence } from '../store.js';
 import { IDENTITY_COLUMNS, type Identity } from './changeset.js';
 import { texts } from './columns.js';
 import type { Database, Transaction } from './database.js';
-import { type Delivery, type Note, type Queue, queueOf } from './queue.js';
+import { type Delivery, type Note, type Queue, queueForWait, queueOf } from './queue.js';
 
 /** What this process remembers of one of its claims, which spares the ack a read. */
 export interface Held extends Delivery {
@@ -39,7 +39,9 @@ export class Claims {
   }
 
   async take(request: ClaimRequest): Promise<Claimed> {
-    const queues = request.names.map((name) => queueOf(request.queue, name, request.group));
+    const queues = request.names
+      .map((name) => queueOf(request.queue, name, request.group))
+      .flatMap((queue) => [queue, queueForWait(queue, Infinity)]);
     const { now, due, nextAt } = await this.#queue.outlook(this.#database, queues);
     const retryAt = Math.min(nextAt ?? Infinity, now + POLL_MS);
     if (due.length === 0 || request.limit < 1) return { claims: [], now, retryAt };

@@ -39,17 +39,22 @@ export interface Outlook {
   nextAt: number | null;
 }
 
+const LATER = '/later';
+const LONG_WAIT_MS = 60_000;
 const INT_MAX = 2 ** 31 - 1;
 
 /** The engine counts attempts and keeps dead letters, so pg-boss must never give up on a message or let one lapse. */
 const QUEUE_OPTIONS = { retryLimit: INT_MAX, retentionSeconds: INT_MAX, expireInSeconds: 14 * 24 * 60 * 60 };
 
 /** SQL for the ids of the runs whose message is claimed, or was and has lost its claim. */
-export const STARTED_RUNS = `
-  SELECT started.run FROM queue, LATERAL (
-    SELECT data->>'run' COLLATE "C" AS run FROM job_common
-    WHERE name = queue.name AND state IN ('retry', 'active') ORDER BY state
-  ) started`;
+export const STARTED_RUNS = ['active', 'retry']
+  .map(
+    (state) => `SELECT run FROM queue, LATERAL (
+      SELECT data->>'run' COLLATE "C" AS run FROM job_common
+      WHERE name = queue.name AND state = '${state}' AND NOT blocked ORDER BY start_after
+    ) started`,
+  )
+  .join(' UNION ALL ');
 
 /** SQL for whether that is so for one row of `runs`. */
 export const HAS_STARTED = `(SELECT state <> 'created' FROM job_common WHERE name = runs.queue AND id = runs.message)`;
@@ -80,6 +85,15 @@ export function queueOf(kind: RunKind | 'task', name: string, group: string | nu
     queueNames.set(route, queue);
   }
   return queue;
+}
+
+/**
+ * pg-boss's fetch reads past every message that is not yet due, so long sleepers wait in a twin of their queue, which is
+ * only fetched from when one of them is due.
+ */
+export function queueForWait(queue: string, waitMs: number): string {
+  const prompt = queue.endsWith(LATER) ? queue.slice(0, -LATER.length) : queue;
+  return waitMs > LONG_WAIT_MS ? prompt + LATER : prompt;
 }
 
 /** A message that goes back to the front outranks the others of its priority. */
@@ -201,6 +215,7 @@ export class Queue {
 
   /** Deletes those of the messages that were never delivered, and gives their ids. */
   async removeUndelivered(transaction: Transaction, addresses: readonly Address[]): Promise<Set<string>> {
+    if (addresses.length === 0) return new Set();
     const undelivered = await transaction.rows<Address>(
       `SELECT name AS queue, id AS message FROM unnest($1::text[], $2::text[]) wanted (queue, message), LATERAL (
          SELECT name, id, state FROM job_common WHERE name = queue AND id = message::uuid FOR UPDATE
@@ -208,14 +223,6 @@ export class Queue {
       [texts(addresses.map(({ queue }) => queue)), texts(addresses.map(idOf))],
     );
     return this.remove(transaction, undelivered);
-  }
-
-  /** Makes messages due now. One that is claimed stays as it is. */
-  async hasten(transaction: Transaction, addresses: readonly Address[]): Promise<void> {
-    const options = { startAfter: new Date(transaction.now), ...through(transaction) };
-    await Promise.all(
-      addresses.map(({ queue, message }) => this.#boss.update(queue, undefined, { id: message, ...options })),
-    );
   }
 
   /**

@@ -15,7 +15,7 @@ const sectionsOf = (recorded: Recorded): Section[] => Object.values(recorded);
 const resultsOf = (recorded: Recorded): Results => new Results(sectionsOf(recorded).flatMap(({ cells }) => cells));
 const settingOf = (recorded: Recorded): Setting => sectionsOf(recorded)[0].setting;
 
-function markdown({ rows: [heading, ...rows], textColumns }: Table): string {
+export function markdown({ rows: [heading, ...rows], textColumns }: Table): string {
   const rule = heading.map((_, column) => (column < textColumns ? '---' : '--:'));
   return [heading, rule, ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 }

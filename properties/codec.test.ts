@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { test } from 'vitest';
 import { Channel, UNTIL_HOT } from '../src/codec/fixtures/channel.js';
@@ -87,30 +88,27 @@ function link([generated, edges]) {
 
 const graph = fc.oneof(tree, fc.tuple(tree, fc.array(fc.tuple(fc.nat(), fc.nat()), { minLength: 1 })).map(link));
 
-test('any value comes through shared memory as structuredClone gives it, without a shape table', () => {
-  fc.assert(
-    fc.property(graph, (value) => assertSameGraph(new Channel(false).send(value), structuredClone(value))),
-    propertySettings(500),
+/** Yields between runs: vitest fails a process that does not answer for a minute, as in a run of many thousands. */
+function check(arbitrary, defaultRuns, predicate) {
+  return fc.assert(
+    fc.asyncProperty(arbitrary, async (value) => predicate(value)).afterEach(() => setImmediate()),
+    propertySettings(defaultRuns),
   );
-});
+}
+
+test('any value comes through shared memory as structuredClone gives it, without a shape table', () =>
+  check(graph, 500, (value) => assertSameGraph(new Channel(false).send(value), structuredClone(value))));
 
 test('so does any run of values through one shape table, before and after its shapes are hot', () => {
   const run = fc.array(fc.tuple(graph, fc.constantFrom(0, 10, UNTIL_HOT)), { minLength: 1, maxLength: 5 });
-  fc.assert(
-    fc.property(run, (steps) => {
-      const channel = new Channel();
-      for (const [value, repeats] of steps) {
-        for (let i = 0; i < repeats; i++) channel.send(value);
-        for (const [other] of steps) assertSameGraph(channel.send(other), structuredClone(other));
-      }
-    }),
-    propertySettings(80),
-  );
+  return check(run, 80, (steps) => {
+    const channel = new Channel();
+    for (const [value, repeats] of steps) {
+      for (let i = 0; i < repeats; i++) channel.send(value);
+      for (const [other] of steps) assertSameGraph(channel.send(other), structuredClone(other));
+    }
+  });
 });
 
-test('so does any value through the stored format', () => {
-  fc.assert(
-    fc.property(graph, (value) => assertSameGraph(deserialize(serialize(value)), structuredClone(value))),
-    propertySettings(300),
-  );
-});
+test('so does any value through the stored format', () =>
+  check(graph, 300, (value) => assertSameGraph(deserialize(serialize(value)), structuredClone(value))));

@@ -95,6 +95,10 @@ export class Claims {
     await this.#renewals;
   }
 
+  get count(): number {
+    return this.#held.size;
+  }
+
   all(): Held[] {
     return [...this.#held.values()];
   }

@@ -30,9 +30,14 @@ async function keyHolders(transaction: Transaction, keyed: readonly Keyed[]): Pr
   return new Map(fresh.map(({ id }, index) => [id, holders[index]]));
 }
 
-export async function post(changes: Changeset, id: string, events: readonly NewEvent[]): Promise<boolean> {
-  await changes.lock([id]);
-  return changes.post(id, events);
+export interface Post {
+  id: string;
+  events: readonly NewEvent[];
+}
+
+export async function post(changes: Changeset, posts: readonly Post[]): Promise<boolean[]> {
+  await changes.lock(posts.map(({ id }) => id));
+  return posts.map(({ id, events }) => changes.post(id, events));
 }
 
 export async function cancel(changes: Changeset, id: string): Promise<boolean> {

@@ -1,6 +1,6 @@
 // The store's queries. Each is one statement, so it sees one moment, and is described at its method in `Store`.
 import type { Definition, Run, RunQuery, StoredEvent, Summary } from '../store.js';
-import { texts } from './columns.js';
+import { numbers, texts } from './columns.js';
 import { NOW, type Session } from './database.js';
 import { HAS_STARTED, STARTED_RUNS } from './queue.js';
 
@@ -78,13 +78,27 @@ export async function list(session: Session, query: RunQuery): Promise<Run[]> {
   return rows.map(toRun);
 }
 
-export async function events(session: Session, id: string, after: number, limit: number): Promise<StoredEvent[]> {
-  if (!isStorable(id)) return [];
-  const rows = await session.rows<StoredEvent>(
-    'SELECT seq, at, type, ref, data FROM events WHERE run_id = $1 AND seq > $2 ORDER BY seq LIMIT $3',
-    [id, after, limit],
+export interface LogPage {
+  id: string;
+  after: number;
+  limit: number;
+}
+
+export async function events(session: Session, pages: readonly LogPage[]): Promise<StoredEvent[][]> {
+  const rows = await session.rows<StoredEvent & { page: number }>(
+    `SELECT page, found.* FROM unnest($1::text[], $2::float8[], $3::float8[]) WITH ORDINALITY pages (id, after, size, page),
+     LATERAL (
+       SELECT seq, at, type, ref, data FROM events WHERE run_id = id AND seq > after::bigint ORDER BY seq LIMIT size::bigint
+     ) found ORDER BY page, seq`,
+    [
+      texts(pages.map(({ id }) => id)),
+      numbers(pages.map(({ after }) => after)),
+      numbers(pages.map(({ limit }) => limit)),
+    ],
   );
-  return rows.map(withoutNulls);
+  const found = pages.map((): StoredEvent[] => []);
+  for (const { page, ...event } of rows) found[page - 1].push(withoutNulls(event));
+  return found;
 }
 
 export function definitions(session: Session): Promise<Definition[]> {

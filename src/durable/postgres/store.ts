@@ -23,12 +23,15 @@ import * as commands from './commands.js';
 import { Database } from './database.js';
 import { storeFailure } from './failures.js';
 import { newId } from './ids.js';
+import { Merger } from './merger.js';
 import { migrate } from './migrate.js';
 import { loadPeers } from './peers.js';
 import { Queue } from './queue.js';
 import * as reads from './reads.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 import { Upkeep } from './upkeep.js';
+
+const MAX_ACK_LINGER_MS = 50;
 
 /** A store that many processes share: pg-boss holds the messages, and tables beside it hold everything else. */
 export class PostgresStore implements Store {
@@ -41,6 +44,22 @@ export class PostgresStore implements Store {
   readonly #claims: Claims;
   readonly #feed: ChangeFeed;
   readonly #upkeep: Upkeep;
+  readonly #adds = new Merger<NewRun, string>({
+    run: (runs) => this.#write((changes) => commands.add(changes, runs)),
+    bytesOf: runBytes,
+  });
+  readonly #acks = new Merger<Ack, boolean>({
+    run: (acks) => this.#ack(acks),
+    bytesOf: ackBytes,
+    // The more claims are still being worked on, the more acks are about to follow.
+    lingerMs: (acks) => Math.min(2 * (this.#claims.count - acks), MAX_ACK_LINGER_MS),
+  });
+  readonly #posts = new Merger<commands.Post, boolean>({
+    run: (posts) => this.#write((changes) => commands.post(changes, posts)),
+    bytesOf: ({ events }) => sum(events, eventBytes),
+  });
+  readonly #gets = new Merger<string, Run | undefined>({ run: (ids) => reads.get(this.#database, ids, false) });
+  readonly #logs = new Merger<reads.LogPage, StoredEvent[]>({ run: (pages) => reads.events(this.#database, pages) });
   #calls = 0;
   #whenIdle: (() => void) | undefined;
   #closing: Promise<void> | undefined;
@@ -78,7 +97,7 @@ export class PostgresStore implements Store {
   }
 
   add(runs: readonly NewRun[]): Promise<string[]> {
-    return this.#call(() => this.#write((changes) => commands.add(changes, runs)));
+    return this.#call(() => this.#adds.submit(runs));
   }
 
   claim(request: ClaimRequest): Promise<Claimed> {
@@ -91,11 +110,11 @@ export class PostgresStore implements Store {
   }
 
   ack(acks: readonly Ack[]): Promise<boolean[]> {
-    return this.#call(() => this.#ack(acks));
+    return this.#call(() => this.#acks.submit(acks));
   }
 
   post(id: string, events: readonly NewEvent[]): Promise<boolean> {
-    return this.#command(id, (changes) => commands.post(changes, id, events));
+    return this.#call(async () => reads.isStorable(id) && (await this.#posts.submit([{ id, events }]))[0]);
   }
 
   cancel(id: string): Promise<boolean> {
@@ -111,7 +130,7 @@ export class PostgresStore implements Store {
   }
 
   get(ids: readonly string[], options?: { input?: boolean }): Promise<(Run | undefined)[]> {
-    return this.#call(() => reads.get(this.#database, ids, options?.input ?? false));
+    return this.#call(() => (options?.input ? reads.get(this.#database, ids, true) : this.#gets.submit(ids)));
   }
 
   list(query: RunQuery): Promise<Run[]> {
@@ -119,7 +138,7 @@ export class PostgresStore implements Store {
   }
 
   events(id: string, after: number, limit: number): Promise<StoredEvent[]> {
-    return this.#call(() => reads.events(this.#database, id, after, limit));
+    return this.#call(async () => (reads.isStorable(id) ? (await this.#logs.submit([{ id, after, limit }]))[0] : []));
   }
 
   definitions(): Promise<Definition[]> {
@@ -214,4 +233,21 @@ export class PostgresStore implements Store {
       return applied.has(entry);
     });
   }
+}
+
+function sum<T>(items: readonly T[] | undefined, bytesOf: (item: T) => number): number {
+  return items?.reduce((bytes, item) => bytes + bytesOf(item), 0) ?? 0;
+}
+
+function runBytes({ input }: NewRun): number {
+  return input.byteLength;
+}
+
+function eventBytes({ data }: NewEvent): number {
+  return data?.byteLength ?? 0;
+}
+
+function ackBytes({ next, ledger, events, runs }: Ack): number {
+  const outcome = next.to === 'finish' ? next.outcome : undefined;
+  return (outcome?.byteLength ?? 0) + (ledger?.byteLength ?? 0) + sum(events, eventBytes) + sum(runs, runBytes);
 }

@@ -16,7 +16,7 @@ import {
 import { OutboxWriter } from './outbox.js';
 import { PARKED, Parking, RUNNING } from './parking.js';
 import { Seats } from './seats.js';
-import { ALONE, claim, makeOwner, slotOfHint, WATCHED } from './slot.js';
+import { ALONE, claim, isReady, makeOwner, slotOfHint, WATCHED } from './slot.js';
 
 /** What `claim` returns when there is nothing to run. */
 export const NOTHING = -1;
@@ -127,7 +127,7 @@ export class Claimant {
   /** Announces that this worker will sleep. True if it may: wait on its park word while that reads `PARKED`. */
   park(busy: boolean): boolean {
     this.startSearching(PARKED);
-    this.doorbell.ringUrgently();
+    this.doorbell.ringIfDozing();
     return Atomics.load(this.words, this.base + RETIRE) === 0 && !this.hasWork(busy);
   }
 
@@ -174,7 +174,7 @@ export class Claimant {
 
   private claimNormal(seat: number): number {
     const { deque } = this;
-    while (deque.knownHead !== deque.tail || this.reserve() || this.steal()) {
+    while (deque.knownHead !== deque.tail || this.refill()) {
       const head = deque.knownHead;
       const hint = deque.hintAt(head);
       const won = this.tryClaim(hint, seat);
@@ -200,6 +200,19 @@ export class Claimant {
     if (!this.seats.leave(seat)) this.doomed = true;
   }
 
+  /**
+   * Fills the empty deque. A lost steal starts again from the ring: two thieves that kept to their victims could copy
+   * each other's short-lived duplicates for ever, while the hint itself waited elsewhere.
+   */
+  private refill(): boolean {
+    while (!this.reserve()) {
+      const victim = this.findVictim();
+      if (victim === undefined) return false;
+      if (this.steal(victim)) break;
+    }
+    return true;
+  }
+
   /** Takes this worker's fair share of the ring, so that a short queue of long items spreads without stealing. */
   private reserve(): boolean {
     const ring = this.normalRing;
@@ -215,23 +228,28 @@ export class Claimant {
     }
   }
 
-  /** Takes the older half of another deque. Its owner may be busy, stalled or dead. */
-  private steal(): boolean {
+  private findVictim(): HintQueue | undefined {
     const berths = this.parking.berthsUsed();
     for (let offset = 1; offset < berths; offset++) {
       const victim = this.deques[(this.berth + offset) % berths];
-      for (;;) {
-        const head = victim.head();
-        const depth = victim.depthFrom(head);
-        if (depth <= 0) break;
-        // Hints that move between deques can slip past a worker's last look, even if this attempt then fails.
-        this.owesWakeUp = true;
-        if (this.deque.takeFrom(victim, head, Math.min(Math.ceil(depth / 2), this.deque.capacity))) {
-          this.dequeWasStolen = true;
-          return true;
-        }
-      }
+      if (!victim.isEmpty()) return victim;
     }
-    return false;
+    return undefined;
+  }
+
+  /** Takes the older half of another deque. Its owner may be busy, stalled or dead. */
+  private steal(victim: HintQueue): boolean {
+    const head = victim.head();
+    const depth = victim.depthFrom(head);
+    if (depth <= 0) return false;
+    // A spent hint is dropped where it lies, or two thieves could pass it back and forth for ever.
+    if (!isReady(this.memory, victim.hintAt(head))) {
+      victim.remove(head, 1);
+      return false;
+    }
+    // Hints that move between deques can slip past a worker's last look, even if this attempt then fails.
+    this.owesWakeUp = true;
+    this.dequeWasStolen = true;
+    return this.deque.takeFrom(victim, head, Math.min(Math.ceil(depth / 2), this.deque.capacity));
   }
 }

@@ -35,6 +35,11 @@ export class Doorbell {
     if (Atomics.load(this.words, 0) !== AWAKE) this.wake();
   }
 
+  /** Workers, when they run out of work. A coordinator that is asleep has read every ack, and is left alone. */
+  ringIfDozing(): void {
+    if (Atomics.load(this.words, 0) === DOZING) this.wake();
+  }
+
   private wake(): void {
     if (Atomics.exchange(this.words, 0, AWAKE) !== AWAKE) Atomics.notify(this.words, 0);
   }

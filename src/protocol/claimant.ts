@@ -89,7 +89,7 @@ export class Claimant {
   /** Publishes the outcome of a claim, whose bytes are written or whose parcel is posted, and leaves its seat. */
   ack(hint: number, seat: number, format: number, value: unknown): void {
     this.outbox.push(slotOfHint(hint), format, value);
-    if ((hint & WATCHED) !== 0) this.leave(seat);
+    if ((hint & WATCHED) !== 0 && !this.seats.leave(seat)) this.doomed = true;
     this.doorbell.ring();
   }
 
@@ -190,14 +190,12 @@ export class Claimant {
 
   private tryClaim(hint: number, seat: number): boolean {
     if ((hint & WATCHED) === 0) return claim(this.memory, hint, makeOwner(this.berth, seat));
+    // A duplicate hint must not seat this worker for an attempt that it has acked: it could be doomed for that one.
+    if (!isReady(this.memory, hint)) return false;
     this.seats.take(seat, slotOfHint(hint), this.clock());
     if (claim(this.memory, hint, makeOwner(this.berth, seat))) return true;
-    this.leave(seat);
+    this.seats.leave(seat);
     return false;
-  }
-
-  private leave(seat: number): void {
-    if (!this.seats.leave(seat)) this.doomed = true;
   }
 
   /**

@@ -13,6 +13,7 @@ import {
   RETIRE,
   SIDE_LANES,
 } from './layout.js';
+import { NO_OFFER, Offers } from './offers.js';
 import { OutboxWriter } from './outbox.js';
 import { PARKED, Parking, RUNNING } from './parking.js';
 import { Seats } from './seats.js';
@@ -23,6 +24,8 @@ export const NOTHING = -1;
 
 /** How many claims in a row may go to more urgent lanes while a lane has items; the order is that of urgency. */
 const PATIENCE = [0, 1, 1, 16, 32];
+
+const anyChild = (): boolean => true;
 
 /** A worker's side of the protocol: finding work, claiming it, acking it and parking. One for each thread. */
 export class Claimant {
@@ -41,6 +44,7 @@ export class Claimant {
   private readonly memory: Memory;
   private readonly words: Int32Array;
   private readonly doorbell: Doorbell;
+  private readonly offers: Offers;
   private readonly clock: () => number;
   private readonly berth: number;
   private readonly base: number;
@@ -65,6 +69,7 @@ export class Claimant {
     this.seats = new Seats(memory, berth);
     this.outbox = new OutboxWriter(memory, berth);
     this.parking = new Parking(memory);
+    this.offers = new Offers(memory, this.parking);
     this.deque = new ProducerQueue(words, this.base + DEQUE, layout.shape.dequeCapacity);
     this.deques = layout.berths.map(({ base }) => new HintQueue(words, base + DEQUE, layout.shape.dequeCapacity));
     this.normalRing = ringOf(NORMAL_LANE);
@@ -117,11 +122,12 @@ export class Claimant {
     this.parking.announce(this.berth, state);
   }
 
-  /** Before running any user code. Passes on the work that was left to this worker, or `otherWork`. */
+  /** Before running any user code. Passes on the items and children that were left to this worker, or `otherWork`. */
   stopSearching(otherWork: boolean): void {
     this.owesWakeUp = false;
     this.parking.announce(this.berth, RUNNING);
-    if (this.parking.maybeSleepers() && (otherWork || this.hasWork(false))) this.parking.wakeOne();
+    if (!this.parking.maybeSleepers()) return;
+    if (otherWork || this.hasWork(false) || this.offers.find(this.berth, anyChild) !== NO_OFFER) this.parking.wakeOne();
   }
 
   /** Announces that this worker will sleep. True if it may: wait on its park word while that reads `PARKED`. */
@@ -161,9 +167,13 @@ export class Claimant {
     this.claimWasStolen = false;
     for (let head = ring.head(); ring.depthFrom(head) > 0; head = ring.head()) {
       const hint = ring.hintAt(head);
-      if (busy && (hint & ALONE) !== 0) {
-        this.suspectWaits = true;
-        return NOTHING;
+      if ((hint & ALONE) !== 0) {
+        if (busy) {
+          this.suspectWaits = true;
+          return NOTHING;
+        }
+        // Busy workers may have parked because the suspect hid the items behind it.
+        this.owesWakeUp = true;
       }
       const won = this.tryClaim(hint, seat);
       ring.remove(head, 1);

@@ -7,6 +7,7 @@ import { OutboxReader } from './outbox.js';
 import { ABSENT, Parking } from './parking.js';
 import { type Lease, Seats } from './seats.js';
 import {
+  ALONE,
   berthOfOwner,
   isReady,
   makeHint,
@@ -133,8 +134,10 @@ export class Ledger<Item> {
     this.hints[slot] = hint;
     markReady(this.memory, hint);
     lane.ring.push(hint);
-    if (lane.index < FIRST_OWN_LANE) this.parking.afterPublish();
-    else this.parking.wake(this.berthOfWorker[lane.index - FIRST_OWN_LANE]);
+    if (lane.index >= FIRST_OWN_LANE) this.parking.wake(this.berthOfWorker[lane.index - FIRST_OWN_LANE]);
+    else if ((flags & ALONE) === 0) this.parking.afterPublish();
+    // A parked worker may have items in flight, and would swallow a wake-up for a suspect.
+    else this.parking.wakeAll();
   }
 
   /** Takes an item back and frees its slot, unless a worker has claimed it. */

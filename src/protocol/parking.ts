@@ -67,8 +67,10 @@ export class Parking {
   afterPublish(): void {
     if (!this.maybeSleepers() || this.wakeOne()) return;
     Atomics.store(this.words, SLEEPERS, 0);
-    // A worker may have parked since the scan, and its flag has just been wiped.
-    if (this.count(PARKED) > 0) Atomics.store(this.words, SLEEPERS, 1);
+    if (this.count(PARKED) === 0) return;
+    // A worker has parked since the scan. Its flag was wiped, and another may have skipped a wake-up on that account.
+    Atomics.store(this.words, SLEEPERS, 1);
+    this.wakeOne();
   }
 
   /** Wakes a parked worker whether or not another claims to be searching. */
@@ -91,7 +93,7 @@ export class Parking {
     if (this.maybeSleepers()) this.wakeOne();
   }
 
-  /** Coordinator only, after an `exit`: the dead thread may have owed a wake-up, or been halfway through one. */
+  /** Coordinator only. Also notifies the woken, since a thread that has died may have been halfway through waking one. */
   wakeAll(): void {
     const berths = this.berthsUsed();
     for (let berth = 0; berth < berths; berth++) {

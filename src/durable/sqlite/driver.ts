@@ -1,5 +1,15 @@
 import { createRequire } from 'node:module';
 
+export type Driver = 'node:sqlite' | 'wasm';
+
+/** Asks the version, because loading `node:sqlite` to find out would print a warning. */
+export function defaultDriver(): Driver {
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  const unflagged = major > 23 || (major === 23 && minor >= 4) || (major === 22 && minor >= 13);
+  const turnedOff = [...process.execArgv, process.env.NODE_OPTIONS ?? ''].join().includes('--no-experimental-sqlite');
+  return unflagged && process.versions.sqlite && !turnedOff ? 'node:sqlite' : 'wasm';
+}
+
 export type SqlValue = number | string | Uint8Array | null;
 
 /** One open database, whichever driver is behind it. Statements are prepared once for each text. */

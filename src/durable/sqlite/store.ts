@@ -4,19 +4,10 @@ import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { describeError, SkuaError } from '../../errors.js';
 import type { Change, Store, StoreSource } from '../store.js';
+import { type Driver, defaultDriver } from './driver.js';
 import { idOf, nextRowNumber } from './ids.js';
 import type { Role } from './lock.js';
 import { errorOf, type FromThread, type Identity, type Method, type ThreadOptions, type ToThread } from './protocol.js';
-
-export type Driver = 'node:sqlite' | 'wasm';
-
-/** Asks the version, because loading `node:sqlite` to find out would print a warning. */
-function defaultDriver(): Driver {
-  const [major, minor] = process.versions.node.split('.').map(Number);
-  const unflagged = major > 23 || (major === 23 && minor >= 4) || (major === 22 && minor >= 13);
-  const turnedOff = [...process.execArgv, process.env.NODE_OPTIONS ?? ''].join().includes('--no-experimental-sqlite');
-  return unflagged && process.versions.sqlite && !turnedOff ? 'node:sqlite' : 'wasm';
-}
 
 function findWasmDriver(): string {
   try {

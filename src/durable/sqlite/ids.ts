@@ -2,6 +2,8 @@
 // in 1/1024 ms, or one more than the last, so that the main thread can name a run before the store's thread has seen it.
 
 const DIGITS = 11;
+const LOW_DIGITS = 5;
+const LOW_RANGE = 36 ** LOW_DIGITS;
 const ROW_NUMBER = /^[0-9a-z]{11}/;
 
 /** No run has this row number. */
@@ -12,7 +14,10 @@ export function nextRowNumber(last: number): number {
 }
 
 export function idOf(row: number, tag: string): string {
-  return row.toString(36).padStart(DIGITS, '0') + tag;
+  // In two small integers, which print several times faster than one double.
+  const high = Math.floor(row / LOW_RANGE) | 0;
+  const low = (row - high * LOW_RANGE) | 0;
+  return high.toString(36).padStart(DIGITS - LOW_DIGITS, '0') + low.toString(36).padStart(LOW_DIGITS, '0') + tag;
 }
 
 /** `NO_ROW` for a string that is not an id of this store. */

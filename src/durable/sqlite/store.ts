@@ -1,4 +1,5 @@
 import source from 'thread:./thread.ts';
+import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
@@ -91,7 +92,20 @@ class Channel {
   }
 }
 
+let wasmModule: unknown;
+
+/** V8 shares compiled code between threads for as long as one of them holds it, which makes a second open far cheaper. */
+function keepWasmCompiled(wasmDriver: string): void {
+  const { WebAssembly } = globalThis as unknown as { WebAssembly: { compile(bytes: Uint8Array): Promise<unknown> } };
+  if (wasmModule) return;
+  // If this fails, the thread compiles for itself, and reports what it finds.
+  wasmModule = readFile(wasmDriver.replace(/\.js$/, '.wasm'))
+    .then(WebAssembly.compile)
+    .catch(() => {});
+}
+
 async function open(options: ThreadOptions): Promise<Store> {
+  if (options.wasmDriver) keepWasmCompiled(options.wasmDriver);
   const channel = new Channel(options);
   let { tag, lastId } = await channel.opened.catch(async (error) => {
     await channel.close();

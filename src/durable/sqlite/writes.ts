@@ -8,6 +8,12 @@ import type { Transaction } from './transaction.js';
 
 const MAX_INLINE_INPUT_BYTES = 512;
 const UNCLAIM = 'claimed = 0, lost = 0, ledger = coalesce(?, ledger)';
+// Built once: statements are found by their text, and these two run for every job.
+const INSERT_RUN = `INSERT INTO runs (id, kind, name, state, created_at, due, grp, rank, key, keep_key_ms, key_until, parent_id, parent_ref, options, input)
+  VALUES (?, ?, ?, ${PENDING}, ?, ?, ?, ?, ?8, ?, iif(?8 IS NULL, NULL, ${UNTIL_FINISHED}), ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+const FINISH_RUN = `UPDATE runs SET ${UNCLAIM}, due = NULL, state = ?2, finished_at = ?3, dead = ?, outcome = ?,
+    key_until = iif(?2 = ${COMPLETED} AND key_until IS NOT NULL, ?3 + keep_key_ms, NULL)
+  WHERE id = ?`;
 
 /** The changes that one transaction can make to runs, logs and definitions. */
 export class Writes {
@@ -33,25 +39,21 @@ export class Writes {
     if (holder !== undefined) return idOf(holder, this.#tag);
     const inline = run.input.length <= MAX_INLINE_INPUT_BYTES;
     const due = Math.max(now + (run.delayMs ?? 0), run.runAt ?? 0);
-    const added = this.#connection.run(
-      `INSERT INTO runs (id, kind, name, state, created_at, due, grp, rank, key, keep_key_ms, key_until, parent_id, parent_ref, options, input)
-       VALUES (?, ?, ?, ${PENDING}, ?, ?, ?, ?, ?8, ?, iif(?8 IS NULL, NULL, ${UNTIL_FINISHED}), ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-      [
-        row,
-        kind,
-        run.name,
-        now,
-        due,
-        run.group ?? '',
-        0 - run.priority,
-        run.key ?? null,
-        run.keepKeyMs ?? null,
-        run.parent ? rowOf(run.parent.id, this.#tag) : null,
-        run.parent?.ref ?? null,
-        run.options ?? null,
-        inline ? run.input : null,
-      ],
-    );
+    const added = this.#connection.run(INSERT_RUN, [
+      row,
+      kind,
+      run.name,
+      now,
+      due,
+      run.group ?? '',
+      0 - run.priority,
+      run.key ?? null,
+      run.keepKeyMs ?? null,
+      run.parent ? rowOf(run.parent.id, this.#tag) : null,
+      run.parent?.ref ?? null,
+      run.options ?? null,
+      inline ? run.input : null,
+    ]);
     if (added === 0) return run.id;
     if (!inline) this.#connection.run('INSERT INTO large_inputs VALUES (?, ?)', [row, run.input]);
     transaction.count(kind, run.name, PENDING, 1);
@@ -191,12 +193,7 @@ export class Writes {
     if (run.kind === STEP && !dead) {
       this.#delete([run]);
     } else {
-      this.#connection.run(
-        `UPDATE runs SET ${UNCLAIM}, due = NULL, state = ?2, finished_at = ?3, dead = ?, outcome = ?,
-           key_until = iif(?2 = ${COMPLETED} AND key_until IS NOT NULL, ?3 + keep_key_ms, NULL)
-         WHERE id = ?`,
-        [ledger, state, this.#transaction.now, dead ? 1 : 0, outcome ?? null, run.id],
-      );
+      this.#connection.run(FINISH_RUN, [ledger, state, this.#transaction.now, dead ? 1 : 0, outcome ?? null, run.id]);
       this.#recount(run, state);
     }
     this.#claims.end(this.#transaction, run.id);

@@ -80,3 +80,16 @@ export function describeError(error: unknown): string {
     return 'a value that cannot be printed';
   }
 }
+
+const MAX_NAMES_SHOWN = 50;
+
+/** The error for a name that the task module does not export. */
+export function unknownTask(name: unknown, tasks: readonly string[]): SkuaError {
+  const more = tasks.length > MAX_NAMES_SHOWN ? ` and ${tasks.length - MAX_NAMES_SHOWN} more` : '';
+  const known =
+    tasks.length === 0 ? 'exports no functions' : `has ${tasks.slice(0, MAX_NAMES_SHOWN).join(', ')}${more}`;
+  return new SkuaError(
+    'SKUA_UNKNOWN_TASK',
+    `There is no task "${describeError(name).slice(0, 200)}": the module ${known}`,
+  );
+}

@@ -31,7 +31,7 @@ export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
 export type ToWorker =
   /** Without a parcel if the attempt was fenced before it could start. */
   | { type: 'input'; slot: number; parcel: Parcel | undefined }
-  | { type: 'signal'; slot: number; itemId: number; reason: SignalReason }
+  | { type: 'signal'; slot: number; reason: SignalReason }
   | { type: 'collected'; parcel: Parcel | undefined };
 
 export type ToCoordinator =

@@ -171,6 +171,11 @@ export class Ledger<Item> {
     return this.outboxes[berth].unread();
   }
 
+  /** Counts a berth's claims that have been acked or fenced, and wraps at 32 bits. */
+  endedClaims(berth: number): number {
+    return this.claimsEnded[berth];
+  }
+
   /** Attempts that a worker has claimed and that are neither fenced nor drained yet. */
   openClaims(berth: number): number {
     const claims = Atomics.load(this.memory.words, this.memory.layout.berths[berth].base + CLAIMS);

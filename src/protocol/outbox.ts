@@ -140,6 +140,10 @@ export class OutboxReader extends Outbox {
     return this.offsetAt(this.words[this.at + ACK_VALUE]);
   }
 
+  bytesSize(): number {
+    return this.words[this.at + ACK_SIZE];
+  }
+
   /** Gives the worker back the bytes of every ack read so far. */
   freeBytes(): void {
     if (this.bytesFreed === this.bytesRead) return;

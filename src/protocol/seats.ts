@@ -31,6 +31,7 @@ const PHASE_MASK = 3;
 /** A watched attempt as the coordinator saw it. Times are in milliseconds on the clock that all threads share. */
 export interface Lease {
   slot: number;
+  seat: number;
   startedAt: number;
   renewedAt: number;
 }
@@ -109,7 +110,7 @@ export class Seats {
     const slot = state >> PHASE_BITS;
     if ((state & PHASE_MASK) !== HELD || ownerOf(this.memory, slot) !== makeOwner(this.berth, seat)) return undefined;
     const startedAt = this.read(this.at(seat, SEAT_STARTED));
-    return { slot, startedAt, renewedAt: Math.max(startedAt, this.read(this.at(seat, SEAT_BEAT))) };
+    return { slot, seat, startedAt, renewedAt: Math.max(startedAt, this.read(this.at(seat, SEAT_BEAT))) };
   }
 
   /** When this worker last sent a heartbeat for a child of the root item, or 0. */

@@ -1,0 +1,16 @@
+import { describeError } from '../errors.js';
+
+export function warn(message: string, cause?: unknown): void {
+  const warning = new Error(message, cause === undefined ? undefined : { cause });
+  process.emitWarning(Object.assign(warning, { name: 'SkuaWarning' }));
+}
+
+/** Calls users' code from inside the coordinator, which must go on whatever that code throws. */
+export function shielded<Result>(what: string, callback: () => Result): Result | undefined {
+  try {
+    return callback();
+  } catch (error) {
+    warn(`${what} threw: ${describeError(error)}`, error);
+    return undefined;
+  }
+}

@@ -1,0 +1,162 @@
+import { now } from '../clock.js';
+import type { SignalReason } from '../messages.js';
+import { Doorbell } from '../protocol/doorbell.js';
+import { PROGRESS } from '../protocol/format.js';
+import { WATCHED } from '../protocol/slot.js';
+import { endWatch } from './cancellation.js';
+import { DeadLetterList } from './dead-letters.js';
+import { Group } from './group.js';
+import { Inputs } from './inputs.js';
+import { Intake } from './intake.js';
+import { Extras, HELD, IN_BACKLOG, IN_HAND, type Item, ItemList, SETTLED } from './item.js';
+import { Keys } from './keys.js';
+import { Lifecycle } from './lifecycle.js';
+import { Meter } from './meter.js';
+import { Observers } from './observers.js';
+import { timeLimit } from './policy.js';
+import { Progress } from './progress.js';
+import { Pump } from './pump.js';
+import { Recovery } from './recovery.js';
+import type { Settings } from './settings.js';
+import { TaskTable } from './task-table.js';
+import { Timers } from './timers.js';
+import type { PoolEvents } from './types.js';
+
+/** Says whether anybody was listening. */
+export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
+
+/** The main thread's side of a pool: its parts, and the moves that take an item from accepted to settled, once. */
+export class Coordinator {
+  readonly settings: Settings;
+  readonly emit: Emit;
+  readonly doorbell = new Doorbell(new Int32Array(new SharedArrayBuffer(128)));
+  readonly timers = new Timers();
+  readonly inputs = new Inputs();
+  readonly observers = new Observers();
+  readonly progress = new Progress();
+  readonly tasks: TaskTable;
+  readonly groups: Group[];
+  readonly meter: Meter;
+  readonly intake: Intake;
+  readonly keys = new Keys(this);
+  readonly recovery: Recovery;
+  readonly deadLetters = new DeadLetterList(this);
+  readonly lifecycle = new Lifecycle(this);
+  readonly pump = new Pump(this);
+  readonly counts = { redelivered: 0, staleAcks: 0, stolenByExited: 0, deadLettered: 0, deadLettersDropped: 0 };
+  /** The hint flags of an item without options. */
+  readonly plainFlags: number;
+  /** Items that wait for something other than a slot. */
+  readonly held = new ItemList();
+  unsettled = 0;
+  nextId = 1;
+
+  constructor(settings: Settings, emit: Emit) {
+    this.settings = settings;
+    this.emit = emit;
+    this.plainFlags = timeLimit(settings.policy) === Infinity ? 0 : WATCHED;
+    this.tasks = new TaskTable(settings.extension.dynamicTasks === true);
+    this.groups = settings.groups.map((group) => new Group(this, group));
+    this.meter = new Meter(this);
+    this.intake = new Intake(this);
+    this.recovery = new Recovery(this);
+  }
+
+  /** From here on, the item will settle. It takes `ids` ids. */
+  enter(item: Item, ids: number): void {
+    item.id = this.nextId;
+    this.nextId += ids;
+    this.unsettled++;
+    this.meter.bytes += item.size;
+    if (this.plainFlags !== 0) item.route.group.watchdog.expect(timeLimit(this.settings.policy));
+    this.pump.kick();
+  }
+
+  extrasOf(item: Item): Extras {
+    item.extras ??= new Extras(this.settings.policy, this.plainFlags, item.route);
+    return item.extras;
+  }
+
+  /** Sends an item that is in hand to its lane, once `delayMs` has passed and nothing else holds it back. */
+  sendAfter(item: Item, delayMs: number): void {
+    const extras = this.extrasOf(item);
+    if (delayMs > 0) {
+      extras.timer = this.timers.after(delayMs, () => {
+        extras.timer = undefined;
+        this.release(item);
+      });
+    }
+    if (this.isHeldBack(item, extras)) {
+      item.slot = HELD;
+      this.held.push(item);
+    } else {
+      item.route.group.place(item);
+    }
+  }
+
+  /** Called when something that held an item back has ended. */
+  release(item: Item): void {
+    const extras = item.extras as Extras;
+    if (item.slot !== HELD || this.isHeldBack(item, extras)) return;
+    this.held.remove(item);
+    if (extras.observation !== undefined && extras.line === undefined) extras.observation.queuedAt = now();
+    item.route.group.place(item);
+    this.pump.kick();
+  }
+
+  succeed(item: Item, result: unknown): void {
+    const { task } = item;
+    task.completed++;
+    task.lastSuccessAt = this.pump.time;
+    this.retire(item);
+    item.resolve(result);
+  }
+
+  /** For an item that is in hand. */
+  fail(item: Item, error: unknown): void {
+    if (item.slot === SETTLED) return;
+    item.task.failed += item.extras?.batch?.weight ?? 1;
+    this.retire(item);
+    item.reject(error);
+  }
+
+  /** Rejects an item wherever it is. If it is running, it is signalled, and its outcome will be dropped. */
+  cancel(item: Item, error: unknown, reason: SignalReason): void {
+    const { slot } = item;
+    const { group } = item.route;
+    if (slot === IN_BACKLOG) {
+      group.leaveBacklog(item);
+    } else if (slot === HELD) {
+      this.held.remove(item);
+    } else if (slot >= 0 && !group.ledger.withdraw(slot)) {
+      const { workerId } = group.crew.inBerth(group.ledger.claimantOf(slot));
+      group.watchdog.fence(item, reason);
+      this.observers.cutShort(item, slot, workerId, 'cancelled', error);
+    }
+    if (item.slot === SETTLED) return;
+    item.slot = IN_HAND;
+    this.fail(item, error);
+    this.pump.kick();
+  }
+
+  /** Stops counting an item as unsettled, and lets go of all that it holds. */
+  retire(item: Item): void {
+    item.slot = SETTLED;
+    this.unsettled--;
+    this.meter.bytes -= item.size;
+    if (item.extras !== undefined) this.dismantle(item, item.extras);
+  }
+
+  private dismantle(item: Item, extras: Extras): void {
+    this.meter.bytes -= extras.movedBytes;
+    endWatch(this.timers, extras.watch);
+    this.timers.cancel(extras.timer);
+    if (extras.overBudget) this.recovery.budget.forget(item);
+    if ((item.format & PROGRESS) !== 0) this.progress.forget(item);
+    if (extras.line !== undefined) item.route.group.affinity.leave(extras, extras.line);
+  }
+
+  private isHeldBack(item: Item, { timer, overBudget, line }: Extras): boolean {
+    return timer !== undefined || overBudget || (line !== undefined && (line.first !== item || line.lingering > 0));
+  }
+}

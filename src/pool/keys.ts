@@ -1,0 +1,156 @@
+import { now } from '../clock.js';
+import { canCancel, endWatch, startWatch, type Watch } from './cancellation.js';
+import type { Coordinator } from './coordinator.js';
+import type { Terms } from './intake.js';
+import type { Item, Settle } from './item.js';
+import { boundProgress, type OnProgress } from './progress.js';
+import type { TaskRecord } from './task-table.js';
+import type { Timer } from './timers.js';
+import type { RunOptions } from './types.js';
+
+/** Expired keys are swept in batches, this long after the oldest has expired. */
+const SWEEP_DELAY_MS = 50;
+
+interface Caller {
+  resolve: Settle;
+  reject: Settle;
+  onProgress: OnProgress | undefined;
+  watch: Watch | undefined;
+  detached: boolean;
+}
+
+/** One idempotency key: first its item and the callers that wait for it, then its result. */
+export class KeyEntry {
+  readonly task: TaskRecord;
+  readonly key: string;
+  item: Item | undefined = undefined;
+  /** `undefined` once the item has succeeded. */
+  callers: Caller[] | undefined = [];
+  attached = 0;
+  result: unknown = undefined;
+  expiresAt = 0;
+  /** The key that succeeded next. */
+  next: KeyEntry | undefined = undefined;
+
+  constructor(task: TaskRecord, key: string) {
+    this.task = task;
+    this.key = key;
+  }
+}
+
+/** Joins calls that have the same key, and remembers successes for a while. */
+export class Keys {
+  private readonly coordinator: Coordinator;
+  private oldest: KeyEntry | undefined;
+  private newest: KeyEntry | undefined;
+  private remembered = 0;
+  private sweep: Timer | undefined;
+
+  constructor(coordinator: Coordinator) {
+    this.coordinator = coordinator;
+  }
+
+  submit(
+    task: TaskRecord,
+    key: string,
+    input: unknown,
+    options: RunOptions,
+    terms: Terms | undefined,
+    resolve: Settle,
+    reject: Settle,
+  ): void {
+    let entry = task.keys.get(key);
+    if (entry !== undefined && entry.callers === undefined && entry.expiresAt <= now()) {
+      this.forgetExpired();
+      entry = undefined;
+    }
+    entry ??= this.open(task, key, input, options, terms);
+    if (entry.callers === undefined) resolve(entry.result);
+    else this.attach(entry, entry.callers, options, resolve, reject);
+  }
+
+  clear(): void {
+    while (this.oldest !== undefined) this.forgetOldest();
+  }
+
+  private open(task: TaskRecord, key: string, input: unknown, options: RunOptions, terms: Terms | undefined): KeyEntry {
+    const entry = new KeyEntry(task, key);
+    const report = (value: unknown): void => {
+      for (const caller of entry.callers ?? []) if (!caller.detached) caller.onProgress?.(value);
+    };
+    entry.item = this.coordinator.intake.submit(
+      task,
+      input,
+      options,
+      { ...terms, key, watched: canCancel(options), onProgress: options.onProgress && report },
+      (result) => this.succeed(entry, result),
+      (error) => this.fail(entry, error),
+    );
+    task.keys.set(key, entry);
+    return entry;
+  }
+
+  private attach(entry: KeyEntry, callers: Caller[], options: RunOptions, resolve: Settle, reject: Settle): void {
+    const { timers } = this.coordinator;
+    const onProgress = options.onProgress && boundProgress(options.onProgress);
+    const caller: Caller = { resolve, reject, onProgress, watch: undefined, detached: false };
+    if (callers.length > 2 * entry.attached) entry.callers = callers.filter((other) => !other.detached);
+    entry.callers?.push(caller);
+    entry.attached++;
+    if (!canCancel(options)) return;
+    caller.watch = startWatch(timers, entry.task.name, options, (error, reason) => {
+      caller.detached = true;
+      endWatch(timers, caller.watch);
+      reject(error);
+      if (--entry.attached === 0) this.coordinator.cancel(entry.item as Item, error, reason);
+    });
+  }
+
+  private tell(entry: KeyEntry, how: 'resolve' | 'reject', outcome: unknown): void {
+    const callers = entry.callers ?? [];
+    entry.callers = undefined;
+    entry.item = undefined;
+    for (const caller of callers) {
+      endWatch(this.coordinator.timers, caller.watch);
+      if (!caller.detached) caller[how](outcome);
+    }
+  }
+
+  private fail(entry: KeyEntry, error: unknown): void {
+    entry.task.keys.delete(entry.key);
+    this.tell(entry, 'reject', error);
+  }
+
+  private succeed(entry: KeyEntry, result: unknown): void {
+    const { dedupWindowMs, maxKeys } = this.coordinator.settings;
+    entry.result = result;
+    entry.expiresAt = now() + dedupWindowMs;
+    if (this.newest === undefined) this.oldest = entry;
+    else this.newest.next = entry;
+    this.newest = entry;
+    if (++this.remembered > maxKeys) this.forgetOldest();
+    if (this.sweep === undefined) this.planSweep();
+    this.tell(entry, 'resolve', result);
+  }
+
+  private planSweep(): void {
+    this.sweep = this.coordinator.timers.after((this.oldest?.expiresAt ?? Infinity) - now() + SWEEP_DELAY_MS, () => {
+      this.forgetExpired();
+      this.planSweep();
+    });
+  }
+
+  private forgetExpired(): void {
+    const time = now();
+    while (this.oldest !== undefined && this.oldest.expiresAt <= time) this.forgetOldest();
+  }
+
+  private forgetOldest(): void {
+    const entry = this.oldest as KeyEntry;
+    entry.task.keys.delete(entry.key);
+    this.remembered--;
+    this.oldest = entry.next;
+    if (this.oldest === undefined) this.newest = undefined;
+    entry.next = undefined;
+  }
+}

@@ -1,0 +1,46 @@
+import { checkOptions } from '../checks.js';
+import type { Coordinator } from '../coordinator.js';
+import { MAP_CHECKS } from '../run-options.js';
+import type { MapOptions } from '../types.js';
+import { Elements } from './elements.js';
+import { fulfilled, Reorder, rejected, withIndex } from './results.js';
+
+const MAX_CHUNK_SIZE = 8192;
+/** The engine makes a longer array a slow one if its length is given beforehand. */
+const MAX_PRESIZED = 2 ** 25;
+
+export function mapElements(
+  coordinator: Coordinator,
+  task: string,
+  inputs: unknown,
+  options: MapOptions<never>,
+): Promise<unknown[]> {
+  return new Promise((resolve, reject) => {
+    checkOptions(options, MAP_CHECKS);
+    const collects = options.onError === 'collect';
+    const length = Array.isArray(inputs) || ArrayBuffer.isView(inputs) ? (inputs as unknown[]).length : 0;
+    const results = new Array<unknown>(length <= MAX_PRESIZED ? length : 0);
+    const order = new Reorder((run, start) => {
+      for (let position = 0; position < run.length; position++) results[start + position] = run[position];
+    });
+    const elements: Elements = new Elements(coordinator, task, inputs, options as MapOptions<unknown>, {
+      finishesAlone: true,
+      maxChunkSize: MAX_CHUNK_SIZE,
+      hasRoom: () => true,
+      isWaiting: () => true,
+      take: (start, run) => order.add(start, collects ? fulfilled(start, run) : run),
+      takeFailure(index, error) {
+        if (collects) order.add(index, [rejected(index, error)]);
+        else elements.stop(withIndex(error, index));
+      },
+      failAt: (_index, error) => elements.stop(error),
+      hasAll: (count) => order.next >= count,
+      finish() {
+        results.length = order.next;
+        resolve(results);
+      },
+      fail: reject,
+    });
+    elements.fill();
+  });
+}

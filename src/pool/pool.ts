@@ -1,0 +1,228 @@
+import { EventEmitter } from 'node:events';
+import { SkuaError } from '../errors.js';
+import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../task-types.js';
+import { shielded } from './callbacks.js';
+import { checkOptions, invalidOption } from './checks.js';
+import { Coordinator } from './coordinator.js';
+import { EXTENSION, type PoolExtension } from './extension.js';
+import type { Settle } from './item.js';
+import { mapElements } from './loops/map.js';
+import { foldRange, visitRange } from './loops/range.js';
+import { ElementStream } from './loops/stream.js';
+import { CLOSE_CHECKS } from './run-options.js';
+import { settingsOf } from './settings.js';
+import { queuedIn, statsOf } from './stats.js';
+import type {
+  DeadLetters,
+  MapOptions,
+  PoolEvents,
+  PoolOptions,
+  PoolStats,
+  RangeOptions,
+  ReduceOptions,
+  RunOptions,
+  Settled,
+  StreamOptions,
+} from './types.js';
+
+type Inputs<Task> = Iterable<TaskInput<Task>> | AsyncIterable<TaskInput<Task>>;
+type Collecting = { onError: 'collect' };
+
+/** The range that a task's parts are cut from; its `input` may be left out if the task takes none. */
+type RangeOf<Task> = { start: number; end: number } & (TaskInput<Task> extends { input: infer Input }
+  ? undefined extends Input
+    ? { input?: Input }
+    : { input: Input }
+  : { input?: unknown });
+
+// One executor for all calls, which spares `run` a closure.
+let resolveCall: Settle;
+let rejectCall: Settle;
+function captureSettlers(resolve: (result: never) => void, reject: Settle): void {
+  resolveCall = resolve as Settle;
+  rejectCall = reject;
+}
+
+/** A pool of worker threads that run the tasks of one module. Make one with `createPool`. */
+export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
+  readonly #coordinator: Coordinator;
+  #extension: PoolExtension | undefined;
+  /** The items that used up their attempts. */
+  readonly deadLetters: DeadLetters;
+
+  constructor(module: URL | string, options?: PoolOptions) {
+    super();
+    this.#coordinator = new Coordinator(settingsOf(module, options), (name, ...event) => {
+      const listeners = (this as EventEmitter).rawListeners(name);
+      for (const listener of listeners) shielded(`A listener for ${name}`, () => listener.apply(this, event));
+      return listeners.length > 0;
+    });
+    this.deadLetters = this.#coordinator.deadLetters;
+    this.#coordinator.lifecycle.start();
+  }
+
+  /** Runs a task on a worker. The input is captured before this returns. Never throws: it rejects. */
+  run<Name extends TaskName<Tasks>>(
+    task: Name,
+    ...rest: InputArguments<Tasks[Name], [options?: RunOptions]>
+  ): Promise<TaskResult<Tasks[Name]>>;
+  run(task: string, input?: unknown, options?: RunOptions): Promise<unknown> {
+    const promise = new Promise<never>(captureSettlers);
+    const reject = rejectCall;
+    try {
+      if (options === undefined) this.#coordinator.intake.runPlain(task, input, resolveCall, reject);
+      else this.#coordinator.intake.run(task, input, options, undefined, resolveCall, reject);
+    } catch (error) {
+      reject(error);
+    }
+    return promise;
+  }
+
+  /** Runs a task on every input, in adaptive batches, and resolves to the results in order. */
+  map<Name extends TaskName<Tasks>>(
+    task: Name,
+    inputs: Inputs<Tasks[Name]>,
+    options: MapOptions<TaskInput<Tasks[Name]>> & Collecting,
+  ): Promise<Settled<TaskResult<Tasks[Name]>>[]>;
+  map<Name extends TaskName<Tasks>>(
+    task: Name,
+    inputs: Inputs<Tasks[Name]>,
+    options?: MapOptions<TaskInput<Tasks[Name]>>,
+  ): Promise<TaskResult<Tasks[Name]>[]>;
+  map(task: string, inputs: unknown, options: MapOptions<never> = {}): Promise<unknown[]> {
+    return mapElements(this.#coordinator, task, inputs, options);
+  }
+
+  /** Like `map`, but lazy and bounded: it pulls inputs only as fast as its results are taken. */
+  stream<Name extends TaskName<Tasks>>(
+    task: Name,
+    inputs: Inputs<Tasks[Name]>,
+    options: StreamOptions<TaskInput<Tasks[Name]>> & Collecting,
+  ): AsyncIterableIterator<Settled<TaskResult<Tasks[Name]>>>;
+  stream<Name extends TaskName<Tasks>>(
+    task: Name,
+    inputs: Inputs<Tasks[Name]>,
+    options?: StreamOptions<TaskInput<Tasks[Name]>>,
+  ): AsyncIterableIterator<TaskResult<Tasks[Name]>>;
+  stream(task: string, inputs: unknown, options: StreamOptions<never> = {}): AsyncIterableIterator<unknown> {
+    return new ElementStream(this.#coordinator, task, inputs, options);
+  }
+
+  /** Calls a task with `{ start, end, input }` on sub-ranges that together cover the range once. */
+  forRange<Name extends TaskName<Tasks>>(
+    task: Name,
+    range: RangeOf<Tasks[Name]>,
+    options: RangeOptions = {},
+  ): Promise<void> {
+    return visitRange(this.#coordinator, task, range, options);
+  }
+
+  /** Like `forRange`, and folds the parts' results in index order. `combine` must be associative. */
+  reduceRange<Name extends TaskName<Tasks>, Result = TaskResult<Tasks[Name]>>(
+    task: Name,
+    range: RangeOf<Tasks[Name]>,
+    combine: (left: NoInfer<Result>, right: NoInfer<Result>) => NoInfer<Result>,
+    options: ReduceOptions<NoInfer<Result>> = {},
+  ): Promise<Result> {
+    return foldRange(this.#coordinator, task, range, combine, options);
+  }
+
+  /** Runs a task once on every worker that there is now, in every group, and resolves to the results by `workerId`. */
+  broadcast<Name extends TaskName<Tasks>>(
+    task: Name,
+    ...input: InputArguments<Tasks[Name]>
+  ): Promise<TaskResult<Tasks[Name]>[]>;
+  async broadcast(task: string, input?: unknown): Promise<unknown[]> {
+    const { lifecycle, groups } = this.#coordinator;
+    if (!lifecycle.isOpen) throw lifecycle.refusal();
+    const { run } = this[EXTENSION];
+    const workerIds = groups.flatMap(({ crew, settings }) =>
+      crew.filledPosts().map((index) => settings.firstWorkerId + index),
+    );
+    return Promise.all(workerIds.map((workerId) => run(task, input, undefined, { workerId })));
+  }
+
+  /** Resolves when the workers have loaded the module and run `setup`. */
+  started(): Promise<void> {
+    return this.#coordinator.lifecycle.started();
+  }
+
+  /** Resolves when the queue is within `highWaterMark`. Rejects if the pool closes first. */
+  ready(): Promise<void> {
+    const { lifecycle, meter } = this.#coordinator;
+    if (lifecycle.isOpen && !meter.isHigh()) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      const answer = (): void => (lifecycle.isOpen ? resolve() : reject(lifecycle.refusal()));
+      if (lifecycle.isOpen) meter.whenLow(answer);
+      else answer();
+    });
+  }
+
+  /** Resolves when nothing is unsettled. */
+  idle(): Promise<void> {
+    return this.#coordinator.lifecycle.idle();
+  }
+
+  /** A snapshot of the queue, the counters, the workers and the tasks. */
+  stats(): PoolStats {
+    return statsOf(this.#coordinator);
+  }
+
+  /** Terminates a worker as a crash would, for fault tests: the one with this `workerId`, or else a busy one, or any. */
+  killWorker(workerId?: number): void {
+    const { groups, settings } = this.#coordinator;
+    const count = settings.groups.reduce((sum, group) => sum + group.threads, 0);
+    if (workerId !== undefined && !(Number.isInteger(workerId) && workerId >= 0 && workerId < count)) {
+      throw invalidOption(`killWorker needs a worker's index, from 0 to ${count - 1}, not ${String(workerId)}`);
+    }
+    const alive = groups.flatMap((group) => group.crew.threads.map((thread) => ({ group, thread })));
+    const named = alive.filter(
+      ({ thread }) => !thread.terminating && (workerId ?? thread.workerId) === thread.workerId,
+    );
+    const busy = named.filter(({ group, thread }) => group.ledger.openClaims(thread.berth) > 0);
+    const choices = busy.length > 0 ? busy : named;
+    if (choices.length === 0) return;
+    const { group, thread } = choices[Math.floor(Math.random() * choices.length)];
+    group.crew.terminate(thread, 'killed', new SkuaError('SKUA_WORKER_EXIT', `Worker ${thread.workerId} was killed`));
+  }
+
+  /** Refuses new calls, finishes accepted work, and stops the threads. After `timeoutMs` it acts as `destroy`. */
+  async close(options: { timeoutMs?: number } = {}): Promise<void> {
+    checkOptions(options, CLOSE_CHECKS);
+    return this.#coordinator.lifecycle.close(options.timeoutMs ?? Infinity);
+  }
+
+  /** Rejects all unsettled work with `SKUA_CLOSED`, and terminates the threads. */
+  destroy(): Promise<void> {
+    return this.#coordinator.lifecycle.destroy();
+  }
+
+  /** `close()`, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** @internal */
+  get [EXTENSION](): PoolExtension {
+    const coordinator = this.#coordinator;
+    const { settings, intake, tasks, groups, observers } = coordinator;
+    this.#extension ??= {
+      settings,
+      run: (task, input, options, placement) =>
+        new Promise((resolve, reject) => intake.run(task, input, options ?? {}, placement, resolve, reject)),
+      taskNames: () => tasks.known ?? [],
+      queued: () => queuedIn(coordinator),
+      workers: () => groups.flatMap(({ crew }) => crew.threads.filter((thread) => !thread.stuck)),
+      observe: (observer) => observers.add(observer),
+    };
+    return this.#extension;
+  }
+}
+
+/**
+ * Starts a pool of threads that run the functions that `module` exports. Name the module's type, as in
+ * `createPool<typeof import('./tasks.js')>(…)`, to have names, inputs and results checked.
+ */
+export function createPool<Tasks = AnyTasks>(module: URL | string, options?: PoolOptions): Pool<Tasks> {
+  return new Pool<Tasks>(module, options);
+}

@@ -1,0 +1,236 @@
+/**
+ * The workers' side of the parallel loops: one claim that calls its task many times. The ack's bytes are an outcome for
+ * each call that was made, then a list of which of those are errors, and the slot's `COUNT` says how many calls that
+ * was. The coordinator submits again whatever a batch has not started.
+ */
+import { now } from '../clock.js';
+import { Decoder, type Encoder, type Region, type ShapeReader } from '../codec/index.js';
+import { FINAL, HALT, SPAN } from '../protocol/format.js';
+import { SLOT_COUNT, SPLIT_TICK } from '../protocol/layout.js';
+import { PARKED } from '../protocol/parking.js';
+import { pieceEnd, type Span } from '../protocol/pieces.js';
+import { slotBase, slotOfHint } from '../protocol/slot.js';
+import { transferListOf, unmarked } from '../transfer.js';
+import type { Context } from './context.js';
+import type { Host } from './host.js';
+import type { Replies } from './replies.js';
+import { isThenable, type Task } from './tasks.js';
+
+/** Chunks are sized to take a fraction of this, so one that is still running has met slower elements. */
+const OVERDUE_CHUNK_MS = 2;
+/** Less work than this is finished sooner than it is handed to an idle worker. */
+const WORTH_SHARING_MS = 0.5;
+
+/** The inputs of one batch. */
+interface Calls {
+  /** Whether the results are wanted. */
+  readonly keepsResults: boolean;
+  /** Whether to make another call, after `done` of them. */
+  goOn(done: number): boolean;
+  nextInput(done: number): unknown;
+}
+
+class ChunkCalls implements Calls {
+  readonly keepsResults = true;
+  private readonly context: Context;
+  private readonly decoder: Decoder;
+  private readonly words: Int32Array;
+  private readonly count: number;
+  private readonly firstId: number;
+  private readonly startedAt = now();
+  private tick: number;
+
+  constructor({ memory }: Host, context: Context, decoder: Decoder) {
+    this.context = context;
+    this.decoder = decoder;
+    this.words = memory.words;
+    this.count = memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT];
+    this.firstId = context.itemId;
+    this.tick = memory.words[SPLIT_TICK];
+  }
+
+  goOn(done: number): boolean {
+    // The coordinator's tick stands in for a clock, which would cost more than a short element does.
+    if (this.words[SPLIT_TICK] === this.tick) return done < this.count;
+    this.tick = Atomics.load(this.words, SPLIT_TICK);
+    return done < this.count && !this.context.aborted && now() - this.startedAt < OVERDUE_CHUNK_MS;
+  }
+
+  nextInput(done: number): unknown {
+    this.context.itemId = this.firstId + done;
+    return this.decoder.next();
+  }
+}
+
+class SpanCalls implements Calls {
+  readonly keepsResults: boolean;
+  private readonly host: Host;
+  private readonly context: Context;
+  private readonly input: unknown;
+  private readonly span: Span;
+  private readonly handBackAt: number;
+  private start: number;
+  private end: number;
+  private pieceStartedAt = now();
+
+  constructor(host: Host, context: Context, decoder: Decoder) {
+    this.host = host;
+    this.context = context;
+    this.input = decoder.next();
+    this.span = decoder.next() as Span;
+    this.handBackAt = this.pieceStartedAt + (decoder.next() as number);
+    this.keepsResults = decoder.next() as boolean;
+    this.start = this.span.start;
+    this.end = this.span.start;
+  }
+
+  goOn(): boolean {
+    const time = now();
+    const restMs = ((time - this.pieceStartedAt) / (this.end - this.start)) * (this.span.end - this.end);
+    this.pieceStartedAt = time;
+    if (this.end === this.span.end || time >= this.handBackAt || this.context.aborted) return false;
+    return restMs < WORTH_SHARING_MS || this.host.claimant.parking.count(PARKED) === 0;
+  }
+
+  nextInput(): unknown {
+    this.start = this.end;
+    this.end = pieceEnd(this.span, this.start);
+    return { start: this.start, end: this.end, input: this.input };
+  }
+}
+
+class Batch {
+  private readonly batches: Batches;
+  private readonly context: Context;
+  private readonly task: Task;
+  private readonly calls: Calls;
+  private readonly encoder: Encoder;
+  /** Positions among the outcomes, inverted for errors that a retry would only repeat. */
+  private readonly failures: number[] = [];
+  private readonly moved: object[] = [];
+  private done = 0;
+  private halted = false;
+
+  constructor(batches: Batches, context: Context, task: Task, calls: Calls) {
+    this.batches = batches;
+    this.context = context;
+    this.task = task;
+    this.calls = calls;
+    this.encoder = batches.spareEncoders.pop() ?? batches.replies.newEncoder();
+    this.encoder.reset();
+  }
+
+  run(): void {
+    const { context, calls } = this;
+    const { run } = this.task;
+    const { memory, claimant } = this.batches.host;
+    const { words } = memory;
+    const progress = claimant.seats.progressIndex(context.seat);
+    do {
+      words[progress] = this.done;
+      let result: unknown;
+      try {
+        result = run(calls.nextInput(this.done), context);
+        if (isThenable(result)) {
+          this.goOnAfter(result);
+          return;
+        }
+      } catch (error) {
+        this.addFailure(error, this.task.missing);
+        continue;
+      }
+      this.addResult(result);
+    } while (this.goOn());
+    this.finish();
+  }
+
+  private goOn(): boolean {
+    if (this.context.hasForked()) {
+      if (this.context.forks.broken) return false;
+      this.context.dropChildren();
+    }
+    return !this.halted && this.calls.goOn(this.done);
+  }
+
+  private goOnAfter(promise: PromiseLike<unknown>): void {
+    const goOn = (): void => {
+      if (this.context.ended) return;
+      if (this.goOn()) this.run();
+      else this.finish();
+      if (this.context.ended) this.batches.host.loop.resume();
+    };
+    Promise.resolve(promise).then(
+      (result) => {
+        this.addResult(result);
+        goOn();
+      },
+      (error) => {
+        this.addFailure(error, false);
+        goOn();
+      },
+    );
+  }
+
+  private addResult(result: unknown): void {
+    const moved = transferListOf(result);
+    try {
+      if (!this.calls.keepsResults) this.encoder.append(0);
+      else this.encoder.append(moved === undefined ? result : unmarked(result));
+    } catch (refusal) {
+      this.addFailure(refusal, true);
+      return;
+    }
+    if (moved !== undefined) this.moved.push(...moved);
+    this.done++;
+  }
+
+  private addFailure(error: unknown, final: boolean): void {
+    try {
+      this.encoder.salvage(error);
+    } catch (refusal) {
+      this.encoder.salvage(refusal);
+    }
+    this.failures.push(final ? ~this.done : this.done);
+    this.done++;
+    this.halted = (this.context.format & HALT) !== 0;
+  }
+
+  private finish(): void {
+    const { context, encoder } = this;
+    const { host, replies, spareEncoders } = this.batches;
+    const externals = new Set(encoder.externals);
+    // Buffers have been copied into the bytes by now; only what cannot be copied is left to move.
+    const moved = this.moved.filter((object) => externals.delete(object));
+    encoder.append(this.failures);
+    host.memory.words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.done;
+    replies.send(context, encoder, 0, moved);
+    spareEncoders.push(encoder);
+  }
+}
+
+export class Batches {
+  readonly host: Host;
+  readonly replies: Replies;
+  readonly spareEncoders: Encoder[] = [];
+  private readonly shapes: ShapeReader;
+
+  constructor(host: Host, replies: Replies, shapes: ShapeReader) {
+    this.host = host;
+    this.replies = replies;
+    this.shapes = shapes;
+  }
+
+  start(context: Context, task: Task, region: Region, offset: number, externals: unknown[] | undefined): void {
+    const decoder = new Decoder(this.shapes);
+    let calls: Calls;
+    try {
+      decoder.open(region, offset, externals);
+      context.context = decoder.next();
+      calls = new ((context.format & SPAN) !== 0 ? SpanCalls : ChunkCalls)(this.host, context, decoder);
+    } catch (error) {
+      this.replies.fail(context, error, FINAL);
+      return;
+    }
+    new Batch(this, context, task, calls).run();
+  }
+}

@@ -1,0 +1,176 @@
+import { now } from '../clock.js';
+import { Encoder } from '../codec/index.js';
+import { abortError } from '../errors.js';
+import { pack, refusedByPort } from '../parcel.js';
+import { PROGRESS } from '../protocol/format.js';
+import { ABANDONED, NO_OFFER } from '../protocol/offers.js';
+import { WATCHED } from '../protocol/slot.js';
+import type { Forks } from './fork/forks.js';
+import type { Frame } from './fork/frame.js';
+import type { Host } from './host.js';
+import type { Task } from './tasks.js';
+
+/** No task has this name, so a context's first fork always looks its task up. */
+const NEVER_FORKED = '\0';
+
+/** What few contexts need. */
+class Extras {
+  /** The first context of this tree on this thread: the item's own, or that of a stolen child. */
+  origin: Context;
+  /** Of a stolen child and all that it forks. */
+  ticket = NO_OFFER;
+  /** Async children between here and the item. */
+  depth = 0;
+  /** Frames up to this order were forked before this context's first. */
+  mark = 0;
+  children: Set<Context> | undefined = undefined;
+  controller: AbortController | undefined = undefined;
+  reason: Error | undefined = undefined;
+
+  constructor(origin: Context) {
+    this.origin = origin;
+  }
+}
+
+/** A task's second argument, and the worker's record of the attempt. `TaskContext` is the part that tasks may use. */
+export class Context {
+  attempt: number;
+  itemId: number;
+  key: string | undefined = undefined;
+  context: unknown = undefined;
+
+  readonly forks: Forks;
+  readonly hint: number;
+  readonly seat: number;
+  readonly format: number;
+  stolen = false;
+  ended = false;
+  private forkName = NEVER_FORKED;
+  private forkTask: Task | undefined = undefined;
+  private rare: Extras | undefined = undefined;
+
+  constructor(forks: Forks, hint: number, seat: number, format: number, itemId: number, attempt: number) {
+    this.attempt = attempt;
+    this.itemId = itemId;
+    this.forks = forks;
+    this.hint = hint;
+    this.seat = seat;
+    this.format = format;
+  }
+
+  private get host(): Host {
+    return this.forks.host;
+  }
+
+  get extras(): Extras {
+    this.rare ??= new Extras(this);
+    return this.rare;
+  }
+
+  get workerId(): number {
+    return this.host.boot.workerId;
+  }
+
+  get aborted(): boolean {
+    const { rare } = this;
+    if (rare?.reason !== undefined) return true;
+    // Once the attempt has ended, its seat or offer speaks of other work.
+    if (this.ended || rare?.origin.ended) return false;
+    if (rare !== undefined && rare.ticket !== NO_OFFER) return this.host.offers.phaseOf(rare.ticket) >= ABANDONED;
+    return (this.hint & WATCHED) !== 0 && this.host.claimant.seats.isSignalled(this.seat);
+  }
+
+  get signal(): AbortSignal {
+    const { extras } = this;
+    extras.controller ??= new AbortController();
+    if (this.aborted) extras.controller.abort(this.abortReason());
+    return extras.controller.signal;
+  }
+
+  // These two are getters so that they still work when a task destructures its context.
+
+  get heartbeat(): () => void {
+    return () => this.beat();
+  }
+
+  get progress(): (value: unknown) => void {
+    return (value) => this.report(value);
+  }
+
+  fork(name: string, input: unknown): Frame {
+    if (name !== this.forkName) this.lookUp(name);
+    return this.forks.push(this, this.forkTask as Task, input);
+  }
+
+  abortReason(): Error {
+    return this.rare?.reason ?? abortError();
+  }
+
+  /** The context of an async child that runs on this thread. */
+  beget(): Context {
+    const child = new Context(this.forks, this.hint, this.seat, this.format, this.itemId, this.attempt);
+    const { extras } = this;
+    child.key = this.key;
+    child.context = this.context;
+    child.extras.origin = extras.origin;
+    child.extras.ticket = extras.ticket;
+    child.extras.depth = extras.depth + 1;
+    extras.children ??= new Set();
+    extras.children.add(child);
+    return child;
+  }
+
+  /** Signals the task and, at any depth, its children. */
+  abort(reason: Error): void {
+    const pending: Context[] = [this];
+    for (let context = pending.pop(); context !== undefined; context = pending.pop()) {
+      const { extras } = context;
+      if (extras.reason !== undefined) continue;
+      extras.reason = reason;
+      for (const child of extras.children ?? []) pending.push(child);
+      if (context.hasForked()) this.forks.dropAll(context, reason);
+      extras.controller?.abort(reason);
+    }
+  }
+
+  hasForked(): boolean {
+    return this.forkName !== NEVER_FORKED;
+  }
+
+  /** After the task has returned: drops the children that it did not join. */
+  dropChildren(): void {
+    if (!this.hasForked()) return;
+    this.forkName = NEVER_FORKED;
+    this.forks.dropAll(this, undefined);
+    const { children } = this.extras;
+    if (children?.size) for (const child of children) child.abort(abortError());
+  }
+
+  private lookUp(name: string): void {
+    const task = this.host.tasks.byName(name);
+    if (task.missing) task.run(undefined, this);
+    if (!this.hasForked()) this.extras.mark = this.forks.begin(this);
+    this.forkName = name;
+    this.forkTask = task;
+  }
+
+  private beat(): void {
+    const { seats } = this.host.claimant;
+    const { origin, ticket } = this.extras;
+    if (origin.ended) return;
+    if (ticket !== NO_OFFER) seats.heartbeatAsGuest(this.itemId, now());
+    else if ((this.hint & WATCHED) !== 0) seats.heartbeat(this.seat, now());
+    this.forks.restockIfAsked();
+  }
+
+  private report(value: unknown): void {
+    if ((this.format & PROGRESS) === 0 || this.ended) return;
+    const encoder = new Encoder(undefined, 'progress');
+    encoder.encode(value);
+    try {
+      this.host.mailbox.post({ type: 'progress', itemId: this.itemId, attempt: this.attempt, parcel: pack(encoder) });
+    } catch (cause) {
+      throw refusedByPort('progress value', cause);
+    }
+  }
+}

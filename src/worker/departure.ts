@@ -1,0 +1,62 @@
+import { getHeapStatistics } from 'node:v8';
+import { Encoder, encodeFailure } from '../codec/index.js';
+import type { Boot } from '../messages.js';
+import { type Parcel, pack } from '../parcel.js';
+import type { WorkerInfo } from '../task-types.js';
+import type { Host } from './host.js';
+
+export function workerInfo({ workerId, group }: Boot): WorkerInfo {
+  return { workerId, group };
+}
+
+export function packFailure(error: unknown): Parcel {
+  const encoder = new Encoder(undefined, 'error', false);
+  encodeFailure(encoder, error);
+  return pack(encoder);
+}
+
+/** When and how a worker ends of its own accord: told to retire, or due for recycling. */
+export class Departure {
+  private readonly host: Host;
+  private tasksLeft: number;
+  private hasLeft = false;
+
+  constructor(host: Host) {
+    this.host = host;
+    this.tasksLeft = host.boot.recycleAfterTasks;
+  }
+
+  /** Once true, the worker claims nothing more. */
+  isDue(): boolean {
+    return this.tasksLeft <= 0 || this.host.claimant.isRetired();
+  }
+
+  countTask(): void {
+    this.tasksLeft--;
+  }
+
+  checkHeap(): void {
+    const limit = this.host.boot.recycleHeapBytes;
+    if (limit !== Number.POSITIVE_INFINITY && getHeapStatistics().used_heap_size > limit) this.tasksLeft = 0;
+  }
+
+  /** With nothing in flight. */
+  async leave(): Promise<void> {
+    if (this.hasLeft) return;
+    this.hasLeft = true;
+    const { mailbox, tasks, boot } = this.host;
+    mailbox.post({ type: 'leaving' });
+    try {
+      await tasks.teardown?.(workerInfo(boot));
+    } catch (error) {
+      mailbox.post({ type: 'teardownFailed', error: packFailure(error) });
+    }
+    process.exit(0);
+  }
+
+  /** For a worker whose shared state only the coordinator can put right, as it would after a crash. */
+  leaveAtOnce(): never {
+    this.host.mailbox.post({ type: 'leaving' });
+    process.exit(0);
+  }
+}

@@ -1,0 +1,61 @@
+import { type MessagePort, receiveMessageOnPort, type Transferable } from 'node:worker_threads';
+import { soon } from '../clock.js';
+import type { ToCoordinator, ToWorker } from '../messages.js';
+import type { Parcel } from '../parcel.js';
+import { MAIL } from '../protocol/format.js';
+
+const FIRST_NAP_MS = 0.02;
+const LONGEST_NAP_MS = 2;
+
+/** The worker's end of its port to the coordinator. */
+export class Mailbox {
+  private readonly port: MessagePort;
+  private readonly pillow = new Int32Array(new SharedArrayBuffer(4));
+  private handle: (message: ToWorker) => void = () => {};
+  private flag = 0;
+
+  constructor(port: MessagePort) {
+    this.port = port;
+    // The listener is also what keeps the thread alive, which a pending `waitAsync` does not.
+    port.on('message', (message: ToWorker) => this.handle(message));
+    // An input that cannot be read would leave its attempt waiting for ever; a crash gets it redelivered.
+    port.on('messageerror', (error) => {
+      throw error;
+    });
+  }
+
+  onMessage(handle: (message: ToWorker) => void): void {
+    this.handle = handle;
+  }
+
+  post(message: ToCoordinator, moved: readonly object[] = []): void {
+    const transfers = 'parcel' in message ? [message.parcel.bytes, ...moved] : moved;
+    this.port.postMessage(message, transfers as Transferable[]);
+    this.flag = MAIL;
+  }
+
+  /** The bit that makes the coordinator read what has been posted before it acts on the next ack. */
+  takeMailFlag(): number {
+    const { flag } = this;
+    this.flag = 0;
+    return flag;
+  }
+
+  /** Handles a message that has arrived, without waiting for the event loop. False if there is none. */
+  poll(): boolean {
+    const received = receiveMessageOnPort(this.port);
+    if (received) this.handle(received.message);
+    return received !== undefined;
+  }
+
+  /** Fetches a deposited parcel. Blocks, because a synchronous `join` cannot yield. */
+  collect(key: number): Parcel | undefined {
+    this.post({ type: 'collect', key });
+    for (let napMs = FIRST_NAP_MS; ; napMs = Math.min(napMs * 1.25, LONGEST_NAP_MS)) {
+      const message: ToWorker | undefined = receiveMessageOnPort(this.port)?.message;
+      if (message === undefined) Atomics.wait(this.pillow, 0, 0, napMs);
+      else if (message.type === 'collected') return message.parcel;
+      else soon(() => this.handle(message));
+    }
+  }
+}

@@ -1,0 +1,352 @@
+/** A worker thread: the shipped `Claimant`, called as the worker's loop calls it. */
+import { NO_ROOM } from '../../../src/protocol/arena.js';
+import { Claimant, NOTHING } from '../../../src/protocol/claimant.js';
+import { Doorbell } from '../../../src/protocol/doorbell.js';
+import { BYTES, FETCH, INTEGER, PARCEL } from '../../../src/protocol/format.js';
+import { SLOT_ID, SLOT_VALUE } from '../../../src/protocol/layout.js';
+import { PARKED, SEARCHING } from '../../../src/protocol/parking.js';
+import { ALONE, slotBase, slotOfHint, WATCHED } from '../../../src/protocol/slot.js';
+import { type Actor, ALIVE, check, EXITED, type Turn } from '../engine/program.js';
+import { Forks } from './forks.js';
+import { attemptOf, type ItemSpec, itemOf, makeTag, mayServe, nameOfTag } from './scenario.js';
+import { RETURNED, STARTED, UNSTARTED, WITHDRAWN, type World } from './world.js';
+
+export interface Attempt {
+  hint: number;
+  /** 0 until the slot has been read. */
+  tag: number;
+  stage: 'claimed' | 'fetching' | 'running';
+  renewed: boolean;
+}
+
+type Phase = 'looking' | 'searching' | 'parking' | 'blocked' | 'asleep' | 'in a task' | 'in a timer' | 'forking';
+
+/** What a berth holds: a thread, or nothing between an exit and the next start. */
+export class Berth implements Actor {
+  worker: Worker | undefined = undefined;
+  private readonly world: World;
+  private readonly berth: number;
+
+  constructor(world: World, berth: number) {
+    this.world = world;
+    this.berth = berth;
+  }
+
+  turns(): Turn[] {
+    if (this.worker) return this.worker.turns();
+    const life = this.world.at.life + this.berth;
+    const exit = (): void => {
+      this.worker = undefined;
+      this.world.words[life] = EXITED;
+    };
+    const run = (): void => {
+      this.worker = new Worker(this.world, this.berth, exit);
+    };
+    return [{ name: 'starts up', timing: 'eventual', when: (memory) => memory[life] === ALIVE, run }];
+  }
+}
+
+export class Worker {
+  readonly berth: number;
+  readonly claimant: Claimant;
+  readonly forks: Forks;
+  /** By seat. */
+  readonly attempts: (Attempt | undefined)[];
+  phase: Phase = 'looking';
+
+  private readonly world: World;
+  private readonly doorbell: Doorbell;
+  private readonly exit: () => void;
+  /** The seat whose synchronous task is on the stack. */
+  private seatInTask = -1;
+  private signalsSeen = 0;
+  private announced = true;
+  private waitPending = false;
+  private stampedAt = 0;
+
+  constructor(world: World, berth: number, exit: () => void) {
+    this.world = world;
+    this.berth = berth;
+    this.exit = exit;
+    this.doorbell = new Doorbell(world.doorbell);
+    this.claimant = new Claimant(world.memory, this.doorbell, berth, berth, () => this.readClock());
+    this.claimant.batchLimit = world.scenario.batch ?? 2;
+    this.forks = new Forks(world, berth, this.claimant);
+    this.attempts = new Array(world.memory.layout.shape.seats).fill(undefined);
+    this.signalsSeen = this.claimant.seats.signalCount();
+  }
+
+  turns(): Turn[] {
+    const prompt = (name: string, run: () => void): Turn[] => [{ name, timing: 'prompt', run }];
+    switch (this.phase) {
+      case 'looking':
+        return [...prompt('looks for work', () => this.look()), ...this.asyncTurns()];
+      case 'searching':
+        return [...prompt('spins', () => this.search()), ...prompt('parks', () => this.park())];
+      case 'parking':
+        return prompt('parks', () => this.park());
+      case 'blocked':
+        return this.asyncTurns();
+      case 'asleep':
+        return [...this.sleeperTurns(), ...this.asyncTurns()];
+      case 'in a timer':
+        return [{ name: 'ends its timer', timing: 'optional', run: () => this.setTimer(false) }];
+      case 'in a task':
+        return this.taskTurns(this.seatInTask);
+      case 'forking':
+        return this.forks.isActive() ? this.forks.turns() : prompt('leaves the tree', () => this.leaveTree());
+    }
+  }
+
+  isBusy(): boolean {
+    return this.attempts.some((attempt) => attempt !== undefined);
+  }
+
+  mayClaim(): boolean {
+    const alone = this.attempts.some((attempt) => attempt && (attempt.hint & ALONE) !== 0);
+    if (this.isBusy() && (alone || !this.attempts.includes(undefined) || this.isSignalled())) return false;
+    return !this.claimant.doomed && !this.claimant.isRetired();
+  }
+
+  private specOf(attempt: Attempt): ItemSpec {
+    return this.world.scenario.items[itemOf(attempt.tag)];
+  }
+
+  private hangs(attempt: Attempt): boolean {
+    return this.specOf(attempt).hangs === true && attemptOf(attempt.tag) === 1;
+  }
+
+  private sleeperTurns(): Turn[] {
+    const { at, scenario } = this.world;
+    const waiter = at.waiter + 1 + this.berth;
+    const turns: Turn[] = [
+      { name: 'wakes', timing: 'prompt', when: (memory) => !memory[waiter], run: () => this.wake() },
+    ];
+    if (scenario.timers) {
+      turns.push({ name: 'runs a long timer', timing: 'optional', budget: at.timers, run: () => this.setTimer(true) });
+    }
+    return turns;
+  }
+
+  private asyncTurns(): Turn[] {
+    return this.attempts.flatMap((attempt, seat) => (attempt ? this.taskTurns(seat) : []));
+  }
+
+  private taskTurns(seat: number): Turn[] {
+    const { at, scenario } = this.world;
+    const attempt = this.attempts[seat] as Attempt;
+    const name = nameOfTag(attempt.tag);
+    if (attempt.stage === 'claimed') return [{ name: 'reads its slot', timing: 'prompt', run: () => this.open(seat) }];
+    if (attempt.stage === 'fetching') {
+      const parcel = at.parcelOnPort + attempt.tag;
+      const when = (memory: Int32Array): boolean => memory[parcel] === 1;
+      return [{ name: `gets the parcel of ${name}`, timing: 'prompt', when, run: () => this.receive(seat) }];
+    }
+    const timing = this.hangs(attempt) ? 'optional' : 'eventual';
+    const turns: Turn[] = [{ name: `returns from ${name}`, timing, run: () => this.finish(seat) }];
+    if (scenario.stalls && this.specOf(attempt).watched && !this.hangs(attempt) && !attempt.renewed) {
+      turns.push({ name: `renews the lease of ${name}`, timing: 'optional', run: () => this.heartbeat(seat) });
+    }
+    return turns;
+  }
+
+  private readClock(): number {
+    this.stampedAt = this.world.words[this.world.at.clock];
+    return this.stampedAt;
+  }
+
+  private setTimer(running: boolean): void {
+    this.world.ghosts[this.world.at.inTimer] += running ? 1 : -1;
+    this.phase = running ? 'in a timer' : 'asleep';
+  }
+
+  private isSignalled(): boolean {
+    const { seats } = this.claimant;
+    const signals = seats.signalCount();
+    if (signals === this.signalsSeen) return false;
+    if (this.attempts.some((attempt, seat) => attempt && seats.isSignalled(seat))) return true;
+    this.signalsSeen = signals;
+    return false;
+  }
+
+  private stopSearching(): void {
+    if (!this.announced) return;
+    this.announced = false;
+    this.claimant.stopSearching(false);
+  }
+
+  private wake(): void {
+    this.waitPending = false;
+    this.look();
+  }
+
+  private look(): void {
+    this.phase = 'blocked';
+    if (this.claimant.doomed) return;
+    const mayClaim = this.mayClaim();
+    if (mayClaim && this.claim()) {
+      this.phase = 'in a task';
+    } else if (!this.isBusy() && this.claimant.isRetired()) {
+      this.stopSearching();
+      this.exit();
+    } else if (!mayClaim) {
+      this.stopSearching();
+    } else if (!this.isBusy() && this.forks.stealAny()) {
+      this.stopSearching();
+      this.phase = 'forking';
+    } else if (!this.isBusy()) {
+      this.doorbell.ringIfDozing();
+      this.phase = this.world.scenario.spins ? 'searching' : 'parking';
+    } else {
+      this.phase = 'parking';
+    }
+  }
+
+  private claim(): boolean {
+    const { ghosts, at, memory } = this.world;
+    const busy = this.isBusy();
+    const seat = this.attempts.indexOf(undefined);
+    const doomedWhileIdle = !busy && ghosts[at.doomed + this.berth] === 1;
+    const hint = this.claimant.claim(seat, busy);
+    const { stampedAt } = this;
+    this.stampedAt = 0;
+    this.claimant.claimWasStolen = false;
+    if (hint === NOTHING) return false;
+    check(!busy || (hint & ALONE) === 0, `worker ${this.berth} claimed a suspect with another item in flight`);
+    check(!doomedWhileIdle && !this.claimant.doomed, `worker ${this.berth} claimed an item after it was doomed`);
+    if ((hint & WATCHED) !== 0) {
+      const tag = ghosts[slotBase(memory, slotOfHint(hint)) + SLOT_ID];
+      const expiredAt = ghosts[at.expiredAt + tag];
+      check(
+        expiredAt === 0 || stampedAt < expiredAt,
+        `the lease of ${nameOfTag(tag)} expired by an older claim's stamp`,
+      );
+      ghosts[at.claimedAt + tag] = stampedAt;
+    }
+    this.announced = false;
+    this.attempts[seat] = { hint, tag: 0, stage: 'claimed', renewed: false };
+    this.seatInTask = seat;
+    return true;
+  }
+
+  private search(): void {
+    this.announced = true;
+    this.claimant.startSearching(SEARCHING);
+    this.phase = this.claimant.hasWork(false) || this.forks.anyOnOffer() ? 'looking' : 'parking';
+  }
+
+  /** A wait that is still pending from an earlier sleep serves again. */
+  private park(): void {
+    const { bus, memory } = this.world;
+    const busy = this.isBusy();
+    this.announced = true;
+    this.phase = 'looking';
+    if (!this.claimant.park(busy) || (!busy && this.forks.anyOnOffer())) return;
+    this.waitPending ||= bus.waitAsync(memory.words, this.claimant.parking.wordOf(this.berth), PARKED);
+    if (this.waitPending) this.phase = 'asleep';
+  }
+
+  private readInput(hint: number): number {
+    const { world } = this;
+    const base = slotBase(world.memory, slotOfHint(hint));
+    const tag = world.words[base + SLOT_ID];
+    check(attemptOf(tag) > 0, `worker ${this.berth} claimed a slot that had not been written`);
+    const { inputBytes } = world.scenario.items[itemOf(tag)];
+    if (!inputBytes) return tag;
+    const input = world.readBytes(world.words[base + SLOT_VALUE], inputBytes);
+    check(input === tag, `${nameOfTag(tag)} read bytes that are not its own`);
+    return tag;
+  }
+
+  private open(seat: number): void {
+    const attempt = this.attempts[seat] as Attempt;
+    attempt.tag = this.readInput(attempt.hint);
+    if (!this.specOf(attempt).parcel) {
+      this.start(seat);
+      return;
+    }
+    attempt.stage = 'fetching';
+    this.claimant.outbox.push(slotOfHint(attempt.hint), FETCH, undefined);
+    this.doorbell.ringUrgently();
+    this.resume();
+  }
+
+  private receive(seat: number): void {
+    this.stopSearching();
+    this.start(seat);
+  }
+
+  private start(seat: number): void {
+    const { ghosts, at, scenario } = this.world;
+    const attempt = this.attempts[seat] as Attempt;
+    const { tag } = attempt;
+    const { atMostOnce, async, forks, lane } = this.specOf(attempt);
+    const name = nameOfTag(tag);
+    check(ghosts[at.fate + tag] !== WITHDRAWN, `${name} started after it was withdrawn`);
+    check(ghosts[at.fate + tag] === UNSTARTED, `${name} started twice`);
+    ghosts[at.fate + tag] = STARTED;
+    if (atMostOnce) check(ghosts[at.starts + itemOf(tag)]++ === 0, `${name} started, though it is at most once`);
+    check(mayServe(this.berth, lane), `${name} started on worker ${this.berth}, which is not its own`);
+    if (scenario.inOrder) this.checkOrder(tag);
+    if (this.hangs(attempt)) ghosts[at.hanging]++;
+    attempt.stage = 'running';
+    this.seatInTask = seat;
+    this.phase = forks ? 'forking' : 'in a task';
+    if (forks) this.forks.enter(tag);
+    else if (async) this.resume();
+  }
+
+  private checkOrder(tag: number): void {
+    for (let item = 0; item < itemOf(tag); item++) {
+      const earlier = makeTag(item, 1);
+      const { cancellable } = this.world.scenario.items[item];
+      const passed = !cancellable && this.world.ghosts[this.world.at.fate + earlier] === UNSTARTED;
+      check(!passed, `${nameOfTag(tag)} started ahead of ${nameOfTag(earlier)}`);
+    }
+  }
+
+  private heartbeat(seat: number): void {
+    const { words, ghosts, at } = this.world;
+    const attempt = this.attempts[seat] as Attempt;
+    const now = words[at.clock];
+    attempt.renewed = true;
+    this.claimant.seats.heartbeat(seat, now);
+    ghosts[at.renewedAt + attempt.tag] = now;
+  }
+
+  private finish(seat: number): void {
+    const { world, claimant } = this;
+    const { ghosts, at } = world;
+    const attempt = this.attempts[seat] as Attempt;
+    const { hint, tag } = attempt;
+    const intact = world.bus.observe(() => this.readInput(hint)) === tag;
+    check(intact, `the slot of ${nameOfTag(tag)} was reused while it ran`);
+    claimant.ack(hint, seat, this.writeResult(attempt), tag);
+    ghosts[at.fate + tag] = RETURNED;
+    this.attempts[seat] = undefined;
+    this.resume();
+  }
+
+  private writeResult(attempt: Attempt): number {
+    const { world } = this;
+    const { resultBytes } = this.specOf(attempt);
+    if (!resultBytes) return INTEGER;
+    const offset = this.claimant.outbox.reserve(resultBytes);
+    if (offset === NO_ROOM) world.words[world.at.resultOnPort + attempt.tag] = 1;
+    else world.writeBytes(offset, resultBytes, attempt.tag);
+    return offset === NO_ROOM ? PARCEL : BYTES;
+  }
+
+  /** After an overflow, the tree's frames are gone and only an exit can repair its offers. */
+  private leaveTree(): void {
+    const { broken } = this.forks;
+    if (this.seatInTask >= 0) this.finish(this.seatInTask);
+    this.resume();
+    if (broken) this.exit();
+  }
+
+  private resume(): void {
+    this.seatInTask = -1;
+    this.phase = 'looking';
+  }
+}

@@ -1,0 +1,243 @@
+/** Faults to plant in `src/protocol/`, each with a scenario that passes without it and the check that must catch it. */
+import type { Scenario } from './actors/scenario.js';
+import { scenarioNamed } from './scenarios.js';
+
+export interface Mutant {
+  name: string;
+  file: string;
+  /** Pairs of a text that occurs once in the file, and what to put in its place. */
+  edits: [string, string][];
+  scenario: Scenario;
+  breaks: RegExp;
+}
+
+export function mutate(source: string, { name, file, edits }: Mutant): string {
+  return edits.reduce((text, [before, after]) => {
+    const parts = text.split(before);
+    if (parts.length === 2) return parts.join(after);
+    throw new Error(`The mutant "${name}" needs this once in ${file}, not ${parts.length - 1} times: ${before}`);
+  }, source);
+}
+
+function mutant(name: string, file: string, scenario: string, breaks: RegExp, ...edits: Mutant['edits']): Mutant {
+  return { name, file, edits, scenario: scenarioNamed(scenario), breaks };
+}
+
+const without = (text: string): [string, string] => [text, ''];
+
+/** A load and then a store, in place of one compare-and-swap. */
+const unguarded = (words: string, index: string, from: string, to: string): [string, string] => [
+  `Atomics.compareExchange(${words}, ${index}, ${from}, ${to}) === ${from}`,
+  `(Atomics.load(${words}, ${index}) === ${from} && (Atomics.store(${words}, ${index}, ${to}), true))`,
+];
+
+const SLOT_STATE = ['memory.words', 'stateIndex(memory, hint)'] as const;
+
+const claiming = [
+  mutant(
+    'a claim without CAS',
+    'slot.ts',
+    'reserve and steal',
+    /started twice/,
+    unguarded(...SLOT_STATE, 'ready', 'claimed'),
+  ),
+  mutant('a withdrawal without CAS', 'slot.ts', 'cancel', /withdrawn/, unguarded(...SLOT_STATE, 'ready', '0')),
+  mutant('no generation', 'slot.ts', 'order', /started ahead of/, without(' | (generation << FLAG_BITS)')),
+  mutant('a hint published before its slot is ready', 'ledger.ts', 'cold start', /parked beside|is lost/, [
+    'markReady(this.memory, hint);\n    lane.ring.push(hint);',
+    'lane.ring.push(hint);\n    markReady(this.memory, hint);',
+  ]),
+  mutant('hints taken before they are published, as in Chase-Lev', 'hint-queue.ts', 'kill', /parked beside|is lost/, [
+    'this.publish();\n    if (source.remove(head, count) === head) return true;',
+    'const won = source.remove(head, count) === head;\n    this.publish();\n    if (won) return true;',
+  ]),
+  mutant('a hint removed before its item is claimed', 'claimant.ts', 'kill', /parked beside|is lost/, [
+    'const won = this.tryClaim(hint, seat);\n      const found = deque.remove(head, 1);',
+    'const found = deque.remove(head, 1);\n      const won = this.tryClaim(hint, seat);',
+  ]),
+  mutant('a depth that ignores wrap-around', 'hint-queue.ts', 'cold start', /for ever/, [
+    'QUEUE_TAIL) - head) | 0;',
+    'QUEUE_TAIL) - head);',
+  ]),
+  mutant('thieves that steal spent hints', 'claimant.ts', 'cold start', /for ever/, [
+    '!isReady(this.memory, victim.hintAt(head))',
+    'false',
+  ]),
+  mutant('a compaction that drops live hints', 'ledger.ts', 'order', /ahead of|parked beside/, [
+    'kept.add(slotOfHint(hint));\n      return true;',
+    'return false;',
+  ]),
+  mutant('a suspect claimed beside other items', 'claimant.ts', 'suspect', /claimed a suspect/, [
+    'if (busy) {',
+    'if (false) {',
+  ]),
+  mutant('one own lane unmarking the others', 'ledger.ts', 'own lanes', /parked beside/, [
+    'this.occupiedOwnLanes === 0',
+    'true',
+  ]),
+];
+
+const acking = [
+  mutant('an ack published before its contents', 'outbox.ts', 'slot reuse', /not its own/, [
+    'this.words[at + ACK_SLOT] = slot;',
+    'Atomics.store(this.words, this.base + OUTBOX_TAIL, this.tail + 1);\n    this.words[at + ACK_SLOT] = slot;',
+  ]),
+  mutant('result bytes freed before they are read', 'ledger.ts', 'full outbox', /not its own/, [
+    'ack.next();',
+    'ack.next();\n      ack.freeBytes();',
+  ]),
+  mutant('a full outbox overwritten', 'outbox.ts', 'full outbox', /not its own/, ['<= this.byteCapacity;', '> 0;']),
+  mutant('a stale ack accepted', 'ledger.ts', 'hang', /acked twice|stale ack/, [
+    'if (this.fenced[slot] === 0) {',
+    'if (true) {',
+  ]),
+  mutant('a fenced slot freed at once', 'ledger.ts', 'cancel and reuse', /reused|acked twice/, [
+    'return this.seats[berthOfOwner(owner)].signal(seatOfOwner(owner), slot);',
+    'this.release(slot);\n    return false;',
+  ]),
+  mutant('input bytes never freed', 'ledger.ts', 'kill', /never freed/, ['this.blockSizes[slot] !== 0', 'false']),
+];
+
+const recovering = [
+  mutant('no reclaim after a death', 'ledger.ts', 'kill', /is lost/, [
+    'const claims = this.claimsOf(berth);',
+    'const claims = [];',
+  ]),
+  mutant('a reclaim before the last drain', 'ledger.ts', 'kill', /acked twice|stale ack/, [
+    'this.drain(berth, Number.POSITIVE_INFINITY);\n    const claims',
+    'const claims',
+  ]),
+  mutant('unclaimed items charged with a death', 'ledger.ts', 'kill', /had not claimed/, [
+    'owner === NO_OWNER || berthOfOwner(owner) !== berth',
+    'owner !== NO_OWNER && berthOfOwner(owner) !== berth',
+  ]),
+  mutant('a claim made before its stamp', 'claimant.ts', 'heartbeat', /older claim's stamp/, [
+    'this.seats.take(seat, slotOfHint(hint), this.clock());\n    if (claim(this.memory, hint, makeOwner(this.berth, seat))) return true;',
+    `this.seats.take(seat, slotOfHint(hint), 0);
+    const now = this.clock();
+    if (claim(this.memory, hint, makeOwner(this.berth, seat))) return this.seats.take(seat, slotOfHint(hint), now), true;`,
+  ]),
+  mutant('a heartbeat ignored', 'seats.ts', 'heartbeat', /in spite of a heartbeat/, [
+    'Math.max(startedAt, this.read(this.at(seat, SEAT_BEAT)))',
+    'startedAt',
+  ]),
+  mutant('leases judged without a drain', 'ledger.ts', 'heartbeat', /ack lay unread/, ['seen.length > 0', 'false']),
+  mutant('a lease on a claim that was lost', 'seats.ts', 'stall', /had not claimed|threw/, [
+    ' || ownerOf(this.memory, slot) !== makeOwner(this.berth, seat)',
+    '',
+  ]),
+  mutant('a doom that does not look at the seat', 'seats.ts', 'cancel', /had returned/, [
+    'return this.advance(seat, slot, SIGNALLED, DOOMED);',
+    'return true;',
+  ]),
+  mutant('a doomed worker that goes on', 'claimant.ts', 'cancel and reuse', /doomed/, [
+    'this.doomed = true',
+    'this.doomed = false',
+  ]),
+  mutant(
+    'a seat taken for a spent hint',
+    'claimant.ts',
+    'cancel after a kill',
+    /had returned/,
+    without('if (!isReady(this.memory, hint)) return false;'),
+  ),
+];
+
+const waking = [
+  mutant(
+    'no second look before parking',
+    'claimant.ts',
+    'cold start',
+    /parked beside/,
+    without(' && !this.hasWork(busy)'),
+  ),
+  mutant('no wake-up after a death', 'ledger.ts', 'kill', /parked beside/, [
+    'this.parking.wakeAll();\n    return claims;',
+    'return claims;',
+  ]),
+  mutant(
+    'a half-made wake-up left unfinished',
+    'parking.ts',
+    'fork and kill, briefly',
+    /parked beside|sleeps in a join/,
+    ['this.wake(berth);\n      Atomics.notify(this.words, this.parkWords[berth]);', 'this.wake(berth);'],
+  ),
+  mutant('a searcher that passes nothing on', 'claimant.ts', 'spin', /parked beside/, ['this.hasWork(false) || ', '']),
+  mutant('a searcher that passes no child on', 'claimant.ts', 'fork with three workers', /beside a forked child/, [
+    'this.offers.find(this.berth, anyChild) !== NO_OFFER',
+    'false',
+  ]),
+  mutant('one wake-up for a suspect', 'ledger.ts', 'suspect', /parked beside/, ['(flags & ALONE) === 0', 'true']),
+  mutant('no wake-up for the items behind a suspect', 'claimant.ts', 'behind a suspect', /parked beside/, [
+    'behind it.\n        this.owesWakeUp = true;',
+    'behind it.',
+  ]),
+  mutant('the sleepers flag wiped for good', 'parking.ts', 'reserve and steal, twice', /parked beside/, [
+    'this.count(PARKED) === 0',
+    'true',
+  ]),
+  mutant('no wake-up after the sleepers flag is put back', 'parking.ts', 'fork beside an item', /parked beside/, [
+    'SLEEPERS, 1);\n    this.wakeOne();',
+    'SLEEPERS, 1);',
+  ]),
+  mutant(
+    'an ack that rings no bell',
+    'claimant.ts',
+    'cold start',
+    /sleeps on an ack/,
+    without('this.doorbell.ring();'),
+  ),
+  mutant(
+    'parking that leaves the coordinator dozing',
+    'claimant.ts',
+    'doze',
+    /sleeps on an ack/,
+    without('this.doorbell.ringIfDozing();'),
+  ),
+  mutant('parking in spite of retirement', 'claimant.ts', 'retirement', /through its retirement/, [
+    'Atomics.load(this.words, this.base + RETIRE) === 0 && ',
+    '',
+  ]),
+];
+
+const forking = [
+  mutant(
+    'an offer changed without CAS',
+    'offers.ts',
+    'fork',
+    /reused|never freed/,
+    unguarded('this.words', 'this.at(ticket, OFFER_STATE)', 'from', 'to'),
+  ),
+  mutant(
+    'a dead thief’s child never returned',
+    'offers.ts',
+    'fork and kill, briefly',
+    /is lost|never freed/,
+    without('this.takeFromDeadThief(ticket, dead);'),
+  ),
+  mutant('a dead owner’s offers never freed', 'offers.ts', 'fork and overflow', /never freed/, [
+    'berth !== dead || ',
+    'true || ',
+  ]),
+  mutant('an offer freed under its thief', 'offers.ts', 'fork and throw', /reused|never freed/, [
+    'running ? ABANDONED : EMPTY',
+    'EMPTY',
+  ]),
+  mutant('a finished child that wakes nobody', 'offers.ts', 'fork', /sleeps in a join/, [
+    'this.parking.wake(berthOf(ticket));\n      return true;',
+    'return true;',
+  ]),
+  mutant('an offer that wakes no waiting parent', 'parking.ts', 'fork', /sleeps in a join/, [
+    'this.stateOf(berth) === WAITING',
+    'false',
+  ]),
+  mutant(
+    'a doomed thief that goes on',
+    'offers.ts',
+    'fork and throw',
+    /after it was doomed/,
+    without('if (phase === DOOMED) return false;'),
+  ),
+];
+
+export const MUTANTS: Mutant[] = [...claiming, ...acking, ...recovering, ...waking, ...forking];

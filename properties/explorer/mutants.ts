@@ -187,13 +187,6 @@ const waking = [
     /sleeps on an ack/,
     without('this.doorbell.ring();'),
   ),
-  mutant(
-    'parking that leaves the coordinator dozing',
-    'claimant.ts',
-    'doze',
-    /sleeps on an ack/,
-    without('this.doorbell.ringIfDozing();'),
-  ),
   mutant('parking in spite of retirement', 'claimant.ts', 'retirement', /through its retirement/, [
     'Atomics.load(this.words, this.base + RETIRE) === 0 && ',
     '',

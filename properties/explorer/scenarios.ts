@@ -35,6 +35,7 @@ export const QUICK: Scenario[] = [
   scenario('heartbeat', together({ watched: true }, { watched: true }), { workers: 1, stalls: 1 }),
   scenario('cancel', [cancellable]),
   scenario('cancel after a kill', [cancellable], { workers: 1, kills: 1 }),
+  scenario('cancel in a side lane', [{ ...cancellable, lane: HIGH_LANE }]),
   scenario('own lanes', together({ lane: FIRST_OWN_LANE }, { lane: FIRST_OWN_LANE + 1 })),
   scenario('parcel', [{ parcel: true }, plain], { workers: 1, dozes: true, kills: 1 }),
   scenario('doze', [plain, pending, plain], { workers: 1, seats: 2, dozes: true }),

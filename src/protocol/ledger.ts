@@ -260,7 +260,9 @@ export class Ledger<Item> {
 
   /** Whether hints that any worker may follow are waiting, in a ring or in a deque. */
   hasSharedWork(): boolean {
-    return this.sharedQueues.some((queue) => !queue.isEmpty());
+    // Nobody clears the spent hints out of a side lane that holds no items.
+    const isServed = (index: number): boolean => index >= FIRST_OWN_LANE || this.lanes[index].occupied > 0;
+    return this.sharedQueues.some((queue, index) => isServed(index) && !queue.isEmpty());
   }
 
   /** Every item in a slot whose attempt has not been fenced. */

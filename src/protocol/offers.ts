@@ -247,6 +247,7 @@ export class Offers {
         if (this.abandon(ticket) || this.phaseOf(ticket) === ABANDONED) orphans.push(ticket);
       }
     }
+    Atomics.store(this.words, this.maskIndex(dead), 0);
     return orphans;
   }
 

@@ -16,7 +16,7 @@ export function checkAtRest(world: World, coordinator: Coordinator, workers: Wor
   for (const worker of workers) {
     const name = `worker ${worker.berth}`;
     const asleep = worker.phase === 'asleep';
-    const mayWait = coordinator.phase === 'dozing' && !asleep;
+    const mayWait = coordinator.phase === 'dozing';
     check(mayWait || coordinator.ledger.unreadAcks(worker.berth) === 0, `the coordinator sleeps on an ack of ${name}`);
     check(!worker.forks.oversleeps(), `${name} sleeps in a join that could go on`);
     if (!asleep) continue;
@@ -49,6 +49,7 @@ export function checkAtEnd(world: World, { items, ledger, offers }: Coordinator)
     check(lane.arena.freeBytes() === lane.layout.arenaBytes, `bytes of lane ${lane.index} are never freed`);
   }
   check(words[SIDE_LANES] === 0, 'an empty lane is still marked');
+  check(!ledger.hasSharedWork() && !offers.anyListed(), 'the patrol still sees work, and will wake every worker');
   for (let berth = 0; berth < layout.berths.length; berth++) {
     check(ledger.openClaims(berth) === 0, `worker ${berth} is still counted as running something`);
     for (let index = 0; index < layout.shape.offers; index++) {

@@ -37,6 +37,7 @@ export class Coordinator implements Actor, AckSink<number> {
   /** Fenced attempts that were still running. */
   private inGrace: { tag: number; slot: number }[] = [];
   private acksRead = 0;
+  private waitPending = true;
 
   constructor(world: World) {
     this.world = world;
@@ -54,8 +55,7 @@ export class Coordinator implements Actor, AckSink<number> {
     if (this.phase === 'judging') return [{ name: 'checks leases', timing: 'prompt', run: () => this.judge() }];
     const turns = [...this.callerTurns(), ...this.workerTurns(), ...this.timerTurns()];
     if (this.phase === 'drowsy') turns.push({ name: 'dozes', timing: 'prompt', run: () => this.sleep(DOZING) });
-    else
-      turns.push({ name: 'drains', timing: 'prompt', when: (memory) => !memory[at.waiter], run: () => this.drain() });
+    else turns.push({ name: 'wakes', timing: 'prompt', when: (memory) => !memory[at.waiter], run: () => this.wake() });
     return turns;
   }
 
@@ -180,8 +180,12 @@ export class Coordinator implements Actor, AckSink<number> {
     return true;
   }
 
+  private wake(): void {
+    this.waitPending = false;
+    this.drain();
+  }
+
   private drain(): void {
-    this.world.ghosts[this.world.at.waiter] = 0;
     this.doorbell.announceAwake();
     let drained = 0;
     for (const berth of this.berths()) drained += this.ledger.drain(berth, Number.POSITIVE_INFINITY);
@@ -190,11 +194,13 @@ export class Coordinator implements Actor, AckSink<number> {
     else this.sleep(ASLEEP);
   }
 
+  /** A wait that is still pending from an earlier sleep serves again. */
   private sleep(depth: typeof ASLEEP | typeof DOZING): void {
     this.doorbell.announce(depth);
-    const unread = this.berths().some((berth) => this.ledger.unreadAcks(berth) > 0);
-    if (unread || !this.world.bus.waitAsync(this.world.doorbell, 0, depth)) this.phase = 'draining';
-    else this.phase = depth === ASLEEP ? 'asleep' : 'dozing';
+    this.phase = 'draining';
+    if (depth === ASLEEP && this.berths().some((berth) => this.ledger.unreadAcks(berth) > 0)) return;
+    this.waitPending ||= this.world.bus.waitAsync(this.world.doorbell, 0, depth);
+    if (this.waitPending) this.phase = depth === ASLEEP ? 'asleep' : 'dozing';
   }
 
   private readResult(tag: number, ack: OutboxReader): void {

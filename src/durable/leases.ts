@@ -5,6 +5,8 @@ import type { Claim } from './store.js';
 /** Work that holds a claim. */
 export interface Holder {
   readonly claim: Claim;
+  /** Whether news that its run has finished could only mean a cancellation, and not its own ack. */
+  cancellable?: boolean;
   /** The claim no longer holds: its job was cancelled, or its lease ran out. */
   lose?(): void;
 }
@@ -20,7 +22,8 @@ export class Leases {
     this.#engine = engine;
     this.#loop = new Loop(engine, () => this.#renew());
     this.#unwatch = engine.gateway.store.watch((change) => {
-      if (change.type === 'finished' && (change.ids?.some((id) => this.#holders.has(id)) ?? true)) this.#loop.wake();
+      if (change.type === 'finished' && (change.ids?.some((id) => this.#holders.get(id)?.cancellable) ?? true))
+        this.#loop.wake();
     });
   }
 

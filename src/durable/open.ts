@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { EXTENSION, type PoolExtension } from '../pool/extension.js';
+import type { Pool } from '../index.js';
+import { EXTENSION } from '../pool/extension.js';
 import type { AnyTasks } from '../task-types.js';
 import { App } from './app.js';
 import { Catalogue } from './catalogue.js';
@@ -26,11 +27,6 @@ import type { DurableApp, DurableOperator, Workflows } from './types.js';
 import { startWorkforce } from './workforce.js';
 
 const DAY_MS = 86_400_000;
-
-interface Pool<_Tasks> {
-  started(): Promise<unknown>;
-  ready(): Promise<unknown>;
-}
 
 /** A SQLite file, by path or `file:` URL, or what `postgres(url)` returns. */
 export type StoreLocation = string | URL | StoreSource;
@@ -89,7 +85,7 @@ export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Wo
   // Before the store: a task module that does not load must not cost the stored work an attempt.
   await pool?.started();
   const store = await source.open({ create: true });
-  const extension = pool && (pool as unknown as { [EXTENSION]: PoolExtension })[EXTENSION];
+  const extension = pool?.[EXTENSION];
   const engine = new Engine(new Gateway(store), new Catalogue(extension, workflows, store.shared));
   try {
     if (store.shared) engine.setClock(await engine.gateway.call(() => store.now()));

@@ -6,7 +6,7 @@ import type { FileOptions } from './file.js';
 import { tryLock } from './lock.js';
 import { LOCK_PATIENCE_MS, lockedOut, lockPause } from './owner.js';
 import { type Backend, type Call, errorOf, type FromThread, failureOf, type Reply } from './protocol.js';
-import { GREETING, receive, send } from './wire.js';
+import { GREETING, MAX_REPLY_BYTES, receive, send } from './wire.js';
 
 /** An app that says nothing for this long is stopped or stuck. */
 const SILENCE_MS = 30_000;
@@ -21,7 +21,7 @@ function askApp(socket: Socket, calls: readonly Call[], path: string): Promise<R
     socket.on('close', hungUp).setTimeout(SILENCE_MS, () => {
       reject(new SkuaError('SKUA_STORE_LOCKED', `The app that has ${path} open does not answer.`));
     });
-    receive(socket, (value) => {
+    receive(socket, MAX_REPLY_BYTES, (value) => {
       if (replies) {
         if (replies.push(value as Reply) === calls.length) resolve(replies);
       } else if (value === GREETING) {

@@ -6,7 +6,7 @@ import { storeFailure } from './failures.js';
 import type { FileOptions } from './file.js';
 import { tryLock } from './lock.js';
 import { type Backend, type Call, type FromThread, failureOf, type Method, type Reply } from './protocol.js';
-import { GREETING, receive, send } from './wire.js';
+import { GREETING, MAX_CALL_BYTES, receive, send } from './wire.js';
 
 /** How long to wait for guests to let go. */
 export const LOCK_PATIENCE_MS = 10_000;
@@ -81,7 +81,7 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
     if (!database) return void socket.destroy();
     guests.add(socket.on('close', () => guests.delete(socket)));
     send(socket, GREETING);
-    receive(socket, (value) => {
+    receive(socket, MAX_CALL_BYTES, (value) => {
       const call = value as Call;
       if (!GUEST_METHODS.includes(call.method)) throw new TypeError('Not a call that a guest may make');
       submit(call, socket);

@@ -59,6 +59,7 @@ export class Delivery implements Holder {
   readonly claim: Claim;
   readonly alone: boolean;
   readonly atMostOnce: boolean;
+  cancellable = true;
   readonly #depot: Depot;
   readonly #settings: Settings;
   readonly #policy: Policy;

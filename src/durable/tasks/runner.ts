@@ -89,9 +89,11 @@ export class TaskRunner {
     await Promise.all(this.#lanes.map((lane) => lane.claimer.stop()));
   }
 
-  #room({ claimer, window, waiting, inPool }: Lane): number {
+  #room({ claimer, places, window, waiting, inPool }: Lane): number {
     if (this.#suspectRuns || this.#suspects.length > 0) return 0;
-    return Math.min(window - waiting.length - inPool, window + MAX_WINDOW - claimer.held);
+    const room = Math.min(window - waiting.length - inPool, window + MAX_WINDOW - claimer.held);
+    // A claim is a transaction, so the part of the window that is only a reserve is refilled when it is half gone.
+    return room < (window - places) / 2 ? 0 : room;
   }
 
   #take(lane: Lane, claims: Claim[]): void {
@@ -161,9 +163,11 @@ export class TaskRunner {
     for (const { claimer } of delivery.alone ? this.#lanes : [lane]) claimer.madeRoom();
   }
 
-  #settle(lane: Lane, delivery: Delivery, verdict: Verdict): Promise<void> {
+  /** The lease is renewed until the ack is through, which an outage can delay. */
+  async #settle(lane: Lane, delivery: Delivery, verdict: Verdict): Promise<void> {
+    delivery.cancellable = false;
+    await this.#ack(lane, delivery.claim, verdict);
     this.#leases.delete(delivery);
-    return this.#ack(lane, delivery.claim, verdict);
   }
 
   async #ack(lane: Lane, claim: Claim, { next, ledger, count, announce }: Verdict): Promise<void> {

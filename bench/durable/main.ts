@@ -1,0 +1,112 @@
+// `npm run bench:durable`: the figures of docs/durable.md, which `--write-docs` rewrites. `--quick` only tries the machinery.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, loadavg, type } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { formatCount, formatDuration, formatNumber, quantile } from '../../src/cli/figures.js';
+import { formatTable } from '../../src/cli/terminal.js';
+import { defaultDriver } from '../../src/durable/sqlite/driver.js';
+import { fillMarkers } from '../report/docs.js';
+
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+const flag = { type: 'boolean', default: false } as const;
+const { values } = parseArgs({ options: { 'write-docs': flag, quick: flag } });
+if (values.quick && values['write-docs']) throw new Error('The figures of --quick are not for the docs.');
+const sizes = values.quick
+  ? { rounds: 1, jobs: 400, rowsMs: 20, steps: 20, backlog: 20_000 }
+  : { rounds: 3, jobs: 60_000, rowsMs: 700, steps: 10_000, backlog: 1_000_000 };
+
+const driver = defaultDriver();
+const load = loadavg()[0];
+// Not in the temporary directory, which is often in memory, where a sync costs nothing.
+mkdirSync(here('../../.cache'), { recursive: true });
+const folder = mkdtempSync(here('../../.cache/durable-'));
+let files = 0;
+
+function measure(name: string, size: number, store = join(folder, `${++files}.db`)): Record<string, number> {
+  const env = { ...process.env, DRIVER: driver };
+  return JSON.parse(
+    execFileSync(process.execPath, [here('./measure.mjs'), name, store, `${size}`], { env, encoding: 'utf8' }),
+  );
+}
+
+const row = (measured: string, figure: string, target = '', met?: boolean) => [
+  measured,
+  figure,
+  target,
+  met === undefined ? '' : met ? 'yes' : 'no',
+];
+const median = (samples: Record<string, number>[], field: string) =>
+  quantile(
+    samples.map((sample) => sample[field]),
+    0.5,
+  );
+
+function throughput(): string[][] {
+  const rounds = Array.from({ length: sizes.rounds }, () => ({
+    rows: measure('rows', sizes.rowsMs).perSecond,
+    jobs: measure('jobs', sizes.jobs).perSecond,
+  }));
+  const [rows, jobs] = [median(rounds, 'rows'), median(rounds, 'jobs')];
+  const target = Math.min(20_000, 5 * rows);
+  return [
+    row('A loop that commits one row at a time', `${formatNumber(rows)}/s`),
+    row(
+      'No-op jobs, enqueue to stored ack, 4,000 in flight',
+      `${formatNumber(jobs)}/s`,
+      `≥ ${formatNumber(target)}/s`,
+      jobs >= target,
+    ),
+  ];
+}
+
+function longWorkflow(): string[][] {
+  const { shortMs, longMs } = measure('steps', sizes.steps);
+  const ratio = longMs / shortMs;
+  return [
+    row(`A workflow of ${formatCount(sizes.steps / 10, 'step')} in a row`, formatDuration(shortMs)),
+    row(
+      `One of ${formatCount(sizes.steps, 'step')}`,
+      `${formatDuration(longMs)}, ${ratio.toFixed(1)}×`,
+      '≤ 12×',
+      ratio <= 12,
+    ),
+  ];
+}
+
+function largeBacklog(): string[][] {
+  const store = join(folder, 'backlog.db');
+  measure('fill', sizes.backlog, store);
+  const rounds = Array.from({ length: sizes.rounds }, () => measure('open', sizes.backlog, store));
+  const [ms, addedMb, totalMb] = ['ms', 'addedMb', 'totalMb'].map((field) => median(rounds, field));
+  return [
+    row(
+      `Opening ${formatCount(sizes.backlog, 'waiting job')}, to the first ack`,
+      formatDuration(ms),
+      '< 1 s',
+      ms < 1000,
+    ),
+    row('Resident memory that this adds', `${addedMb.toFixed(0)} MB`, '< 100 MB', addedMb < 100),
+    row('The whole process then, with its pool', `${totalMb.toFixed(0)} MB`),
+  ];
+}
+
+try {
+  const rows = [['Measured', 'Figure', 'Target', 'Met'], ...throughput(), ...longWorkflow(), ...largeBacklog()];
+  const setting =
+    `${formatCount(availableParallelism(), 'core')} of ${cpus()[0]?.model.trim()}, ${type()} ${process.arch}, ` +
+    `Node ${process.versions.node} with the ${driver} driver, on ${new Date().toISOString().slice(0, 10)}, ` +
+    `with a load average of ${load.toFixed(1)} at the start.`;
+  console.log(`${setting}\n\n${formatTable(rows, 4)}`);
+  if (values['write-docs']) {
+    const table = [rows[0], rows[0].map(() => '---'), ...rows.slice(1)]
+      .map((cells) => `| ${cells.join(' | ')} |`)
+      .join('\n');
+    const page = here('../../docs/durable.md');
+    writeFileSync(page, fillMarkers(readFileSync(page, 'utf8'), { durable: `${setting}\n\n${table}` }));
+  }
+} finally {
+  rmSync(folder, { recursive: true });
+}

@@ -1,0 +1,107 @@
+// One measurement in a fresh process, on the built package: `measure.mjs <name> <store> <size>`. Prints JSON.
+import { createRequire } from 'node:module';
+import { createPool } from 'skua';
+import { openDurable } from 'skua/durable';
+
+const IN_FLIGHT = 4000;
+const [name, store, sizeText] = process.argv.slice(2);
+const size = Number(sizeText);
+
+const workflows = {
+  async count(steps, wf) {
+    let count = 0;
+    while (count < steps) count = await wf.step('next', 'increment', count);
+    return count;
+  },
+};
+
+async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+async function withApp(use) {
+  const pool = createPool(new URL('./tasks.mjs', import.meta.url), { threads: 2 });
+  await pool.started();
+  const rssBefore = process.memoryUsage.rss();
+  const openedFrom = performance.now();
+  const app = await openDurable({ pool, store, workflows });
+  const figures = await use(app, { rssBefore, openedFrom });
+  await app.close();
+  await pool.close();
+  return figures;
+}
+
+/** Keeps `IN_FLIGHT` jobs between their enqueue and their stored ack. */
+function runJobs(app, count) {
+  return new Promise((resolve, reject) => {
+    let enqueued = 0;
+    let acked = 0;
+    const enqueue = () => enqueued++ < count && app.enqueue('noop').catch(reject);
+    app.on('finished', function onFinished() {
+      if (++acked < count) return enqueue();
+      app.off('finished', onFinished);
+      resolve();
+    });
+    for (let index = 0; index < IN_FLIGHT; index++) enqueue();
+  });
+}
+
+const measurements = {
+  jobs: () =>
+    withApp(async (app) => {
+      await runJobs(app, size / 4);
+      const ms = await timed(() => runJobs(app, size));
+      const { completed } = await app.stats();
+      if (completed !== size * 1.25) throw new Error(`The store counts ${completed} completed jobs`);
+      return { perSecond: (1000 * size) / ms };
+    }),
+
+  /** The same driver and settings as the store's, one INSERT to a commit, for `size` milliseconds. */
+  async rows() {
+    const builtIn = process.env.DRIVER === 'node:sqlite' && (await import('node:sqlite')).DatabaseSync;
+    const database = new (builtIn || createRequire(import.meta.url)('node-sqlite3-wasm').Database)(store);
+    database.exec(`PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+      PRAGMA fullfsync = ON; CREATE TABLE rows (id INTEGER PRIMARY KEY, value TEXT)`);
+    const insert = database.prepare('INSERT INTO rows (value) VALUES (?)');
+    let rows = 0;
+    const ms = await timed(() => {
+      for (const end = performance.now() + size; performance.now() < end; rows++) insert.run('noop');
+    });
+    return { perSecond: (1000 * rows) / ms };
+  },
+
+  steps: () =>
+    withApp(async (app) => {
+      async function run(steps) {
+        const count = await app.result((await app.start('count', steps)).id);
+        if (count !== steps) throw new Error(`A workflow of ${steps} steps counted to ${count}`);
+      }
+      await run(size / 5);
+      return { shortMs: await timed(() => run(size / 10)), longMs: await timed(() => run(size)) };
+    }),
+
+  /** Until the first of the waiting jobs has been acked. */
+  open: () =>
+    withApp(async (app, { rssBefore, openedFrom }) => {
+      await new Promise((resolve) => app.once('finished', resolve));
+      const ms = performance.now() - openedFrom;
+      const rss = process.memoryUsage.rss();
+      const { queued } = await app.stats();
+      if (queued < size * 0.99) throw new Error(`Only ${queued} jobs were waiting`);
+      return { ms, addedMb: (rss - rssBefore) / 1e6, totalMb: rss / 1e6 };
+    }),
+
+  async fill() {
+    const app = await openDurable({ store });
+    const lane = async () => {
+      for (let left = size / IN_FLIGHT; left > 0; left--) await app.enqueue('noop');
+    };
+    await Promise.all(Array.from({ length: IN_FLIGHT }, lane));
+    await app.close();
+    return {};
+  },
+};
+
+console.log(JSON.stringify(await measurements[name]()));

@@ -1,0 +1,5 @@
+export function noop() {}
+
+export function increment(number) {
+  return number + 1;
+}

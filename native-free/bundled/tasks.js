@@ -1,0 +1,4 @@
+export function square(value, ctx) {
+  if (ctx.attempt === 1 && value === 2) process.exit(1);
+  return value * value;
+}

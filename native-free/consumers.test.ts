@@ -1,0 +1,149 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync } from 'node:fs';
+import { readdir, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { install, lend, NODES, REPOSITORY, run } from './project.js';
+
+// Spaces and accents, as in many users' paths.
+const root = mkdtempSync(join(tmpdir(), 'skua café '));
+const nodes = NODES.map((node) => ({
+  node,
+  version: execFileSync(node, ['-p', 'process.versions.node']).toString().trim(),
+}));
+const at = (name) => join(root, name);
+const tool = (name) => join(REPOSITORY, 'node_modules', '.bin', name);
+const report = async (folder, node, ...args) => JSON.parse(await run(folder, node, '--no-addons', ...args));
+
+const JOB = { digest: '6dd79436', squares: [1, 4, 9], moved: 16, durable: 16, piscina: 25, metrics: true };
+const TYPED_JOB = { area: 12, thrownAt: 'tasks.ts:32' };
+let tarball = '';
+
+beforeAll(async () => {
+  const packed = await run(REPOSITORY, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', root);
+  tarball = at(packed.split('\n').at(-1));
+  const projects = [
+    ...['esm', 'commonjs', 'typescript', 'bundled', 'launch'].map((name) => [name, name]),
+    ['typescript', 'stripped'],
+  ];
+  await Promise.all(projects.map(([name, folder]) => install(name, at(folder), '--ignore-scripts', tarball)));
+  await lend(at('typescript'), 'tsx', 'vitest', '@types/node');
+  await lend(at('bundled'), 'esbuild', 'webpack', 'vite');
+  await run(at('typescript'), tool('tsc'));
+});
+
+afterAll(() => rm(root, { recursive: true, force: true }));
+
+describe('the package', () => {
+  test('installs no native addon, and none of its optional peers', async () => {
+    const files = await readdir(at('esm/node_modules'), { recursive: true });
+    expect(files.filter((file) => /\.node$|binding\.gyp$/.test(file))).toEqual([]);
+    const packages = (await readdir(at('esm/node_modules'))).filter((name) => !name.startsWith('.'));
+    expect(packages).toEqual(['croner', 'node-sqlite3-wasm', 'skua']);
+  });
+
+  test('has a core entry that needs only Node, within its size', async () => {
+    const core = await readFile(at('esm/node_modules/skua/dist/index.js'), 'utf8');
+    const imported = [...core.matchAll(/\bfrom"([^"]+)"/g)].map(([, specifier]) => specifier);
+    expect(imported).toContain('node:worker_threads');
+    expect(imported.filter((specifier) => !specifier.startsWith('node:'))).toEqual([]);
+    expect(core.length).toBeLessThan(200_000);
+    expect(gzipSync(core).length).toBeLessThan(65_000);
+  });
+
+  test('passes publint', async () => {
+    expect(await run(root, tool('publint'), 'run', '--strict', tarball)).toContain('All good');
+  });
+
+  test('passes arethetypeswrong', async () => {
+    expect(await run(root, tool('attw'), tarball)).toContain('No problems found');
+  });
+
+  test('has a command', async () => {
+    expect(await run(at('esm'), at('esm/node_modules/.bin/skua'), '--help')).toContain('bench');
+  });
+
+  test('installs from a git URL', async () => {
+    const folder = await install('esm', at('from-git'), `git+${pathToFileURL(REPOSITORY).href}`);
+    expect(await report(folder, process.execPath, 'main.js')).toEqual(JOB);
+  });
+});
+
+describe.each(nodes)('on Node $version', ({ node, version }) => {
+  test.each(['esm', 'commonjs'])('the %s project runs its job without addons', async (name) => {
+    expect(await report(at(name), node, 'main.js')).toEqual(JOB);
+  });
+
+  test('TypeScript compiled by tsc points at its source', async () => {
+    expect(await report(at('typescript'), node, '--enable-source-maps', 'out/main.js')).toEqual(TYPED_JOB);
+  });
+
+  test('TypeScript runs under tsx', async () => {
+    expect(await report(at('typescript'), node, 'node_modules/tsx/dist/cli.mjs', 'main.ts')).toEqual(TYPED_JOB);
+    expect(await report(at('typescript'), node, '--import', 'tsx', 'main.ts')).toEqual(TYPED_JOB);
+  });
+
+  test('TypeScript runs under vitest', async () => {
+    const output = await run(
+      at('typescript'),
+      node,
+      'node_modules/vitest/vitest.mjs',
+      'run',
+      '--reporter=json',
+      'pool.spec.ts',
+    );
+    expect(JSON.parse(output)).toMatchObject({ numPassedTests: 1, success: true });
+  });
+
+  if (version.startsWith('20.')) {
+    test('TypeScript without tsx says what to install', async () => {
+      const script =
+        "require('skua').createPool('./tasks.ts').run('name').catch((error) => console.log(error.message))";
+      expect(await run(at('stripped'), node, '-e', script)).toContain('npm install --save-dev tsx');
+    });
+  } else {
+    test("TypeScript runs with Node's own type stripping", async () => {
+      expect(await report(at('stripped'), node, 'main.ts')).toEqual(TYPED_JOB);
+    });
+  }
+
+  test.each([
+    ['by -e', ['-e', "import('./job.js').then(({ job }) => job()).then(console.log)"]],
+    [
+      'by --input-type=module',
+      ['--input-type=module', '-e', "import { job } from './job.js'; console.log(await job())"],
+    ],
+    [
+      'by --input-type=commonjs',
+      ['--input-type=commonjs', '-e', "import('./job.js').then(({ job }) => job()).then(console.log)"],
+    ],
+    ['with --expose-gc', ['--expose-gc', 'two-copies.js']],
+    ['without code generation', ['--disallow-code-generation-from-strings', 'two-copies.js']],
+    ['inside a worker thread', ['in-worker.js']],
+    ['in a cluster child', ['in-cluster.js']],
+    ['beside another pool and another copy', ['two-copies.js']],
+  ])('a pool starts %s', async (_, args) => {
+    expect(await report(at('launch'), node, ...args)).toBe(42);
+  });
+
+  test('a pool starts under node --test', async () => {
+    expect(await run(at('launch'), node, '--test', '--test-reporter=tap', 'under-test.js')).toContain('# pass 1');
+  });
+});
+
+describe.each(['esbuild', 'webpack', 'vite'])('bundled by %s', (bundler) => {
+  test.each([
+    ['esm', 'mjs'],
+    ['cjs', 'cjs'],
+  ])('as %s, it runs with no node_modules', async (format, extension) => {
+    const folder = at(`${bundler}-${format}`);
+    await run(at('bundled'), process.execPath, 'build.js', bundler, format, folder);
+    expect((await readdir(folder)).sort()).toEqual([`main.${extension}`, `tasks.${extension}`]);
+    for (const { node } of nodes) {
+      expect(await report(folder, node, `main.${extension}`)).toEqual({ squares: [1, 4, 9], piscina: 25 });
+    }
+  });
+});

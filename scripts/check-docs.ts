@@ -1,0 +1,117 @@
+/** Finds what in the docs has fallen behind the code: snippets, links, commands, public names and error codes. */
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import ts from 'typescript';
+
+const SNIPPETS = resolve('.cache/snippets');
+
+/** Each entry, and the page that must name all that it exports. */
+const REFERENCE_PAGES: Record<string, string> = {
+  'src/index.ts': 'docs/reference.md',
+  'src/piscina/index.ts': 'docs/migrating.md',
+  'src/durable/index.ts': 'docs/durable.md',
+  'src/durable/postgres/index.ts': 'docs/scaling.md',
+  'src/observe/index.ts': 'docs/observability.md',
+};
+
+const read = (file: string): string => readFileSync(file, 'utf8');
+const withoutCode = (text: string): string => text.replace(/^```[\s\S]*?^```/gm, '');
+
+function pages(): string[] {
+  const docs = readdirSync('docs').filter((name) => name.endsWith('.md'));
+  return ['README.md', 'CONTRIBUTING.md', ...docs.map((name) => `docs/${name}`)];
+}
+
+function anchorsOf(page: string): string[] {
+  const headings = [...withoutCode(read(page)).matchAll(/^#+ (.*)$/gm)];
+  return headings.map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\p{L}\d _-]/gu, '')
+      .replaceAll(' ', '-'),
+  );
+}
+
+function brokenLinks(page: string): string[] {
+  return [...withoutCode(read(page)).matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(
+    ([link, path, anchor]) => {
+      const target = path === '' ? page : join(dirname(page), path);
+      const holds = existsSync(target) && (anchor === undefined || anchorsOf(target).includes(anchor));
+      return holds ? [] : [`${page}: the link ${link.slice(1)} leads nowhere`];
+    },
+  );
+}
+
+function missingScripts(page: string): string[] {
+  const { scripts } = JSON.parse(read('package.json'));
+  const named = [...read(page).matchAll(/npm run (?:-s )?([\w:-]+)/g)].map(([, name]) => name);
+  return named.filter((name) => !(name in scripts)).map((name) => `${page}: there is no script ${name}`);
+}
+
+/** Saves a page's snippets in a folder of their own, under the name in their first line if they have one. */
+function saveSnippets(page: string): string[] {
+  const folder = join(SNIPPETS, page);
+  const text = read(page);
+  mkdirSync(folder, { recursive: true });
+  return [...text.matchAll(/^```(ts|js)\n([\s\S]*?)^```/gm)].map(({ 1: language, 2: code, index }) => {
+    const line = text.slice(0, index).split('\n').length;
+    const named = /^\/\/ ([\w-]+\.[cm]?[jt]s)\b/.exec(code)?.[1];
+    const file = join(folder, named && !existsSync(join(folder, named)) ? named : `line-${line}.${language}`);
+    writeFileSync(file, code);
+    return file;
+  });
+}
+
+function compile(files: string[]): ts.Program {
+  const { config } = ts.readConfigFile('tsconfig.lint.json', ts.sys.readFile);
+  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, resolve('.'));
+  const forSnippets = { noUnusedLocals: false, noUnusedParameters: false, allowJs: true, checkJs: true };
+  return ts.createProgram([...files, ...Object.keys(REFERENCE_PAGES), 'src/thread-source.d.ts'], {
+    ...options,
+    ...forSnippets,
+    moduleDetection: ts.ModuleDetectionKind.Force,
+  });
+}
+
+function snippetErrors(program: ts.Program, file: string): string[] {
+  const source = program.getSourceFile(file);
+  return [...program.getSyntacticDiagnostics(source), ...program.getSemanticDiagnostics(source)].map(
+    ({ messageText }) => `${relative(SNIPPETS, file)}: ${ts.flattenDiagnosticMessageText(messageText, ' ')}`,
+  );
+}
+
+function undocumentedNames(program: ts.Program, entry: string, page: string): string[] {
+  const checker = program.getTypeChecker();
+  const module = checker.getSymbolAtLocation(program.getSourceFile(entry) as ts.SourceFile) as ts.Symbol;
+  const text = read(page);
+  return checker.getExportsOfModule(module).flatMap((exported) => {
+    const { name } = exported;
+    const symbol = exported.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
+    if (name === 'default') return [];
+    return [
+      ...(new RegExp(`\\b${name}\\b`).test(text) ? [] : [`${page} does not name ${name}`]),
+      ...(symbol.getDocumentationComment(checker).length > 0 ? [] : [`${entry}: ${name} has no doc comment`]),
+    ];
+  });
+}
+
+function unexplainedCodes(): string[] {
+  const rows = read('docs/errors.md');
+  const codes = [...read('src/errors.ts').matchAll(/\| '(SKUA_\w+)'/g)].map(([, code]) => code);
+  return codes
+    .filter((code) => !rows.includes(`| \`${code}\` |`))
+    .map((code) => `docs/errors.md has no row for ${code}`);
+}
+
+export function docProblems(): string[] {
+  rmSync(SNIPPETS, { recursive: true, force: true });
+  const snippets = pages().flatMap(saveSnippets);
+  const program = compile(snippets);
+  return [
+    ...pages().flatMap(brokenLinks),
+    ...pages().flatMap(missingScripts),
+    ...snippets.flatMap((file) => snippetErrors(program, file)),
+    ...Object.entries(REFERENCE_PAGES).flatMap(([entry, page]) => undocumentedNames(program, entry, page)),
+    ...unexplainedCodes(),
+  ];
+}

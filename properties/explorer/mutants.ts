@@ -191,6 +191,13 @@ const waking = [
     'Atomics.load(this.words, this.base + RETIRE) === 0 && ',
     '',
   ]),
+  mutant(
+    'a patrol that heeds spent hints',
+    'ledger.ts',
+    'cancel in a side lane',
+    /patrol/,
+    without('isServed(index) && '),
+  ),
 ];
 
 const forking = [
@@ -230,6 +237,13 @@ const forking = [
     'fork and throw',
     /after it was doomed/,
     without('if (phase === DOOMED) return false;'),
+  ),
+  mutant(
+    'a dead owner’s offers left listed',
+    'offers.ts',
+    'fork and overflow',
+    /patrol/,
+    without('Atomics.store(this.words, this.maskIndex(dead), 0);'),
   ),
 ];
 

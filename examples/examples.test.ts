@@ -1,12 +1,16 @@
+import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { decode } from 'fast-png';
 import { afterAll, expect, test } from 'vitest';
-import { runExample } from './run-example.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua-examples-'));
 afterAll(() => rmSync(folder, { recursive: true }));
+
+/** Runs an example as a user would, on the built package. Throws unless it ends well. */
+const runExample = (name, args) =>
+  execFileSync('node_modules/.bin/tsx', [`examples/${name}/main.ts`, ...args], { encoding: 'utf8', timeout: 55_000 });
 
 test('the merge sort agrees with the built-in sort, also when a worker is killed', () => {
   expect(runExample('merge-sort', ['400001'])).toContain('Sorted 400001 numbers correctly');

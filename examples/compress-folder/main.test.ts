@@ -1,13 +1,17 @@
+import { execSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
-import { runExample } from '../run-example.js';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { audit } from './audit.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua föl der '));
 afterAll(() => rmSync(folder, { recursive: true }));
+beforeAll(() => void execSync('npm run -s build:job'));
+
+// Without its `prestart`, which would rebuild the package under the other tests.
+const start = (path) => spawnSync('npm', ['start', '--ignore-scripts', '--', path], { encoding: 'utf8' });
 
 test('the main job kills workers, and still gets every result of the serial run once', () => {
   mkdirSync(join(folder, 'deep/er'), { recursive: true });
@@ -16,13 +20,16 @@ test('the main job kills workers, and still gets every result of the serial run 
   writeFileSync(join(folder, 'empty'), '');
   symlinkSync(folder, join(folder, 'loop'));
 
-  const output = runExample('compress-folder', [folder]);
-  expect(output).toContain('102 files, 7.5 MB\nLinks and special files left out: 1');
-  expect(output).toMatch(/kills +[1-4]\nredeliveries +\d+\nlost +0\ndouble-acked +0\nwrong results +0\n/);
+  const { status, stdout, stderr } = start(folder);
+  expect(status, stdout + stderr).toBe(0);
+  expect(stdout).toContain('102 files, 7.5 MB\nLinks and special files left out: 1');
+  expect(stdout).toMatch(/kills +[1-4]\nredeliveries +\d+\nlost +0\ndouble-acked +0\nwrong results +0\n/);
 });
 
 test('a missing folder is named', () => {
-  expect(runExample('compress-folder', [join(folder, 'missing')], 2)).toContain('missing: there is no such folder');
+  const { status, stderr } = start(join(folder, 'missing'));
+  expect(stderr).toContain('missing: there is no such folder');
+  expect(status).toBe(2);
 });
 
 test('the audit sees a loss, a second ack and a wrong result, although the counts add up', () => {

@@ -1,5 +1,6 @@
 // Compresses and hashes every file of a folder while killing workers, and checks each result against a serial run.
 //   npm start [-- folder]
+// `npm start` compiles it first, so that a killed worker's replacement does not wait for a TypeScript loader.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { formatCount, formatDuration, formatNumber } from '../../src/cli/figures.js';

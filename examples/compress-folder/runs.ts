@@ -48,7 +48,7 @@ export interface PoolRun {
 }
 
 export async function runWithKills(parts: Part[]): Promise<PoolRun> {
-  const pool = createPool<typeof import('./tasks.js')>(new URL('./tasks.ts', import.meta.url), {
+  const pool = createPool<typeof import('./tasks.js')>(new URL('./tasks.js', import.meta.url), {
     // Enough that even an item that is hit by every kill gets through.
     maxAttempts: KILL_AT.length + 1,
   });

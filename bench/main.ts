@@ -89,7 +89,7 @@ async function main(options: Options): Promise<void> {
   }
   writeFileSync(join(options.out, 'results.json'), `${JSON.stringify({ ...run, targets }, null, 2)}\n`);
   writeCharts(options.out, results, run.setting);
-  console.log(`\nresults.json and the charts are in ${options.out}.`);
+  console.log(`\nDone in ${formatDuration(performance.now())}. results.json and the charts are in ${options.out}.`);
 
   if (options.writeDocs) {
     if (!run.publishable) throw new UsageError(UNPUBLISHABLE);

@@ -18,7 +18,7 @@ export interface Plan {
 }
 
 export const QUICK = { rounds: 3, windowMs: 50, warmUpMs: 400 };
-export const FULL = { rounds: 5, windowMs: 100, warmUpMs: 800 };
+export const FULL = { rounds: 5, windowMs: 80, warmUpMs: 800 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

@@ -149,7 +149,7 @@ function parallelLoops(results: Results, { threads }: Plan): Verdict[] {
   ];
 }
 
-/** "Flat" and "linear" as numbers. Work that grew with the square of a backlog would come to 4. */
+/** "Flat" and "linear" as numbers. Work that grew with the square of a backlog would come to 5. */
 const FLAT = { atMost: 1.1 };
 const LINEAR = { atMost: 2 };
 const NOTHING_LEFT_MB = { atMost: 5 };

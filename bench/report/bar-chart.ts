@@ -19,7 +19,8 @@ const ROW = 24;
 const BAR_HEIGHT = 16;
 const PANEL_GAP = 14;
 const BARS_LEFT = MARGIN + 130;
-const CHARACTER_WIDTH = 7.5;
+const LABEL_GAP = 8;
+const CHARACTER_WIDTH = 7;
 
 const lengthOf = (bar: Bar): number => bar.segments.reduce((sum, { value }) => sum + value, 0);
 
@@ -36,13 +37,13 @@ function drawBar(bar: Bar, top: number, scale: number): string[] {
   return [
     text(BARS_LEFT - 10, top + 13, bar.name, style, 'end'),
     ...rectangles,
-    text(x + 8, top + 13, bar.label, style),
+    text(x + LABEL_GAP, top + 13, bar.label, style),
   ];
 }
 
 export function barChart(heading: Heading, panels: Panel[]): string {
   const labelWidth = CHARACTER_WIDTH * Math.max(...panels.flatMap(({ bars }) => bars.map((bar) => bar.label.length)));
-  const room = CHART_WIDTH - MARGIN - BARS_LEFT - labelWidth;
+  const room = CHART_WIDTH - MARGIN - BARS_LEFT - LABEL_GAP - labelWidth;
   const shapes: string[] = [];
   let top = CONTENT_TOP - 4;
   for (const { title, bars } of panels) {

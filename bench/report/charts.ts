@@ -77,16 +77,20 @@ const crashes: Draw = (results, machine) => {
     ['rejected', COLORS.orange],
     ['hanging', COLORS.grey],
   ] as const;
-  const rows = POOLS.map((name): Bar => {
-    const segments = outcomes
-      .map(([metric, color]) => ({ metric, color, value: results.median('crashes', '1% exit once', name, metric) }))
-      .filter(({ value }) => value > 0);
-    const label = segments.map(({ metric, value }) => `${value} ${metric}`).join(', ');
-    return { name, segments, label, strong: name === 'skua' };
-  });
+  const panel = (title: string, caseName: string): Panel => {
+    const rows = POOLS.map((name): Bar => {
+      const segments = outcomes
+        .map(([metric, color]) => ({ metric, color, value: results.median('crashes', caseName, name, metric) }))
+        .filter(({ value }) => value > 0);
+      const label = segments.map(({ metric, value }) => `${value} ${metric}`).join(', ');
+      return { name, segments, label, strong: name === 'skua' };
+    });
+    return { title, bars: rows.filter((bar) => bar.segments.length > 0) };
+  };
   const subtitle = `What becomes of ${CRASH_TASKS} tasks: completed in green, rejected in orange, hanging in grey. ${machine}`;
-  return bars('When 1% of tasks call process.exit once', subtitle, [
-    { title: '', bars: rows.filter((bar) => bar.segments.length > 0) },
+  return bars('When 1% of tasks end their thread once', subtitle, [
+    panel('By an uncaught error', '1% throw once'),
+    panel('By process.exit', '1% exit once'),
   ]);
 };
 

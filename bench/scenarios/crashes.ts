@@ -50,7 +50,7 @@ export const crashes: Scenario = {
   maxRounds: 1,
   cases: [
     { name: '1% exit once', measure: (session) => countOutcomes(session, 'exit', 1) },
-    { name: '1% throw once', measure: (session) => countOutcomes(session, 'uncaught error', 1) },
+    { name: '1% throw once', fullOnly: true, measure: (session) => countOutcomes(session, 'uncaught error', 1) },
     {
       name: '1% always exit',
       contenders: ['skua'],

@@ -74,7 +74,7 @@ export const quiet: Scenario = {
       contenders: ['skua', 'piscina'],
       async measure(session) {
         checkEqual(await (await session.driver()).run('echo', 1), 1);
-        await sleep(session.plan.warmUpMs / 2);
+        await sleep(session.plan.warmUpMs / 4);
         const readCpu = startCpuMeter();
         await sleep(session.plan.windowMs * LONG_WINDOWS);
         const { cpuMs, wallMs } = readCpu();
@@ -129,8 +129,8 @@ export const fullLoad: Scenario = {
   contenders: [...POOLS, 'bare-threads'],
   maxRounds: 3,
   cases: [
-    { name: 'no-op tasks', taskMs: 0, fullOnly: false },
-    { name: '10 µs tasks', taskMs: 0.01, fullOnly: true },
+    { name: 'no-op tasks', taskMs: 0 },
+    { name: '10 µs tasks', taskMs: 0.01, fullOnly: true, contenders: ['skua', 'piscina', 'bare-threads'] },
   ].map(({ taskMs, ...described }) => ({
     ...described,
     async measure(session) {

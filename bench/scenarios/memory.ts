@@ -150,7 +150,7 @@ export function backlogs({ full }: Plan): Backlog[] {
 
 /** The two sizes at which a backlog is measured, and the names of their cases. */
 export function backlogSizes({ name, items }: Backlog): { name: string; count: number }[] {
-  return [items / 4, items].map((count) => ({ name: `${formatNumber(count)} ${name}`, count }));
+  return [items / 5, items].map((count) => ({ name: `${formatNumber(count)} ${name}`, count }));
 }
 
 export function growth(plan: Plan): Scenario {

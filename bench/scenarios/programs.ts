@@ -93,6 +93,6 @@ export function examples(plan: Plan): Scenario {
     method: 'The programs in `examples/`. The plain sort is `Float64Array.prototype.sort`.',
     contenders: ['skua', 'serial'],
     maxRounds: 3,
-    cases,
+    cases: cases.map((measured) => ({ ...measured, fullOnly: true })),
   };
 }

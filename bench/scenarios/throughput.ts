@@ -117,19 +117,19 @@ export const taskLength: Scenario = {
   contenders: [...POOLS, 'serial', 'bare-threads'],
   cases: [0, 0.001, 0.01, 0.1, 1, 10].map((taskMs) => ({
     ...computeCase(taskMs),
-    fullOnly: taskMs === 0 || taskMs === 10,
+    fullOnly: taskMs < 0.01 || taskMs > 1,
     // The two lengths that are held against bare threads need the finer figure.
     maxRounds: taskMs === 0.01 || taskMs === 0.1 ? undefined : 3,
   })),
 };
 
-export function threadSweep({ cores }: Plan): Scenario {
+export function threadSweep({ cores, full }: Plan): Scenario {
   return {
     name: 'threads',
     title: 'Threads',
     method: 'Tasks of 100 µs, from one thread to twice the cores. Speed-up is over `serial`; efficiency is per thread.',
     contenders: [...POOLS, 'serial', 'bare-threads'],
-    maxRounds: 3,
+    maxRounds: full ? 3 : 2,
     cases: defaultThreadCounts(cores).map((threads) => ({
       name: formatCount(threads, 'thread'),
       measure: (session) => measureCompute(session, 0.1, threads),

@@ -20,11 +20,13 @@ export function markdown({ rows: [heading, ...rows], textColumns }: Table): stri
   return [heading, rule, ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 }
 
-function describeScenario(scenario: Scenario, { cells }: Section): string {
+function describeScenario(scenario: Scenario, section: Section | undefined): string {
+  const opening = `### ${scenario.title}\n\n${scenario.method} (\`--only ${scenario.name}\`)`;
+  if (!section) return `${opening}\n\nNot measured.`;
+  const { cells } = section;
   const chart = CHARTS[scenario.name];
   return [
-    `### ${scenario.title}`,
-    `${scenario.method} (\`--only ${scenario.name}\`)`,
+    opening,
     ...(chart ? [`![${chart.alt}](${CHART_FOLDER}/${chart.file})`] : []),
     ...scenarioTables(scenario, new Results(cells)).map(markdown),
     ...failureNotes(cells).map((note) => `${note.split('\n')[0]}.`),
@@ -66,7 +68,7 @@ export function writeDocs(root: string, setting: Setting, cells: Cell[]): void {
     verdicts: judge(resultsOf(recorded), settingOf(recorded).plan),
   }));
   const contenders = sectionsOf(shown).flatMap((section) => section.setting.contenders);
-  const scenarios = buildScenarios(settingOf(shown).plan).filter(({ name }) => name in shown);
+  const scenarios = buildScenarios(settingOf(shown).plan);
 
   const page = join(root, 'docs/performance.md');
   const blocks = {

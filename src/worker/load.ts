@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { describeError } from '../errors.js';
 
 const TYPESCRIPT = /\.([cm]?ts|tsx)$/;
@@ -14,29 +15,36 @@ function sourceOf(url: URL): URL {
   return existsSync(typed) ? typed : url;
 }
 
-/** Loader hooks do not reach a worker on every Node version, so the worker registers the project's own tsx. */
-function registerTsx(url: URL): boolean {
+/** The project's own tsx, or the one that launched the program. */
+function findTsx(url: URL): string | undefined {
   const launcher = process.execArgv.find((argument) => /[\\/]tsx[\\/]dist[\\/]loader\.mjs$/.test(argument));
   for (const from of [url, launcher, join(process.cwd(), 'index.js')]) {
     try {
-      const load = createRequire(from as string | URL);
-      load('tsx/cjs/api').register();
-      load('tsx/esm/api').register();
-      return true;
+      return createRequire(from as string | URL).resolve('tsx/package.json');
     } catch {
       // Not installed there.
     }
   }
-  return false;
+  return undefined;
 }
 
-let hasTsx = false;
+/** Loader hooks do not reach a worker on every Node version, so each worker registers them for itself. */
+async function registerTsx(url: URL): Promise<boolean> {
+  const manifest = findTsx(url);
+  if (manifest === undefined) return false;
+  const load = createRequire(manifest);
+  load('tsx/cjs/api').register();
+  // The CommonJS build of this API cannot find its own hooks.
+  const api = await import(new URL('index.mjs', pathToFileURL(load.resolve('tsx/esm/api'))).href);
+  api.register();
+  return true;
+}
 
 /** Imports a module, in JavaScript or TypeScript. */
 export async function importModule(href: string): Promise<Record<string, unknown>> {
   const url = sourceOf(new URL(href));
   if (!TYPESCRIPT.test(url.pathname)) return import(url.href);
-  hasTsx ||= registerTsx(url);
+  const hasTsx = await registerTsx(url);
   try {
     return await import(url.href);
   } catch (cause) {

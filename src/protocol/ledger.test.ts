@@ -90,9 +90,9 @@ describe('leases', () => {
     const slot = group.submit(1, NORMAL_LANE, WATCHED);
     group.now = 10;
     const hint = worker.claim(1, false);
-    expect(group.ledger.leases(0)).toEqual([{ item: 1, slot, startedAt: 10, renewedAt: 10 }]);
+    expect(group.ledger.leases(0)).toEqual([{ item: 1, slot, seat: 1, startedAt: 10, renewedAt: 10 }]);
     worker.seats.heartbeat(1, 25);
-    expect(group.ledger.leases(0)).toEqual([{ item: 1, slot, startedAt: 10, renewedAt: 25 }]);
+    expect(group.ledger.leases(0)).toEqual([{ item: 1, slot, seat: 1, startedAt: 10, renewedAt: 25 }]);
     worker.ack(hint, 1, INTEGER, 1);
     expect(group.ledger.leases(0)).toEqual([]);
   });

@@ -23,16 +23,20 @@ const ANSWER_TIMEOUT_MS = 60_000;
 /** Migrations and index rebuilds take as long as the tables are large. */
 const MAINTENANCE_TIMEOUT_MS = 3_600_000;
 const DEADLOCK_RETRIES = 3;
+/** Each takes memory on every connection, and pg-boss has an insert for each queue. */
+const MAX_PREPARED = 200;
 const SIDE_CONNECTIONS = 2;
 const LISTENING_CONNECTIONS = 1;
 
 /**
  * Statements that move work find their rows by key. A queue's size swings by orders of magnitude between two runs of
- * ANALYZE, so the planner is kept from plans that are only good for a table as small as it last saw.
+ * ANALYZE, so the planner is kept from plans that are only good for a table as small as it last saw, and
+ * one plan then serves for any parameters.
  */
 const INDEXED_PLANS = `
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-  SET enable_hashjoin = off; SET enable_mergejoin = off; SET random_page_cost = 1`;
+  SET enable_hashjoin = off; SET enable_mergejoin = off; SET random_page_cost = 1;
+  SET plan_cache_mode = force_generic_plan`;
 
 /** The connections of one store. Whatever fails here rejects with a coded error. */
 export class Database implements Session {
@@ -51,6 +55,7 @@ export class Database implements Session {
   readonly #Client: new () => Client;
   readonly #main: Pool;
   readonly #side: Pool;
+  readonly #prepared = new Map<string, string>();
 
   constructor(driver: Driver, { connectionString, schema, bossSchema, maxConnections }: Settings) {
     const config: ClientConfig = {
@@ -154,12 +159,25 @@ export class Database implements Session {
     timeoutMs = ANSWER_TIMEOUT_MS,
   ): Promise<Row[]> {
     try {
-      const query: QueryConfig & { query_timeout: number } = { text, values, query_timeout: timeoutMs };
+      const query: QueryConfig & { query_timeout: number } = {
+        text,
+        values,
+        name: this.#nameOf(text, values),
+        query_timeout: timeoutMs,
+      };
       const result: QueryResult | QueryResult[] = await client.query(query);
       return Array.isArray(result) ? result.flatMap(({ rows }) => rows) : result.rows;
     } catch (error) {
       throw driverFailure(error, this.place);
     }
+  }
+
+  /** For a few rows, planning a statement takes longer than running it, so those with parameters are prepared. */
+  #nameOf(text: string, values: readonly unknown[] = []): string | undefined {
+    if (values.length === 0) return undefined;
+    if (this.#prepared.size < MAX_PREPARED && !this.#prepared.has(text))
+      this.#prepared.set(text, `s${this.#prepared.size}`);
+    return this.#prepared.get(text);
   }
 
   #describePlace(): string {

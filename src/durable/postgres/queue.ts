@@ -41,6 +41,8 @@ export interface Outlook {
 
 const LATER = '/later';
 const LONG_WAIT_MS = 60_000;
+/** In a prepared statement, pg-boss's fence compares each message with every delivery that it was given. */
+const FENCE_BATCH = 128;
 const INT_MAX = 2 ** 31 - 1;
 
 /** The engine counts attempts and keeps dead letters, so pg-boss must never give up on a message or let one lapse. */
@@ -287,5 +289,10 @@ async function settled<Item extends Address>(
   items: readonly Item[],
   call: (queue: string, batch: Item[]) => Promise<{ settled?: string[] }>,
 ): Promise<Set<string>> {
-  return new Set((await perQueue(items, call)).flatMap((response) => response.settled ?? []));
+  const responses = await perQueue(items, (queue, batch) => {
+    const calls = [];
+    for (let at = 0; at < batch.length; at += FENCE_BATCH) calls.push(call(queue, batch.slice(at, at + FENCE_BATCH)));
+    return Promise.all(calls);
+  });
+  return new Set(responses.flat().flatMap((response) => response.settled ?? []));
 }

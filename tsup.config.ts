@@ -21,6 +21,7 @@ export default defineConfig({
     index: 'src/index.ts',
     durable: 'src/durable/index.ts',
     postgres: 'src/durable/postgres/index.ts',
+    observe: 'src/observe/index.ts',
     cli: 'src/cli/main.ts',
   },
   format: ['esm', 'cjs'],

@@ -41,7 +41,11 @@ export async function releaseKeys(
 ): Promise<void> {
   const ids = texts(finished.map(({ id }) => id));
   await Promise.all([
-    transaction.rows('SELECT FROM keys WHERE run_id = ANY ($1::text[]) ORDER BY digest FOR UPDATE', [ids]),
+    transaction.rows(
+      `SELECT FROM keys WHERE digest = ANY (ARRAY(SELECT digest FROM keys WHERE run_id = ANY ($1::text[])))
+       ORDER BY digest FOR UPDATE`,
+      [ids],
+    ),
     transaction.rows(
       `UPDATE keys
        SET expires_at = CASE WHEN completed THEN $3 + (SELECT keep_key_ms FROM runs WHERE id = run_id) ELSE 0 END

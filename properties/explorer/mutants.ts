@@ -167,6 +167,13 @@ const waking = [
     'this.offers.find(this.berth, anyChild) !== NO_OFFER',
     'false',
   ]),
+  mutant(
+    'one wake-up for a child, among busy workers',
+    'parking.ts',
+    'fork beside a busy worker',
+    /beside a forked child/,
+    ['shape.seats > 1', 'shape.seats < 1'],
+  ),
   mutant('one wake-up for a suspect', 'ledger.ts', 'suspect', /parked beside/, ['(flags & ALONE) === 0', 'true']),
   mutant('no wake-up for the items behind a suspect', 'claimant.ts', 'behind a suspect', /parked beside/, [
     'behind it.\n        this.owesWakeUp = true;',
@@ -228,8 +235,8 @@ const forking = [
     'return true;',
   ]),
   mutant('an offer that wakes no waiting parent', 'parking.ts', 'fork', /sleeps in a join/, [
-    'this.stateOf(berth) === WAITING',
-    'false',
+    'state === WAITING || (',
+    '(',
   ]),
   mutant(
     'a doomed thief that goes on',

@@ -76,6 +76,11 @@ export const DEEP: Scenario[] = [
   scenario('nested forks and kill', [grandchild], { kills: 1, preemptions: 2 }),
   scenario('nested forks and overflow', [grandchild], { overflows: 1 }),
   scenario('fork beside an item', [oneChild, plain], { preemptions: 4 }),
+  scenario('fork beside a busy worker', [pending, { ...oneChild, lane: FIRST_OWN_LANE + 1 }], {
+    workers: 3,
+    seats: 2,
+    preemptions: 2,
+  }),
   scenario('fork with three workers', [oneChild, plain], { workers: 3, spins: true, parked: false, preemptions: 1 }),
 ];
 

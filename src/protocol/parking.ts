@@ -22,10 +22,13 @@ export const WOKEN = 5;
 export class Parking {
   private readonly words: Int32Array;
   private readonly parkWords: number[];
+  /** Whether a parked worker can have items in flight, in which case it steals from no other tree. */
+  private readonly parksWhileBusy: boolean;
 
   constructor(memory: Memory) {
     this.words = memory.words;
     this.parkWords = memory.layout.berths.map((berth) => berth.base + PARK_WORD);
+    this.parksWhileBusy = memory.layout.shape.seats > 1;
   }
 
   /** The index of the word on which a berth's worker waits. */
@@ -89,7 +92,10 @@ export class Parking {
   /** After offering a forked child, which workers that wait for their own children may help with. */
   afterOffer(): void {
     const berths = this.berthsUsed();
-    for (let berth = 0; berth < berths; berth++) if (this.stateOf(berth) === WAITING) this.wakeFrom(berth, WAITING);
+    for (let berth = 0; berth < berths; berth++) {
+      const state = this.stateOf(berth);
+      if (state === WAITING || (state === PARKED && this.parksWhileBusy)) this.wakeFrom(berth, state);
+    }
     if (this.maybeSleepers()) this.wakeOne();
   }
 

@@ -252,29 +252,57 @@ describe('an app', () => {
     expect((await redelivered)[0].delayMs).toBeGreaterThan(HOUR / 2);
   });
 
-  it('claims only a window of its backlog, drains when it closes, and releases the rest at the deadline', async () => {
+  it('claims only a window of its backlog, and when it closes finishes that and starts no more', async () => {
     const journal = newJournal();
     const store = await newStore();
     const first = await testApp({ pool, store });
-    const quick = await first.enqueue('act', journal.act('quick', { until: journal.gate('quick') }));
-    const slow = await first.enqueue('act', journal.act('slow', { until: journal.gate('slow') }), { maxAttempts: 2 });
-    await Promise.all([journal.has('quick'), journal.has('slow')]);
-    await Promise.all(Array.from({ length: 500 }, () => first.enqueue('noop')));
-    expect(await first.stats()).toMatchObject({ running: 2, queued: 500 });
-    const results = Promise.allSettled([first.result(quick.id), first.result(slow.id)]);
-    const finished = once(first, 'finished');
-    const closing = first.close({ timeoutMs: 1500 });
-    await expect(first.enqueue('noop')).rejects.toMatchObject({ code: 'SKUA_CLOSED' });
-    journal.open('quick');
-    await Promise.all([closing, finished, journal.has('slow aborted')]);
-    expect(await results).toMatchObject([{ value: 'quick' }, { reason: { code: 'SKUA_CLOSED' } }]);
-
-    journal.open('slow');
-    const second = await testApp({ pool, store });
-    expect([await second.result(slow.id), await second.history(slow.id)]).toMatchObject(['slow', [{ type: 'job' }]]);
-    await eventually(async () =>
-      expect(await second.stats()).toMatchObject({ completed: 502, queued: 0, redelivered: 0 }),
+    const running = await Promise.all(
+      ['a', 'b'].map((label) => first.enqueue('act', journal.act(label, { until: journal.gate() }))),
     );
+    await Promise.all(['a', 'b'].map(journal.has));
+    const waiting = await Promise.all(Array.from({ length: 500 }, () => first.enqueue('noop')));
+    expect(await first.stats()).toMatchObject({ running: 2, queued: 500 });
+    const results = Promise.allSettled([...running, waiting[0]].map(({ id }) => first.result(id)));
+    const closing = first.close();
+    await expect(first.enqueue('noop')).rejects.toMatchObject({ code: 'SKUA_CLOSED' });
+    journal.open();
+    await closing;
+    expect(await results).toMatchObject([{ value: 'a' }, { value: 'b' }, { reason: { code: 'SKUA_CLOSED' } }]);
+    expect(await (await testApp({ store })).stats()).toMatchObject({ completed: 2, running: 0, queued: 500 });
+  });
+
+  it('releases what outlasts the drain at once and uncharged, unless it may start only once', async () => {
+    const journal = newJournal();
+    const store = await newStore();
+    const first = await testApp({ pool, store });
+    const [slow, single] = await Promise.all(
+      [2, 1].map((maxAttempts) =>
+        first.enqueue('act', journal.act(`${maxAttempts}`, { until: journal.gate() }), { maxAttempts }),
+      ),
+    );
+    await Promise.all(['1', '2'].map(journal.has));
+    await first.close({ timeoutMs: 20 });
+    await journal.has('2 aborted');
+    journal.open();
+    const second = await testApp({ pool, store });
+    expect([await second.result(slow.id), await second.history(slow.id)]).toMatchObject(['2', [{ type: 'job' }]]);
+    expect(await second.deadLetters.list()).toMatchObject([{ id: single.id }]);
+    expect(await second.stats()).toMatchObject({ redelivered: 0 });
+  });
+
+  it('waits for room in a pool that other callers have filled', async () => {
+    const journal = newJournal();
+    const crowded = testPool({ threads: 1, maxQueue: 1 });
+    const own = await testApp({ pool: crowded });
+    const others = [crowded.run('act', journal.act('other', { until: journal.gate() }))];
+    await journal.has('other');
+    others.push(crowded.run('noop'));
+    const dispatched = [];
+    own[DURABLE_EXTENSION].observe({ dispatch: (attempt, go) => dispatched.push(attempt) && go() });
+    const { id } = await own.enqueue('identify', 0, { maxAttempts: 1 });
+    await eventually(() => expect(dispatched.length).toBeGreaterThan(1));
+    journal.open();
+    expect([await own.result(id), await Promise.all(others)]).toEqual([{ key: id, attempt: 1 }, ['other', undefined]]);
   });
 
   it('leaves its backlog alone when its pool has closed', async () => {

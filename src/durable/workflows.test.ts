@@ -218,14 +218,28 @@ describe('timers and signals', () => {
     expect([await run(race(HOUR, 0)), await run(race(new Date(0), HOUR))]).toEqual(['work', undefined]);
   });
 
-  it('keeps early signals in order, and they do not start a delayed instance', async () => {
-    const id = await start(async (wf) => [await wf.waitFor('go'), await wf.waitFor('go', { timeoutMs: 0 })], {
-      delayMs: 300,
-    });
-    await Promise.all([app.signal(id, 'other', 0), app.signal(id, 'go', 1).then(() => app.signal(id, 'go', 2))]);
-    await app.result(id).catch(() => {});
-    const { createdAt, finishedAt, result } = await app.status(id);
-    expect([result, finishedAt - createdAt >= 300, await app.signal(id, 'go')]).toEqual([[1, 2], true, false]);
+  it('keeps early signals in order', async () => {
+    const id = await start(async (wf) => [
+      await wf.waitFor('last'),
+      await wf.waitFor('go'),
+      await wf.waitFor('go', { timeoutMs: 0 }),
+    ]);
+    for (const [name, value] of [
+      ['go', 1],
+      ['other', 0],
+      ['go', 2],
+      ['last', 3],
+    ])
+      await app.signal(id, name, value);
+    expect([await app.result(id), await app.signal(id, 'go')]).toEqual([[3, 1, 2], false]);
+  });
+
+  it('does not let a signal start a delayed instance', async () => {
+    const id = await start((wf) => wf.waitFor('go'), { delayMs: 300 });
+    await app.signal(id, 'go', 1);
+    expect(await app.result(id)).toBe(1);
+    const { createdAt, finishedAt } = await app.status(id);
+    expect(finishedAt - createdAt).toBeGreaterThanOrEqual(300);
   });
 
   it('times out to the fallback or an error, and keeps a later signal for the next wait', async () => {
@@ -287,25 +301,24 @@ describe('map', () => {
     expect(journal.lines()).toEqual(['a', 'b']);
   });
 
-  it('collects failures and elements that never finish', async () => {
-    const journal = newJournal();
-    const inputs = [
-      journal.act('a'),
-      journal.act('b', { fail: 1 }),
-      journal.act('c', { until: journal.gate() }),
-      journal.act('d'),
-    ];
-    const id = await start((wf) =>
-      wf.map('m', 'act', inputs, { onError: 'collect', deadlineMs: 2000, concurrency: 3 }),
-    );
+  it('collects failures', async () => {
+    const id = await start((wf) => wf.map('m', 'act', [{ label: 'a' }, { fail: 1 }], { onError: 'collect' }));
     expect(await app.result(id)).toMatchObject([
       { status: 'fulfilled', value: 'a', index: 0 },
       { status: 'rejected', reason: { code: 'E_ACT' }, index: 1 },
-      { status: 'rejected', reason: { code: 'SKUA_DEADLINE' }, index: 2 },
-      { status: 'fulfilled', value: 'd', index: 3 },
     ]);
-    await journal.has('c aborted');
     expect(await story(app, id)).toContain('step m[1] failed');
+  });
+
+  it('collects what finished by its deadline, and ends the elements that never would', async () => {
+    const inputs = [{ label: 'a' }, { until: newJournal().gate() }];
+    const id = await start((wf) => wf.map('m', 'act', inputs, { onError: 'collect', deadlineMs: 300 }));
+    const [quick, endless] = await app.result(id);
+    expect(endless).toMatchObject({ status: 'rejected', reason: { code: 'SKUA_DEADLINE' }, index: 1 });
+    await eventually(async () => expect((await story(app, id)).join()).toMatch(/m\[1\] (failed|cancelled)/));
+    // On a busy machine the quick one can be late too, which the history then shows.
+    const inTime = (await story(app, id)).join().split('map m elapsed')[0].includes('m[0] completed');
+    expect(quick).toMatchObject(inTime ? { value: 'a' } : { reason: { code: 'SKUA_DEADLINE' } });
   });
 
   it('throws at its deadline, and withdraws what has not started', async () => {

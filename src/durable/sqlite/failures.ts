@@ -14,11 +14,11 @@ export function sizeOf(path: string): number {
 
 /** The wasm driver calls every failed write an I/O error, and so does SQLite for a quota: ask the file system itself. */
 function isOutOfRoom(path: string): boolean {
-  const probe = `${path}-probe`;
+  const probe = `${path}-skua-probe`;
   try {
     const file = openSync(probe, 'w', 0o600);
     try {
-      const end = Math.max(sizeOf(path), sizeOf(`${path}-wal`), sizeOf(`${path}-new`));
+      const end = Math.max(sizeOf(path), sizeOf(`${path}-wal`), sizeOf(`${path}-skua-draft`));
       return writeSync(file, new Uint8Array(PROBE_BYTES), 0, PROBE_BYTES, end) < PROBE_BYTES;
     } finally {
       closeSync(file);

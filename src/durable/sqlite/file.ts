@@ -1,4 +1,15 @@
-import { accessSync, closeSync, constants, fsyncSync, openSync, readSync, renameSync, rmSync, statSync } from 'node:fs';
+import {
+  accessSync,
+  closeSync,
+  constants,
+  fsyncSync,
+  openSync,
+  readSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { SkuaError } from '../../errors.js';
 import { type Connection, connect } from './driver.js';
@@ -84,13 +95,19 @@ export function migrate(connection: Connection, migrations: readonly string[]): 
   }
 }
 
+/** The wasm driver's own lock is an empty directory, which outlives a killed process. Anything else there is not ours. */
+function removeDriverLock(path: string): void {
+  if (statSync(`${path}.lock`, { throwIfNoEntry: false })?.isDirectory()) rmdirSync(`${path}.lock`);
+}
+
 function removeSideFiles(path: string): void {
-  for (const suffix of ['-wal', '-shm', '-journal', '.lock']) rmSync(path + suffix, { recursive: true, force: true });
+  for (const suffix of ['-wal', '-shm', '-journal']) rmSync(path + suffix, { force: true });
+  removeDriverLock(path);
 }
 
 /** Builds the store under another name, so that a crash leaves a whole store or none. */
 function create(path: string, wasmDriver: string | undefined): void {
-  const draft = `${path}-new`;
+  const draft = `${path}-skua-draft`;
   const discardDraft = () => {
     rmSync(draft, { force: true });
     removeSideFiles(draft);
@@ -125,8 +142,7 @@ export function openFile({ path, create: mayCreate, wasmDriver }: FileOptions, c
     if (!mayCreate) throw new SkuaError('SKUA_NOT_FOUND', `There is no store at ${path}.`);
     create(path, wasmDriver);
   }
-  // The wasm driver's own lock, which outlives a killed process.
-  rmSync(`${path}.lock`, { recursive: true, force: true });
+  removeDriverLock(path);
   // The wasm driver would make the log readable by all, and would not sync its name.
   closeSync(openSync(`${path}-wal`, 'a', statSync(path).mode));
   syncDirectoryOf(path);

@@ -43,6 +43,8 @@ export interface Depot {
   budget: RetryBudget;
 }
 
+const NO_ROOM_PAUSE_MS = 100;
+
 /** A controller costs about as much as a whole no-op job, so those that never fired are used again. */
 const spareControllers: AbortController[] = [];
 
@@ -67,6 +69,8 @@ export class Delivery implements Holder {
   readonly #redelivered: boolean;
   #controller: AbortController | undefined;
   #stopped = false;
+  /** Whether the pool rejected the item at once. A task can throw the same errors, but only later. */
+  #turnedAway: Promise<boolean> | undefined;
 
   constructor(depot: Depot, claim: Claim) {
     this.claim = claim;
@@ -116,8 +120,9 @@ export class Delivery implements Holder {
     try {
       result = await this.#dispatch();
     } catch (error) {
-      const interrupted = this.#stopped || (hasCode(error, 'SKUA_CLOSED') && (await poolHasClosed()));
-      return interrupted ? this.#interrupted() : this.#judge(error, sharesThread && !this.alone);
+      const closed = hasCode(error, 'SKUA_CLOSED') && (await poolHasClosed());
+      if ((closed || hasCode(error, 'SKUA_QUEUE_FULL')) && (await this.#turnedAway)) return this.#postpone();
+      return closed || this.#stopped ? this.#interrupted() : this.#judge(error, sharesThread && !this.alone);
     } finally {
       if (this.#controller && !this.#stopped) spareControllers.push(this.#controller);
       this.#controller = undefined;
@@ -159,7 +164,14 @@ export class Delivery implements Holder {
       affinity,
     };
     const placement = { key: parent ? `${parent.id}/${parent.ref}` : (key ?? id), attempt, unlisted: true };
-    let run = () => pool.run(name, readValue(input), options, placement);
+    let run = () => {
+      const running = pool.run(name, readValue(input), options, placement);
+      this.#turnedAway = Promise.race([running, false]).then(
+        () => false,
+        () => true,
+      );
+      return running;
+    };
     for (const observer of engine.observers) {
       const inner = run;
       const dispatch = {
@@ -173,6 +185,15 @@ export class Delivery implements Holder {
       run = () => observer.dispatch?.(dispatch, inner) ?? inner();
     }
     return run();
+  }
+
+  /** The pool had no room, or had closed: there was no attempt. */
+  #postpone(): Verdict {
+    this.#ledger.starts--;
+    return {
+      next: { to: 'requeue', at: this.#depot.engine.now() + NO_ROOM_PAUSE_MS },
+      ledger: this.#ledgerForNextMessage(),
+    };
   }
 
   /** The app or the pool closed under the attempt, through no fault of the task. */

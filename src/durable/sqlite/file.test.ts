@@ -117,6 +117,15 @@ describe('a store', () => {
     expect([count(empty, ownDriver), count(deleted, ownDriver)]).toEqual([0, 0]);
   });
 
+  it("spares a user's own lock file beside it", () => {
+    const path = newFile();
+    fs.writeFileSync(`${path}.lock`, 'mine');
+    // The wasm driver needs that name for itself, and refuses.
+    if (hasBuiltIn) filled(path).close();
+    else expect(() => filled(path)).toThrow(/locked/);
+    expect(fs.readFileSync(`${path}.lock`, 'utf8')).toBe('mine');
+  });
+
   it('takes each migration once, and whole or not at all', () => {
     const path = newFile();
     filled(path).close();

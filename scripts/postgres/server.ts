@@ -5,12 +5,13 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 
 const DEBIAN_VERSIONS = '/usr/lib/postgresql';
 const READY = 'database system is ready to accept connections';
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const LOG_TAIL = 20_000;
 
 /** The folder with `initdb` and `postgres`: `$PG_BIN`, one on the PATH, or Debian's newest. */
@@ -36,6 +37,8 @@ export class ThrowawayServer {
     this.#process?.kill('SIGQUIT');
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 10 });
   };
+  /** A signal would end this process without an `exit` event, and leave the server running. */
+  readonly #onSignal = (signal: NodeJS.Signals): void => process.exit(128 + constants.signals[signal]);
 
   static async create(): Promise<ThrowawayServer> {
     const binaries = findBinaries();
@@ -61,6 +64,7 @@ export class ThrowawayServer {
     this.#port = port;
     this.url = `postgres://skua:${this.#password}@127.0.0.1:${port}/postgres`;
     process.once('exit', this.#onExit);
+    for (const signal of SIGNALS) process.once(signal, this.#onSignal);
   }
 
   /** The id of the process whose children are the server's other processes. */
@@ -96,6 +100,7 @@ export class ThrowawayServer {
   async destroy(): Promise<void> {
     await this.crash();
     process.off('exit', this.#onExit);
+    for (const signal of SIGNALS) process.off(signal, this.#onSignal);
     this.#onExit();
   }
 

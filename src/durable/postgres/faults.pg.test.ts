@@ -5,7 +5,7 @@ import { useDatabase } from './fixtures/database.js';
 import { Fleet } from './fixtures/fleet.js';
 import { PATIENCE } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 const WAVES = 5;
 const JOBS_PER_WAVE = 3600;
 const FLOWS_PER_WAVE = 400;

@@ -8,7 +8,7 @@ import { attach, openDurable } from '../index.js';
 import { useDatabase } from './fixtures/database.js';
 import { PATIENCE } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 const TASKS = new URL('./fixtures/tasks.mjs', import.meta.url);
 let schema: string;
 let folder: string;

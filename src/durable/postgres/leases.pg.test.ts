@@ -3,7 +3,7 @@ import { useDatabase } from './fixtures/database.js';
 import { Relay } from './fixtures/relay.js';
 import { claimOne, completion, FLOWS, job, PATIENCE, TASKS } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 
 // Each waits out a real lease, so they wait together.
 describe.concurrent('leases', () => {

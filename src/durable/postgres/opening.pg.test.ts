@@ -12,7 +12,7 @@ import { Queue } from './queue.js';
 import { MIGRATIONS } from './schema.js';
 import { resolveSettings } from './settings.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 const PASSWORD = 'correct/horse#battery';
 
 function urlWith(parts: Partial<URL>) {

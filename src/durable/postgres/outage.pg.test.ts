@@ -3,7 +3,7 @@ import { useDatabase } from './fixtures/database.js';
 import { Relay } from './fixtures/relay.js';
 import { claimOne, completion, job, PATIENCE, TASKS } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 const UNAVAILABLE = { code: 'SKUA_STORE_UNAVAILABLE' };
 
 it('loses nothing when the database goes away, and carries on when it is back', async () => {

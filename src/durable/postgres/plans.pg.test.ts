@@ -3,7 +3,7 @@ import type { RunQuery } from '../store.js';
 import { useDatabase } from './fixtures/database.js';
 import { claimOne, completion, FLOWS, job, PATIENCE, TASKS } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 /** Of each sort: finished, due, and asleep. */
 const CROWD = 3000;
 

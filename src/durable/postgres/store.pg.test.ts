@@ -5,7 +5,7 @@ import { useDatabase } from './fixtures/database.js';
 import { Relay } from './fixtures/relay.js';
 import { claimOne, completion, FLOWS, job, PATIENCE, TASKS } from './fixtures/runs.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 const ids = (runs: readonly { id: string }[]) => runs.map(({ id }) => id);
 
 it("sends users' text as parameters only", async () => {

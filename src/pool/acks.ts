@@ -7,6 +7,7 @@ import { SLOT_COUNT } from '../protocol/layout.js';
 import type { AckSink } from '../protocol/ledger.js';
 import type { OutboxReader } from '../protocol/outbox.js';
 import { slotBase, timesOf } from '../protocol/slot.js';
+import { readRun } from '../runs.js';
 import type { Coordinator } from './coordinator.js';
 import type { Group } from './group.js';
 import type { StoredInput } from './inputs.js';
@@ -90,6 +91,8 @@ export class Acks implements AckSink<Item> {
       thread.takeResult(slot);
       return;
     }
+    // The loop may need the inputs again, for what the batch has handed back or what is to be retried.
+    if (extras?.batch !== undefined) group.salvage(item, slot);
     const batch = (format & THROWN) === 0 ? extras?.batch : undefined;
     let outcome: unknown;
     try {
@@ -130,11 +133,8 @@ export class Acks implements AckSink<Item> {
     } else {
       decoder.open(bytes, ack.bytesOffset());
     }
-    // The loop may need the inputs again, for what the batch has handed back or what is to be retried.
     if (item.slot !== SETTLED) {
-      this.group.salvage(item, ack.slot);
-      const values = new Array<unknown>(done);
-      for (let position = 0; position < done; position++) values[position] = decoder.next();
+      const values = readRun(decoder, done);
       const failures = decoder.next() as number[];
       batch.finished(item, { values, failures, size, elapsedMs: memory.floats[times + 1] - memory.floats[times] });
     }

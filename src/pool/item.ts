@@ -36,6 +36,10 @@ export interface Batch {
   finished(item: Item, outcomes: Outcomes): void;
   /** The attempt was lost during the call at `position`. */
   lost(item: Item, position: number, failure: FailedAttempt, blame: Blame): void;
+  /** The item has been cancelled, or has failed as a whole. */
+  failed(item: Item, error: unknown): void;
+  /** At each patrol while a seat is free. `position` is negative before the first call. */
+  seenRunning?(item: Item, position: number): void;
 }
 
 /** What a plain item never needs, and so never pays for. */

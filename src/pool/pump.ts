@@ -1,9 +1,9 @@
 import { clearTimeout, now, SLICE_MS, setImmediate, setTimeout, soon } from '../clock.js';
 import { ASLEEP, DOZING } from '../protocol/doorbell.js';
-import { SPLIT_TICK } from '../protocol/layout.js';
 import { PARKED } from '../protocol/parking.js';
 import { SpinPolicy } from '../protocol/spin-policy.js';
 import type { Coordinator } from './coordinator.js';
+import { patrolBatches } from './loops/patrol.js';
 
 /** Acks taken from one worker before their callers' code gets to run. */
 const DRAIN_LIMIT = 512;
@@ -187,13 +187,14 @@ export class Pump {
   /** What no event announces: a wake-up that a worker's own timer has swallowed, and a chunk that has grown slow. */
   private patrol(): void {
     this.patrolAt = this.time + PATROL_MS;
-    for (const { ledger, offers, memory, crew } of this.coordinator.groups) {
+    for (const group of this.coordinator.groups) {
+      const { ledger, offers, crew } = group;
       for (const thread of crew.threads) thread.attempts();
       const forking = offers.anyListed();
       const anyParked = ledger.parking.count(PARKED) > 0;
       if (anyParked && this.waitingSince !== 0 && (forking || ledger.hasSharedWork())) ledger.parking.wakeAll();
       if (forking && !anyParked && crew.canGrow && crew.allLoaded()) crew.grow(1);
-      if (this.coordinator.lifecycle.loops.size > 0) Atomics.add(memory.words, SPLIT_TICK, 1);
+      if (this.coordinator.lifecycle.loops.size > 0) patrolBatches(group);
     }
   }
 }

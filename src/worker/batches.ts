@@ -10,16 +10,24 @@ import { SLOT_COUNT, SPLIT_TICK } from '../protocol/layout.js';
 import { PARKED } from '../protocol/parking.js';
 import { pieceEnd, type Span } from '../protocol/pieces.js';
 import { slotBase, slotOfHint } from '../protocol/slot.js';
+import { RunWriter, readRun } from '../runs.js';
 import { transferListOf, unmarked } from '../transfer.js';
 import type { Context } from './context.js';
 import type { Host } from './host.js';
 import type { Replies } from './replies.js';
 import { isThenable, type Task } from './tasks.js';
 
-/** Chunks are sized to take a fraction of this, so one that is still running has met slower elements. */
+/**
+ * Chunks are sized to take a fraction of this, so one that is still running has met slower elements. No more than the
+ * time between two patrols: the coordinator counts on that when it takes back the rest of a chunk.
+ */
 const OVERDUE_CHUNK_MS = 2;
 /** Less work than this is finished sooner than it is handed to an idle worker. */
 const WORTH_SHARING_MS = 0.5;
+/** A batch whose results have grown past this is handed back. */
+const MAX_RESULT_BYTES = 2 ** 24;
+/** In a seat's progress word while no batch has begun there. */
+const NO_BATCH = -1;
 
 /** The inputs of one batch. */
 interface Calls {
@@ -33,32 +41,30 @@ interface Calls {
 class ChunkCalls implements Calls {
   readonly keepsResults = true;
   private readonly context: Context;
-  private readonly decoder: Decoder;
+  private readonly inputs: unknown[];
   private readonly words: Int32Array;
-  private readonly count: number;
   private readonly firstId: number;
   private readonly startedAt = now();
   private tick: number;
 
   constructor({ memory }: Host, context: Context, decoder: Decoder) {
     this.context = context;
-    this.decoder = decoder;
     this.words = memory.words;
-    this.count = memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT];
+    this.inputs = readRun(decoder, memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT]);
     this.firstId = context.itemId;
     this.tick = memory.words[SPLIT_TICK];
   }
 
   goOn(done: number): boolean {
     // The coordinator's tick stands in for a clock, which would cost more than a short element does.
-    if (this.words[SPLIT_TICK] === this.tick) return done < this.count;
+    if (this.words[SPLIT_TICK] === this.tick) return done < this.inputs.length;
     this.tick = Atomics.load(this.words, SPLIT_TICK);
-    return done < this.count && !this.context.aborted && now() - this.startedAt < OVERDUE_CHUNK_MS;
+    return done < this.inputs.length && !this.context.aborted && now() - this.startedAt < OVERDUE_CHUNK_MS;
   }
 
   nextInput(done: number): unknown {
     this.context.itemId = this.firstId + done;
-    return this.decoder.next();
+    return this.inputs[done];
   }
 }
 
@@ -104,7 +110,9 @@ class Batch {
   private readonly context: Context;
   private readonly task: Task;
   private readonly calls: Calls;
-  private readonly encoder: Encoder;
+  private readonly outcomes: RunWriter;
+  private readonly words: Int32Array;
+  private readonly progress: number;
   /** Positions among the outcomes, inverted for errors that a retry would only repeat. */
   private readonly failures: number[] = [];
   private readonly moved: object[] = [];
@@ -116,18 +124,17 @@ class Batch {
     this.context = context;
     this.task = task;
     this.calls = calls;
-    this.encoder = batches.spareEncoders.pop() ?? batches.replies.newEncoder();
-    this.encoder.reset();
+    this.outcomes = new RunWriter(batches.spareEncoders.pop() ?? batches.replies.newEncoder());
+    this.outcomes.encoder.reset();
+    this.words = batches.host.memory.words;
+    this.progress = batches.host.claimant.seats.progressIndex(context.seat);
+    this.words[this.progress] = 0;
   }
 
   run(): void {
     const { context, calls } = this;
     const { run } = this.task;
-    const { memory, claimant } = this.batches.host;
-    const { words } = memory;
-    const progress = claimant.seats.progressIndex(context.seat);
     do {
-      words[progress] = this.done;
       let result: unknown;
       try {
         result = run(calls.nextInput(this.done), context);
@@ -145,9 +152,11 @@ class Batch {
   }
 
   private goOn(): boolean {
-    if (this.context.hasForked()) {
+    // Before the look at the tick, so that an element that the coordinator has not seen begin is sure to look.
+    this.words[this.progress] = this.done;
+    if (this.context.hasExtras()) {
       if (this.context.forks.broken) return false;
-      this.context.dropChildren();
+      this.context.renew();
     }
     return !this.halted && this.calls.goOn(this.done);
   }
@@ -174,35 +183,34 @@ class Batch {
   private addResult(result: unknown): void {
     const moved = transferListOf(result);
     try {
-      if (!this.calls.keepsResults) this.encoder.append(0);
-      else this.encoder.append(moved === undefined ? result : unmarked(result));
+      this.outcomes.add(!this.calls.keepsResults ? 0 : moved === undefined ? result : unmarked(result));
     } catch (refusal) {
       this.addFailure(refusal, true);
       return;
     }
     if (moved !== undefined) this.moved.push(...moved);
+    if (typeof result !== 'number') this.halted = this.outcomes.encoder.size > MAX_RESULT_BYTES;
     this.done++;
   }
 
   private addFailure(error: unknown, final: boolean): void {
-    try {
-      this.encoder.salvage(error);
-    } catch (refusal) {
-      this.encoder.salvage(refusal);
-    }
+    this.outcomes.addError(error);
     this.failures.push(final ? ~this.done : this.done);
     this.done++;
     this.halted = (this.context.format & HALT) !== 0;
   }
 
   private finish(): void {
-    const { context, encoder } = this;
+    const { context, outcomes, words } = this;
+    const { encoder } = outcomes;
     const { host, replies, spareEncoders } = this.batches;
     const externals = new Set(encoder.externals);
     // Buffers have been copied into the bytes by now; only what cannot be copied is left to move.
     const moved = this.moved.filter((object) => externals.delete(object));
+    outcomes.close();
     encoder.append(this.failures);
-    host.memory.words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.done;
+    words[this.progress] = NO_BATCH;
+    words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.done;
     replies.send(context, encoder, 0, moved);
     spareEncoders.push(encoder);
   }
@@ -218,6 +226,9 @@ export class Batches {
     this.host = host;
     this.replies = replies;
     this.shapes = shapes;
+    for (let seat = 0; seat < host.memory.layout.shape.seats; seat++) {
+      host.memory.words[host.claimant.seats.progressIndex(seat)] = NO_BATCH;
+    }
   }
 
   start(context: Context, task: Task, region: Region, offset: number, externals: unknown[] | undefined): void {

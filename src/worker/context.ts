@@ -13,12 +13,16 @@ import type { Task } from './tasks.js';
 /** No task has this name, so a context's first fork always looks its task up. */
 const NEVER_FORKED = '\0';
 
+type Fork = (name: string, input: unknown) => Frame;
+
 /** What few contexts need. */
 class Extras {
   /** The first context of this tree on this thread: the item's own, or that of a stolen child. */
   origin: Context;
   /** Of a stolen child and all that it forks. */
   ticket = NO_OFFER;
+  /** Of a stolen child that a `join` helps with. The joiner is buried under it, so cannot pass an abort down itself. */
+  joiner: Context | undefined = undefined;
   /** Async children between here and the item. */
   depth = 0;
   /** Frames up to this order were forked before this context's first. */
@@ -47,6 +51,7 @@ export class Context {
   ended = false;
   private forkName = NEVER_FORKED;
   private forkTask: Task | undefined = undefined;
+  private forker: Fork | undefined = undefined;
   private rare: Extras | undefined = undefined;
 
   constructor(forks: Forks, hint: number, seat: number, format: number, itemId: number, attempt: number) {
@@ -76,7 +81,9 @@ export class Context {
     if (rare?.reason !== undefined) return true;
     // Once the attempt has ended, its seat or offer speaks of other work.
     if (this.ended || rare?.origin.ended) return false;
-    if (rare !== undefined && rare.ticket !== NO_OFFER) return this.host.offers.phaseOf(rare.ticket) >= ABANDONED;
+    if (rare !== undefined && rare.ticket !== NO_OFFER) {
+      return this.host.offers.phaseOf(rare.ticket) >= ABANDONED || rare.joiner?.aborted === true;
+    }
     return (this.hint & WATCHED) !== 0 && this.host.claimant.seats.isSignalled(this.seat);
   }
 
@@ -87,7 +94,7 @@ export class Context {
     return extras.controller.signal;
   }
 
-  // These two are getters so that they still work when a task destructures its context.
+  // These are getters so that they still work when a task destructures its context.
 
   get heartbeat(): () => void {
     return () => this.beat();
@@ -97,9 +104,9 @@ export class Context {
     return (value) => this.report(value);
   }
 
-  fork(name: string, input: unknown): Frame {
-    if (name !== this.forkName) this.lookUp(name);
-    return this.forks.push(this, this.forkTask as Task, input);
+  get fork(): Fork {
+    this.forker ??= this.newForker();
+    return this.forker;
   }
 
   abortReason(): Error {
@@ -133,6 +140,16 @@ export class Context {
     }
   }
 
+  hasExtras(): boolean {
+    return this.rare !== undefined;
+  }
+
+  /** Between two calls of a batch: the next gets neither the children nor the abort listeners of the last. */
+  renew(): void {
+    this.dropChildren();
+    this.extras.controller = undefined;
+  }
+
   hasForked(): boolean {
     return this.forkName !== NEVER_FORKED;
   }
@@ -146,11 +163,19 @@ export class Context {
     if (children?.size) for (const child of children) child.abort(abortError());
   }
 
+  private newForker(): Fork {
+    return (name, input) => {
+      if (name !== this.forkName) this.lookUp(name);
+      return this.forks.push(this, this.forkTask as Task, input);
+    };
+  }
+
   private lookUp(name: string): void {
     const task = this.host.tasks.byName(name);
     if (task.missing) task.run(undefined, this);
     if (!this.hasForked()) this.extras.mark = this.forks.begin(this);
-    this.forkName = name;
+    // Each fork after the end must come this way, to be dropped.
+    if (!this.ended) this.forkName = name;
     this.forkTask = task;
   }
 

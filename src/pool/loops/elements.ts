@@ -1,92 +1,64 @@
-import { now, SLICE_MS, setImmediate, soon } from '../../clock.js';
+import { now, SLICE_MS, setImmediate, setTimeout, soon } from '../../clock.js';
 import type { Encoder } from '../../codec/index.js';
-import type { FailedAttempt } from '../../errors.js';
-import { CHUNK, HALT } from '../../protocol/format.js';
-import { checkOptions } from '../checks.js';
+import { RunWriter } from '../../runs.js';
 import type { Coordinator } from '../coordinator.js';
-import type { StoredInput } from '../inputs.js';
-import type { Extras, Item, Outcomes } from '../item.js';
-import { timeLimit } from '../policy.js';
-import type { Blame } from '../recovery.js';
-import { RUN_CHECKS } from '../run-options.js';
-import type { MapOptions, RunOptions } from '../types.js';
-import { type Lineage, Loop, type Settlers } from './loop.js';
+import type { MapOptions } from '../types.js';
+import { Chunk } from './chunk.js';
+import { Loop, type Settlers } from './loop.js';
 import type { Consumer } from './results.js';
-import { Source } from './source.js';
+import { Singles } from './singles.js';
+import type { Inlet, Source } from './source.js';
 
 /** Long enough that a chunk's own cost is small beside its work, and short enough to balance. */
 const CHUNK_MS = 0.4;
-const CHUNK_BYTES = 64 * 1024;
+const CHUNK_INPUT_BYTES = 64 * 1024;
+const CHUNK_RESULT_BYTES = 256 * 1024;
 /** Items kept in flight for each place on a worker, so that none waits for the coordinator. */
 const CHUNKS_PER_SEAT = 8;
-const SINGLES_PER_SEAT = 256;
+const SINGLES_PER_SEAT = 128;
 const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
+/** How often a loop looks for room in a queue that others have filled. */
+const FULL_QUEUE_MS = 2;
 
-/** Consecutive inputs, encoded and not yet submitted. */
-interface OpenChunk {
-  readonly encoder: Encoder;
-  start: number;
-  count: number;
-}
-
-/** The engine of `map` and `stream`: pulls inputs, batches them by measured time, and hands outcomes to a consumer. */
-export class Elements extends Loop {
+/** The flow of a `map` or `stream`: how much is pulled and when, and when the call is over. */
+export class Elements extends Loop implements Inlet {
+  readonly collects: boolean;
+  chunkSize = 1;
   private readonly consumer: Consumer;
   private readonly source: Source;
-  private readonly options: MapOptions<unknown>;
-  /** Whether an option needs each element to be an item of its own. */
-  private readonly singly: boolean;
-  private readonly open: OpenChunk;
-  private chunkSize = 1;
+  private readonly singles: Singles;
+  private readonly encoder: Encoder;
+  /** The latest inputs, which have not been submitted yet. */
+  private open: RunWriter | undefined;
   private pulled = 0;
   private done = 0;
-  private bytesInFlight = 0;
+  private total: number | undefined;
   private fillScheduled = false;
-  private flushScheduled = false;
-  /** Detaches the elements that wait on a key, whose items may have other callers. */
-  private keyed: AbortController | undefined;
-  private keyedWaiting = 0;
   /** Set once nothing more is to be pulled. */
   private drained = false;
   /** The index from which outcomes are no longer wanted. */
   private limit = Infinity;
 
-  constructor(
-    coordinator: Coordinator,
-    name: string,
-    inputs: unknown,
-    options: MapOptions<unknown>,
-    consumer: Consumer,
-  ) {
-    Source.check(inputs);
-    const source = new Source(inputs);
+  constructor(coordinator: Coordinator, name: string, source: Source, options: MapOptions<never>, consumer: Consumer) {
     super(coordinator, name, options, consumer.finishesAlone);
-    const { key, affinity, transfer, delayMs } = options;
+    this.collects = options.onError === 'collect';
     this.consumer = consumer;
     this.source = source;
-    this.options = { ...options };
-    this.singly =
-      this.policy.maxAttempts === 1 ||
-      timeLimit(this.policy) !== Infinity ||
-      (key ?? affinity ?? transfer ?? delayMs) !== undefined;
-    this.open = { encoder: coordinator.inputs.newEncoder(), start: 0, count: 0 };
+    this.total = source.length;
+    this.singles = new Singles(this, options as MapOptions<unknown>);
+    this.encoder = coordinator.inputs.newEncoder();
   }
 
   /** Pulls and submits inputs while there is room, for one slice of time. */
-  fill(): void {
+  fill(until = now() + SLICE_MS): void {
     const { source } = this;
-    const until = now() + SLICE_MS;
-    try {
-      while (!this.over && !this.drained && !source.pulling && this.hasRoom()) {
-        if (source.asyncIterator !== undefined) this.pullAsync(source.asyncIterator);
-        else if (source.indexed !== undefined) this.pullIndexed(source.indexed);
-        else this.pullSync(source.iterator as Iterator<unknown>);
-        if (now() < until) continue;
-        this.fillSoon(setImmediate);
-        break;
-      }
-    } catch (error) {
-      this.stop(error);
+    while (!this.drained && !source.pulling && this.hasRoom()) {
+      // Chunks shrink towards a known end, so that the workers finish together.
+      const share = Math.ceil(((source.length ?? Infinity) - this.pulled) / (2 * this.group.capacity));
+      source.pull(Math.max(1, Math.min(this.chunkSize, share)), this)?.then(() => this.fill(until));
+      if (now() < until) continue;
+      this.fillSoon(setImmediate);
+      return;
     }
   }
 
@@ -100,348 +72,148 @@ export class Elements extends Loop {
     });
   }
 
-  /** Gives up the elements from `index` on, and lets those before it finish. */
-  cutAt(index: number, error: unknown): void {
-    this.drained = true;
-    this.limit = Math.min(this.limit, index);
-    if (this.open.start >= index) this.open.count = 0;
-    this.cancelFrom(index, error, 'abort');
-    this.flush(this.open, {});
-    this.source.close();
-    this.endIfDone();
+  add(input: unknown): boolean {
+    if (this.drained) return false;
+    if (this.singles.needed) {
+      this.submitSingle(input, this.pulled++);
+      return !this.drained && this.hasRoom();
+    }
+    try {
+      this.open ??= this.beginRun(this.encoder);
+      this.open.add(input);
+      this.pulled++;
+    } catch (error) {
+      this.flush();
+      this.refuse(this.pulled++, error);
+    }
+    return !this.drained && (typeof input === 'number' || this.encoder.size < CHUNK_INPUT_BYTES);
   }
 
-  closeSource(): Promise<void> {
-    return this.source.close();
+  flush(): void {
+    const { open } = this;
+    const count = open?.values.length ?? 0;
+    const start = this.pulled - count;
+    this.open = undefined;
+    if (count > 0 && this.wants(start)) new Chunk(this, start, count).submit(open as RunWriter, {});
+  }
+
+  sourceEnded(): void {
+    if (this.drained) return;
+    this.total = this.pulled;
+    this.drain();
+  }
+
+  sourceFailed(error: unknown): void {
+    if (!this.drained) this.consumer.failAt(this.pulled, error);
+  }
+
+  /** Gives up the elements from `index` on, and lets those before it finish. */
+  cutAt(index: number, error: unknown): void {
+    this.limit = Math.min(this.limit, index);
+    this.source.close();
+    this.cancelFrom(index, error, 'abort');
+    this.drain();
   }
 
   override closing(): void {
-    if (!this.finishesAlone && !this.drained) this.sourceFailed(this.coordinator.lifecycle.refusal());
+    if (!this.finishesAlone) this.sourceFailed(this.coordinator.lifecycle.refusal());
   }
 
-  protected failed(error: unknown): void {
-    this.keyed?.abort(error);
-    this.consumer.fail(error);
-    this.source.close();
+  wants(index: number): boolean {
+    return !this.over && index < this.limit;
   }
 
-  protected override batchFailed(start: number, error: unknown): void {
-    if (start < this.limit) this.stop(error);
+  beginRun(encoder: Encoder): RunWriter {
+    this.beginBatch(encoder);
+    return new RunWriter(encoder);
   }
 
-  private hasRoom(): boolean {
-    const { capacity } = this.group;
-    const { meter } = this.coordinator;
-    const inFlight = this.items.size + this.keyedWaiting;
-    const most = capacity * (this.singly ? SINGLES_PER_SEAT : CHUNKS_PER_SEAT);
-    if (inFlight >= most || (inFlight > capacity && this.bytesInFlight > MAX_BYTES_IN_FLIGHT)) return false;
-    if (!this.consumer.hasRoom(this.pulled, capacity * CHUNKS_PER_SEAT * this.chunkSize)) return false;
-    if (meter.hasRoom(() => this.group.hasFreeSeat())) return true;
-    // The loop's own results will bring it back. With none to come, it waits for those of others.
-    if (inFlight === 0) meter.whenLow(() => this.fillSoon(setImmediate));
-    return false;
-  }
-
-  /** Chunks shrink towards a known end, so that the workers finish together. */
-  private nextChunkSize(): number {
-    const left = (this.source.length ?? Infinity) - this.pulled;
-    return this.singly ? 1 : Math.max(1, Math.min(this.chunkSize, Math.ceil(left / (2 * this.group.capacity))));
-  }
-
-  private pullIndexed(inputs: ArrayLike<unknown>): void {
-    const { open } = this;
-    const end = Math.min(inputs.length, this.pulled + this.nextChunkSize());
-    while (this.pulled < end && !this.drained && !this.over) {
-      this.add(inputs[this.pulled]);
-      if (open.encoder.size > CHUNK_BYTES) break;
-    }
-    this.flush(open, {});
-    if (this.pulled >= inputs.length) this.sourceEnded();
-  }
-
-  private pullSync(iterator: Iterator<unknown>): void {
-    const { open } = this;
-    const until = now() + CHUNK_MS;
-    for (let count = 1, size = this.nextChunkSize(); count <= size && !this.drained && !this.over; count++) {
-      let step: IteratorResult<unknown>;
-      try {
-        step = iterator.next();
-      } catch (error) {
-        this.source.exhausted = true;
-        this.sourceFailed(error);
-        return;
-      }
-      if (step.done) this.sourceEnded();
-      else this.add(step.value);
-      // A slow source must not hold the event loop, but the clock costs more than a quick one's step.
-      if (open.encoder.size > CHUNK_BYTES || ((count < 8 || count % 8 === 0) && now() > until)) break;
-    }
-    this.flush(open, {});
-  }
-
-  private async pullAsync(iterator: AsyncIterator<unknown>): Promise<void> {
-    const { source, open } = this;
-    source.pulling = true;
+  submitSingle(input: unknown, index: number): void {
     try {
-      do {
-        const step = await iterator.next();
-        if (this.over || this.drained) return;
-        if (step.done) this.sourceEnded();
-        else this.add(step.value);
-        if (open.count >= this.chunkSize || open.encoder.size > CHUNK_BYTES) this.flush(open, {});
-        else if (open.count === 1) this.flushWhenSourceWaits();
-      } while (open.count > 0);
+      if (this.wants(index)) this.singles.submit(input, index, this.settlersOf(index));
     } catch (error) {
-      source.exhausted = true;
-      this.sourceFailed(error);
-    } finally {
-      source.pulling = false;
-    }
-    this.fill();
-  }
-
-  /** If the event loop turns before a chunk is full, its source is slow, and what there is must not wait for it. */
-  private flushWhenSourceWaits(): void {
-    if (this.flushScheduled) return;
-    this.flushScheduled = true;
-    setImmediate(() => {
-      this.flushScheduled = false;
-      this.flush(this.open, {});
-    });
-  }
-
-  private sourceEnded(): void {
-    this.source.exhausted = true;
-    this.flush(this.open, {});
-    this.drained = true;
-    this.endIfDone();
-  }
-
-  private sourceFailed(error: unknown): void {
-    if (this.over || this.drained) return;
-    this.flush(this.open, {});
-    this.consumer.failAt(this.pulled, error);
-  }
-
-  private add(input: unknown): void {
-    const { open } = this;
-    const index = this.pulled++;
-    if (open.count === 0) {
-      open.start = index;
-      if (!this.singly) this.beginBatch(open.encoder);
-    }
-    try {
-      if (this.singly) {
-        this.submitSingle(input, index);
-        return;
-      }
-      open.encoder.append(input);
-      open.count++;
-    } catch (error) {
-      this.flush(open, {});
-      this.task.failed++;
-      this.deliverFailure(index, error);
+      this.refuse(index, error);
     }
   }
 
-  private flush(chunk: OpenChunk, lineage: Lineage): void {
-    const { encoder, start, count } = chunk;
-    chunk.count = 0;
-    if (count === 0 || this.over) return;
-    const { size } = encoder;
-    const settle = (item: Item): void => {
-      this.bytesInFlight -= size;
-      this.retireBatch(item);
-    };
-    try {
-      this.submitBatch(
-        encoder,
-        CHUNK | (this.options.onError === 'collect' ? 0 : HALT),
-        start,
-        {
-          weight: count,
-          finished: (item, outcomes) => {
-            settle(item);
-            this.chunkFinished(item, start, count, outcomes);
-          },
-          lost: (item, position, failure, blame) => {
-            settle(item);
-            this.chunkLost(item, start, count, Math.min(Math.max(position, 0), count - 1), failure, blame);
-          },
-        },
-        lineage,
-      );
-      this.bytesInFlight += size;
-    } catch (error) {
-      this.stop(error);
-    }
-  }
-
-  private submitSingle(input: unknown, index: number): void {
-    const { intake, keys } = this.coordinator;
-    const { key, affinity, transfer, delayMs } = this.options;
-    const options: RunOptions = {
-      ...this.itemOptions,
-      delayMs,
-      key: key?.(input),
-      affinity: affinity?.(input),
-      transfer: transfer?.(input),
-    };
-    if ((key ?? affinity ?? transfer) !== undefined) checkOptions(options, RUN_CHECKS);
-    if (options.key === undefined) {
-      const item: Item = intake.submit(
-        this.task,
-        input,
-        options,
-        this.terms,
-        ...this.tracked(() => item, this.settlersOf(index)),
-      );
-      this.items.set(item, index);
-      return;
-    }
-    this.keyed ??= new AbortController();
-    const [resolve, reject] = this.settlersOf(index).map((settle) => (outcome: unknown) => {
-      this.keyedWaiting--;
-      if (!this.over) settle(outcome);
-    });
-    this.keyedWaiting++;
-    try {
-      keys.submit(
-        this.task,
-        options.key,
-        input,
-        { ...options, signal: this.keyed.signal },
-        this.terms,
-        resolve,
-        reject,
-      );
-    } catch (error) {
-      this.keyedWaiting--;
-      throw error;
-    }
-  }
-
-  private settlersOf(index: number): Settlers {
+  settlersOf(index: number): Settlers {
     return [
       (result) => {
-        if (this.singly) this.resize(SINGLES_PER_SEAT / CHUNKS_PER_SEAT);
+        if (this.singles.needed) this.resize(SINGLES_PER_SEAT / CHUNKS_PER_SEAT);
         this.deliver(index, [result]);
       },
       (error) => this.deliverFailure(index, error),
     ];
   }
 
-  private deliver(start: number, results: unknown[]): void {
-    if (results.length === 0 || this.over) return;
-    this.done += results.length;
+  /** Sizes later chunks by one that has finished. */
+  measured(count: number, elapsedMs: number, resultBytes: number): void {
+    this.resize(count * Math.min(CHUNK_MS / elapsedMs, CHUNK_RESULT_BYTES / resultBytes));
+  }
+
+  deliver(start: number, results: unknown[]): void {
+    if (results.length === 0 || !this.wants(start)) return;
     this.consumer.take(start, results);
-    this.afterOutcome();
+    this.afterOutcomes(results.length);
+  }
+
+  /** Fails an element that has no item of its own to be counted by. */
+  refuse(index: number, error: unknown): void {
+    this.task.failed++;
+    this.deliverFailure(index, error);
+  }
+
+  protected failed(error: unknown): void {
+    this.drained = true;
+    this.singles.detach(error);
+    this.source.close();
+    this.consumer.fail(error);
+  }
+
+  private hasRoom(): boolean {
+    const { group, singles } = this;
+    const { capacity } = group;
+    const { meter } = this.coordinator;
+    const inFlight = this.items.size + singles.keyed;
+    if (inFlight >= capacity * (singles.needed ? SINGLES_PER_SEAT : CHUNKS_PER_SEAT)) return false;
+    if (inFlight > capacity && meter.bytes > Math.min(MAX_BYTES_IN_FLIGHT, meter.quietBytes)) return false;
+    if (!this.consumer.hasRoom(this.pulled, capacity * CHUNKS_PER_SEAT * this.chunkSize)) return false;
+    if (meter.hasRoom(() => group.hasFreeSeat())) return true;
+    // The loop's own results will bring it back, if it has any to come.
+    if (inFlight === 0) this.fillSoon((fill) => setTimeout(fill, FULL_QUEUE_MS));
+    return false;
+  }
+
+  private drain(): void {
+    this.drained = true;
+    this.flush();
+    this.endIfDone();
   }
 
   private deliverFailure(index: number, error: unknown): void {
-    if (this.over || index >= this.limit) return;
-    this.done++;
+    if (!this.wants(index)) return;
     this.consumer.takeFailure(index, error);
-    this.afterOutcome();
+    this.afterOutcomes(1);
   }
 
-  private afterOutcome(): void {
+  private afterOutcomes(count: number): void {
     if (this.over) return;
-    const total = this.source.exhausted && this.limit === Infinity ? this.pulled : this.source.length;
-    this.onProgress?.({ done: this.done, total });
+    this.done += count;
+    this.onProgress?.({ done: this.done, total: this.total });
     this.fillSoon();
     this.endIfDone();
   }
 
   private endIfDone(): void {
     if (this.over || !this.drained || !this.consumer.hasAll(Math.min(this.pulled, this.limit))) return;
-    this.keyed?.abort();
-    this.consumer.finish();
     this.end();
+    this.singles.detach();
+    this.consumer.finish();
   }
 
   /** Chunks grow by doubling, and only while the consumer keeps up: a larger one is no use to a slow reader. */
   private resize(fitting: number): void {
     const most = this.consumer.isWaiting() ? 2 * this.chunkSize : this.chunkSize;
     this.chunkSize = Math.max(1, Math.min(Math.floor(fitting), most, this.consumer.maxChunkSize));
-  }
-
-  private chunkFinished(
-    item: Item,
-    start: number,
-    count: number,
-    { values, failures, size, elapsedMs }: Outcomes,
-  ): void {
-    const done = values.length;
-    this.resize(Math.min((done * CHUNK_MS) / elapsedMs, (done * 4 * CHUNK_BYTES) / size));
-    this.countSuccesses(done - failures.length);
-    const retries = this.policy.retryOnError !== false;
-    const inputs = done < count || (retries && failures.length > 0) ? this.inputsOf(item, count) : [];
-    const { attempt } = item.extras as Extras;
-    let from = 0;
-    for (const marked of failures) {
-      const position = marked < 0 ? ~marked : marked;
-      const cause = values[position];
-      this.deliver(start + from, values.slice(from, position));
-      from = position + 1;
-      if (retries && marked >= 0 && this.wants(start + position)) {
-        const lineage = { id: item.id + position, attempt };
-        this.isolate(
-          inputs[position],
-          start + position,
-          lineage,
-          { reason: 'error', cause },
-          'charged',
-          this.settlersOf(start + position),
-        );
-      } else {
-        this.task.failed++;
-        this.deliverFailure(start + position, cause);
-      }
-    }
-    this.deliver(start + from, from === 0 ? values : values.slice(from));
-    this.resubmit(item, start, inputs, done, count, attempt);
-  }
-
-  /** Only an element that was alone in its chunk is charged; the one that was running is given that chance next. */
-  private chunkLost(
-    item: Item,
-    start: number,
-    count: number,
-    position: number,
-    failure: FailedAttempt,
-    blame: Blame,
-  ): void {
-    const inputs = this.inputsOf(item, count);
-    const { attempt } = item.extras as Extras;
-    const ownBlame = count > 1 && blame === 'charged' ? 'bystander' : blame;
-    if (this.wants(start + position)) {
-      const lineage = { id: item.id + position, attempt };
-      this.isolate(inputs[position], start + position, lineage, failure, ownBlame, this.settlersOf(start + position));
-    }
-    this.resubmit(item, start, inputs, 0, position, attempt + 1);
-    this.resubmit(item, start, inputs, position + 1, count, attempt);
-  }
-
-  private wants(index: number): boolean {
-    return !this.over && index < this.limit;
-  }
-
-  private inputsOf(item: Item, count: number): unknown[] {
-    const decoder = this.coordinator.inputs.open(item.input as StoredInput);
-    decoder.next();
-    return Array.from({ length: count }, () => decoder.next());
-  }
-
-  private resubmit(item: Item, start: number, inputs: unknown[], from: number, to: number, attempt: number): void {
-    if (from >= to) return;
-    const encoder = this.coordinator.inputs.newEncoder();
-    const size = Math.min(this.chunkSize, Math.ceil((to - from) / this.group.capacity));
-    for (let first = from; first < to && this.wants(start + first); first += size) {
-      const count = Math.min(size, to - first);
-      this.beginBatch(encoder);
-      for (let position = first; position < first + count; position++) encoder.append(inputs[position]);
-      this.flush({ encoder, start: start + first, count }, { id: item.id + first, attempt });
-    }
   }
 }

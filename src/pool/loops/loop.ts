@@ -23,17 +23,17 @@ export interface Lineage {
 /** What all parallel loops share: one call that stands for many items, and ends them all when it ends. */
 export abstract class Loop implements ActiveLoop {
   readonly finishesAlone: boolean;
-  protected readonly coordinator: Coordinator;
-  protected readonly task: TaskRecord;
-  protected readonly group: Group;
-  protected readonly policy: Policy;
+  readonly coordinator: Coordinator;
+  readonly task: TaskRecord;
+  readonly group: Group;
+  readonly policy: Policy;
   /** The options that apply to each item. */
-  protected readonly itemOptions: RunOptions;
-  protected readonly terms: Terms;
-  protected readonly onProgress: OnProgress<LoopProgress> | undefined;
+  readonly itemOptions: RunOptions;
+  readonly terms: Terms;
+  readonly onProgress: OnProgress<LoopProgress> | undefined;
   /** The unsettled items, each with the index at which it starts. */
-  protected readonly items = new Map<Item, number>();
-  protected over = false;
+  readonly items = new Map<Item, number>();
+  over = false;
   private readonly watch: Watch;
 
   /** The options have been checked. */
@@ -82,18 +82,18 @@ export abstract class Loop implements ActiveLoop {
   }
 
   /** Starts an encoder's content as a worker expects a batch's. */
-  protected beginBatch(encoder: Encoder): void {
+  beginBatch(encoder: Encoder): void {
     encoder.reset();
     this.coordinator.inputs.appendContext(encoder, this.terms.captured?.context);
   }
 
   /** Submits the encoder's content as one item that `batch` answers for. */
-  protected submitBatch(encoder: Encoder, format: number, start: number, batch: Batch, lineage: Lineage): Item {
+  submitBatch(encoder: Encoder, format: number, start: number, batch: Batch, lineage: Lineage): void {
     const { intake } = this.coordinator;
     const terms = { ...this.terms, ...lineage };
     const item: Item = intake.prepare(this.task, this.itemOptions, terms, noResult, (error) => {
       this.items.delete(item);
-      this.batchFailed(start, error);
+      batch.failed(item, error);
     });
     (item.extras as Extras).batch = batch;
     item.format |= BYTES | TIMED | format;
@@ -101,30 +101,25 @@ export abstract class Loop implements ActiveLoop {
     this.route(item);
     intake.accept(item, encoder, this.itemOptions, terms, batch.weight);
     this.items.set(item, start);
-    return item;
   }
 
   /** A chance to send a batch another way than the call asked for. */
   protected route(_item: Item): void {}
 
-  protected batchFailed(_start: number, error: unknown): void {
-    this.stop(error);
-  }
-
   /** Takes a batch off the books. Its parts are counted, and submitted again, by whoever calls this. */
-  protected retireBatch(item: Item): void {
+  retireBatch(item: Item): void {
     this.items.delete(item);
     this.coordinator.retire(item);
   }
 
-  protected countSuccesses(count: number): void {
+  countSuccesses(count: number): void {
     if (count === 0) return;
     this.task.completed += count;
     this.task.lastSuccessAt = this.coordinator.pump.time;
   }
 
   /** Makes one call of a batch an item of its own, with this failed attempt as its first. */
-  protected isolate(
+  isolate(
     input: unknown,
     start: number,
     lineage: Lineage,
@@ -144,7 +139,7 @@ export abstract class Loop implements ActiveLoop {
   }
 
   /** Settlers that first take their item off the list. */
-  protected tracked(item: () => Item, [resolve, reject]: Settlers): Settlers {
+  tracked(item: () => Item, [resolve, reject]: Settlers): Settlers {
     const leave = (settle: Settle) => (outcome: unknown) => {
       this.items.delete(item());
       if (!this.over) settle(outcome);

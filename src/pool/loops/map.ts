@@ -4,6 +4,7 @@ import { MAP_CHECKS } from '../run-options.js';
 import type { MapOptions } from '../types.js';
 import { Elements } from './elements.js';
 import { fulfilled, Reorder, rejected, withIndex } from './results.js';
+import { Source } from './source.js';
 
 const MAX_CHUNK_SIZE = 8192;
 /** The engine makes a longer array a slow one if its length is given beforehand. */
@@ -18,12 +19,13 @@ export function mapElements(
   return new Promise((resolve, reject) => {
     checkOptions(options, MAP_CHECKS);
     const collects = options.onError === 'collect';
-    const length = Array.isArray(inputs) || ArrayBuffer.isView(inputs) ? (inputs as unknown[]).length : 0;
+    const source = new Source(inputs);
+    const { length = 0 } = source;
     const results = new Array<unknown>(length <= MAX_PRESIZED ? length : 0);
     const order = new Reorder((run, start) => {
       for (let position = 0; position < run.length; position++) results[start + position] = run[position];
     });
-    const elements: Elements = new Elements(coordinator, task, inputs, options as MapOptions<unknown>, {
+    const elements: Elements = new Elements(coordinator, task, source, options, {
       finishesAlone: true,
       maxChunkSize: MAX_CHUNK_SIZE,
       hasRoom: () => true,

@@ -65,7 +65,7 @@ class RangeLoop extends Loop {
     this.settlers = settlers;
     this.grain = options.grain ?? 1;
     this.cap = Math.ceil((range.end - range.start) / (this.group.capacity * PIECES_PER_SEAT));
-    this.hasValue = 'initial' in options;
+    this.hasValue = options.initial !== undefined;
     this.folded = { end: range.start, value: options.initial };
   }
 
@@ -124,6 +124,7 @@ class RangeLoop extends Loop {
         finished: (item, outcomes) => this.attempting(() => this.spanFinished(item, span, outcomes)),
         lost: (item, position, failure, blame) =>
           this.attempting(() => this.spanLost(item, span, position, failure, blame)),
+        failed: (_item, error) => this.stop(error),
       },
       { attempt },
     );

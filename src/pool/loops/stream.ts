@@ -6,6 +6,7 @@ import { STREAM_CHECKS } from '../run-options.js';
 import type { StreamOptions } from '../types.js';
 import { Elements } from './elements.js';
 import { type Consumer, fulfilled, Reorder, rejected, withIndex } from './results.js';
+import { Source } from './source.js';
 
 const DONE: IteratorResult<unknown> = Object.freeze({ done: true, value: undefined });
 
@@ -16,6 +17,7 @@ class Outlet implements Consumer {
   elements: Elements | undefined;
   private readonly collects: boolean;
   private readonly order: Reorder | undefined;
+  private readonly signal: AbortSignal | undefined;
   private runs: unknown[][] = [];
   private position = 0;
   private taken = 0;
@@ -27,12 +29,15 @@ class Outlet implements Consumer {
   /** Thrown once the results before it have been read. */
   private failure: { index: number; error: unknown } | undefined;
 
-  constructor({ onError, ordered }: StreamOptions<never>) {
+  constructor({ onError, ordered, signal }: StreamOptions<never>) {
+    this.signal = signal;
     this.collects = onError === 'collect';
     this.order = ordered === false ? undefined : new Reorder((run) => this.runs.push(run));
   }
 
   read(): Promise<IteratorResult<unknown>> {
+    // The loop stops listening once it has all its results, but an abort still wins over those that are unread.
+    if (this.ended && this.runs.length > 0 && this.signal?.aborted) this.fail(abortError(this.signal.reason));
     if (this.runs.length > 0) return Promise.resolve(this.shift());
     return new Promise((resolve, reject) => {
       this.starved = true;
@@ -133,12 +138,14 @@ class Outlet implements Consumer {
 export class ElementStream implements AsyncIterableIterator<unknown> {
   #start: (() => Outlet) | undefined;
   #outlet: Outlet | undefined;
+  #source: Source | undefined;
 
   constructor(coordinator: Coordinator, task: string, inputs: unknown, options: StreamOptions<never>) {
     this.#start = () => {
       checkOptions(options, STREAM_CHECKS);
       const outlet = new Outlet(options);
-      outlet.elements = new Elements(coordinator, task, inputs, options as StreamOptions<unknown>, outlet);
+      this.#source = new Source(inputs);
+      outlet.elements = new Elements(coordinator, task, this.#source, options, outlet);
       outlet.elements.fill();
       return outlet;
     };
@@ -161,9 +168,8 @@ export class ElementStream implements AsyncIterableIterator<unknown> {
 
   async return(value?: unknown): Promise<IteratorResult<unknown>> {
     this.#start = undefined;
-    const closed = this.#outlet?.elements?.closeSource();
     this.#outlet?.abandon();
-    await closed;
+    await this.#source?.close();
     return { done: true, value };
   }
 }

@@ -8,6 +8,13 @@ import { Guests } from './guests.js';
 import { Joins } from './joins.js';
 import { Stock } from './stock.js';
 
+/** The ring gets a new head every 2,048 forks: the collector makes each store into a long-lived object much dearer. */
+const RENEWAL_MASK = 2047;
+
+function ringHead(next: Frame | undefined): Frame {
+  return new Frame(undefined as never, undefined as never, undefined, 0, next);
+}
+
 /**
  * A worker's forked children. A fork is a private frame and one plain read of shared memory; only when that word asks
  * for attention are the oldest frames encoded and offered to other workers.
@@ -15,7 +22,7 @@ import { Stock } from './stock.js';
 export class Forks {
   readonly host: Host;
   /** Stands for no child: its `newer` is the oldest private frame and its `older` the newest. */
-  readonly ring = new Frame(undefined as never, undefined as never, undefined, 0, undefined);
+  ring = ringHead(undefined);
   /** The order of the latest fork. */
   count = 0;
   /** The highest order that has left the ring to be offered. */
@@ -26,15 +33,14 @@ export class Forks {
   readonly guests: Guests;
   readonly joins: Joins;
   readonly awaits: Awaits;
-  private readonly words: Int32Array;
-  private readonly attention: number;
+  /** Starts at this worker's attention word. */
+  private readonly attention: Int32Array;
   /** Made beforehand, as there may be no stack left to make it with. */
   private readonly breakage: { error: unknown } = { error: undefined };
 
   constructor(host: Host) {
     this.host = host;
-    this.words = host.memory.words;
-    this.attention = host.memory.layout.berths[host.boot.berth].base + ATTENTION;
+    this.attention = host.memory.words.subarray(host.memory.layout.berths[host.boot.berth].base + ATTENTION);
     this.stock = new Stock(this);
     this.guests = new Guests(this);
     this.joins = new Joins(this);
@@ -50,21 +56,22 @@ export class Forks {
 
   push(context: Context, task: Task, input: unknown): Frame {
     const frame = new Frame(context, task, input, ++this.count, this.ring);
+    if ((frame.order & RENEWAL_MASK) === 0) this.renewRing();
     if (this.needsAttention()) this.attendAfterPush(frame);
     return frame;
   }
 
   needsAttention(): boolean {
-    return this.words[this.attention] !== 0;
+    return this.attention[0] !== 0;
   }
 
   askForAttention(): void {
-    this.words[this.attention] = 1;
+    this.attention[0] = 1;
   }
 
   /** The slow path of a fork or join. Throws if the work is no longer wanted, which unwinds a whole tree quickly. */
   attend(context: Context): void {
-    Atomics.store(this.words, this.attention, 0);
+    Atomics.store(this.attention, 0, 0);
     if (this.broken === undefined && !context.aborted) {
       this.guarded(() => this.stock.replenish());
       return;
@@ -86,7 +93,7 @@ export class Forks {
     } catch (error) {
       this.breakage.error = error;
       this.broken = this.breakage;
-      this.words[this.attention] = 1;
+      this.attention[0] = 1;
       throw error;
     }
   }
@@ -114,6 +121,15 @@ export class Forks {
   dropAll(context: Context, reason: Error | undefined): void {
     this.drop(context.extras.mark, context, reason);
     if (reason !== undefined) this.askForAttention();
+  }
+
+  /** No call comes between the two steps, where a stack overflow would leave the ring with two heads. */
+  private renewRing(): void {
+    const { newer } = this.ring;
+    const head = ringHead(this.ring);
+    head.newer = newer;
+    newer.older = head;
+    this.ring = head;
   }
 
   private attendAfterPush(frame: Frame): void {

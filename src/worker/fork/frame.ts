@@ -38,10 +38,12 @@ export class Frame {
     this.task = task;
     this.value = input;
     this.order = order;
-    this.older = next === undefined ? this : next.older;
-    this.newer = next ?? this;
-    this.older.newer = this;
-    this.newer.older = this;
+    const older = next === undefined ? this : next.older;
+    const newer = next === undefined ? this : next;
+    this.older = older;
+    this.newer = newer;
+    older.newer = this;
+    newer.older = this;
   }
 
   join(): unknown {
@@ -55,8 +57,9 @@ export class Frame {
   }
 
   unlink(): void {
-    this.older.newer = this.newer;
-    this.newer.older = this.older;
+    const { older, newer } = this;
+    older.newer = newer;
+    newer.older = older;
   }
 
   /** Takes the frame out of the ring in a way that makes a later `unlink` harmless. */

@@ -1,7 +1,7 @@
 import { encodeFailure } from '../../codec/index.js';
 import { abortError } from '../../errors.js';
 import { FINAL, THROWN, WAS_ASYNC } from '../../protocol/format.js';
-import { ABANDONED, NO_OFFER } from '../../protocol/offers.js';
+import { NO_OFFER } from '../../protocol/offers.js';
 import { unmarked } from '../../transfer.js';
 import { Context } from '../context.js';
 import type { Host } from '../host.js';
@@ -59,7 +59,8 @@ export class Guests {
     return this.take(this.findDescendantOf(ancestor));
   }
 
-  runStolen(): void {
+  /** `joiner` is the context whose `join` this thread is inside, if any. */
+  runStolen(joiner?: Context): void {
     const ticket = this.stolen;
     const child = this.payloads.read(ticket, inputKey(ticket), CHILD_PARTS) as Child | undefined;
     if (child === undefined) {
@@ -72,6 +73,7 @@ export class Guests {
     context.context = callerContext;
     context.extras.ticket = ticket;
     context.extras.depth = depth + 1;
+    context.extras.joiner = joiner;
     const { run } = this.host.tasks.byName(name);
     let outcome: unknown;
     let flags = 0;
@@ -144,8 +146,9 @@ export class Guests {
     if (this.forks.broken !== undefined) return;
     const { ticket } = context.extras;
     context.dropChildren();
+    // What an aborted child gives may be only its giving up, which its owner must not take for its outcome.
+    const unwanted = context.aborted;
     context.ended = true;
-    const unwanted = this.host.offers.phaseOf(ticket) >= ABANDONED;
     this.release(ticket, flags | (unwanted ? FINAL : this.write(ticket, outcome, flags)));
   }
 

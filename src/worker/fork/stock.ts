@@ -73,7 +73,7 @@ export class Stock {
   replenish(): void {
     if (this.fullTarget === 0) return;
     const { offers, claimant } = this.host;
-    const { ring } = this.forks;
+    const { forks } = this;
     let onOffer = 0;
     for (const [frame, { ticket }] of this.entries) {
       const phase = offers.phaseOf(ticket);
@@ -83,12 +83,12 @@ export class Stock {
     const { parking } = claimant;
     const idle = parking.count(PARKED) + parking.count(SEARCHING) + parking.count(WAITING);
     const wanted = Math.min(this.fullTarget, Math.max(this.target, idle + 1));
-    while (onOffer < wanted && ring.newer !== ring) {
+    while (onOffer < wanted && forks.ring.newer !== forks.ring) {
       const ticket = offers.reserve(this.host.boot.berth);
       if (ticket === NO_OFFER) return;
-      if (this.offer(ring.newer, ticket)) onOffer++;
+      if (this.offer(forks.ring.newer, ticket)) onOffer++;
     }
-    if (onOffer < wanted) this.forks.askForAttention();
+    if (onOffer < wanted) forks.askForAttention();
   }
 
   /** Makes a shared frame private again, or settles it, if it is not with a thief. False if it is. */

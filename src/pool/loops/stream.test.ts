@@ -56,7 +56,7 @@ test('stops pulling a slow source once its reader has stopped', async () => {
   for (let read = 0; read < 200; read++) await results.next();
   slow = true;
   for (let read = 0; read < 200; read++) await results.next();
-  let before;
+  let before = 0;
   do {
     before = pulled;
     for (let turns = 0; turns < 200; turns++) await turn();

@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 
 /**
@@ -34,12 +34,12 @@ export const threadSourcePlugin: Plugin = {
   name: 'thread-source',
   setup(bundler) {
     bundler.onResolve({ filter: /^thread:/ }, ({ path, importer }) => ({
-      path,
+      // The path is the module's identity, and two folders may each have a `./thread.ts`.
+      path: relative('.', threadEntry(path, importer)),
       namespace: 'thread',
-      pluginData: threadEntry(path, importer),
     }));
-    bundler.onLoad({ filter: /./, namespace: 'thread' }, async ({ pluginData }) => ({
-      contents: await threadModule(pluginData),
+    bundler.onLoad({ filter: /./, namespace: 'thread' }, async ({ path }) => ({
+      contents: await threadModule(resolve(path)),
     }));
   },
 };

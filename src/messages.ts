@@ -8,6 +8,7 @@ export interface Boot {
   port: MessagePort;
   module: string;
   dynamicTasks: boolean;
+  steered: boolean;
   layout: Layout;
   words: SharedArrayBuffer;
   bytes: SharedArrayBuffer;
@@ -29,8 +30,8 @@ export interface Boot {
 export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
 
 export type ToWorker =
-  /** Without a parcel if the attempt was fenced before it could start. */
-  | { type: 'input'; slot: number; parcel: Parcel | undefined }
+  /** Without a parcel if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
+  | { type: 'input'; slot: number; id: number; parcel: Parcel | undefined }
   | { type: 'signal'; slot: number; reason: SignalReason }
   | { type: 'collected'; parcel: Parcel | undefined };
 

@@ -55,18 +55,19 @@ export class Acks implements AckSink<Item> {
 
   fetch(item: Item, slot: number, berth: number): void {
     const thread = this.group.crew.inBerth(berth);
+    const stored = item.input as StoredInput;
+    if (stored?.sentAheadTo === thread) return;
     if (item.slot === slot) {
-      const stored = item.input as StoredInput;
       try {
         const moved = stored.externals?.slice(0, stored.transferred) as object[] | undefined;
-        thread.post({ type: 'input', slot, parcel: this.coordinator.inputs.parcelOf(item) }, moved);
+        thread.post({ type: 'input', slot, id: item.id, parcel: this.coordinator.inputs.parcelOf(item) }, moved);
         stored.postedAt = now();
         return;
       } catch (cause) {
         this.coordinator.cancel(item, refusedByPort('input', cause), 'abort');
       }
     }
-    thread.post({ type: 'input', slot, parcel: undefined });
+    thread.post({ type: 'input', slot, id: item.id, parcel: undefined });
   }
 
   private read(ack: OutboxReader, berth: number): unknown {

@@ -67,6 +67,7 @@ export class Crew implements ThreadListener {
 
   /** Throws what `new Worker` throws. */
   start(): void {
+    if (this.coordinator.settings.extension.steered) return;
     for (let index = 0; index < this.group.settings.minThreads; index++) this.spawn(index);
     this.canGrow = this.group.settings.minThreads < this.posts.length;
     if (this.canGrow) this.watchIdleness();
@@ -147,7 +148,7 @@ export class Crew implements ThreadListener {
     this.berths[thread.berth] = undefined;
     this.threads = this.threads.filter((other) => other !== thread);
     if (!thread.stuck) this.vacate(thread, hadWork, cause);
-    if (!this.disbanded) this.grow();
+    if (this.replacesThreads()) this.grow();
     const { workerId, threadId } = thread;
     const event = {
       workerId,
@@ -162,7 +163,8 @@ export class Crew implements ThreadListener {
     coordinator.pump.kick();
   }
 
-  private spawn(index: number): boolean {
+  /** False if stuck threads hold every spare berth. */
+  spawn(index: number): boolean {
     const { coordinator, group } = this;
     const { settings, doorbell, tasks, inputs } = coordinator;
     const berth = this.berths.indexOf(undefined);
@@ -171,6 +173,7 @@ export class Crew implements ThreadListener {
     const boot = {
       module: settings.module,
       dynamicTasks: settings.extension.dynamicTasks === true,
+      steered: settings.extension.steered === true,
       layout: group.memory.layout,
       words: group.memory.words.buffer as SharedArrayBuffer,
       bytes: group.bytes.buffer as SharedArrayBuffer,
@@ -197,7 +200,7 @@ export class Crew implements ThreadListener {
   /** False if the post is taken, or stuck threads hold every spare berth. */
   private fill(index: number): boolean {
     const post = this.posts[index];
-    if (post.thread || post.resting || this.disbanded) return false;
+    if (post.thread || post.resting || !this.replacesThreads()) return false;
     try {
       return this.spawn(index);
     } catch (error) {
@@ -206,10 +209,14 @@ export class Crew implements ThreadListener {
     }
   }
 
+  private replacesThreads(): boolean {
+    return !this.disbanded && !this.coordinator.settings.extension.steered;
+  }
+
   private vacate(thread: Thread, hadWork: boolean, cause: unknown): void {
     const post = this.posts[thread.index];
     post.thread = undefined;
-    if (this.disbanded || thread.ending === 'idle') return;
+    if (!this.replacesThreads() || thread.ending === 'idle') return;
     if (!thread.loaded && !thread.terminating) {
       this.loadFailed(thread.index, cause);
     } else if (thread.ending === undefined && !hadWork) {
@@ -238,7 +245,7 @@ export class Crew implements ThreadListener {
     });
   }
 
-  private retire(thread: Thread, reason: WorkerExitEvent['reason']): void {
+  retire(thread: Thread, reason: WorkerExitEvent['reason']): void {
     if (thread.ending !== undefined) return;
     thread.ending = reason;
     this.group.ledger.retire(thread.berth);
@@ -264,7 +271,7 @@ export class Crew implements ThreadListener {
     thread.stuck = true;
     this.posts[thread.index].thread = undefined;
     this.group.watchdog.evacuate(thread);
-    if (!this.fill(thread.index) && !this.disbanded) this.canGrow = true;
+    if (!this.fill(thread.index) && this.replacesThreads()) this.canGrow = true;
     this.coordinator.lifecycle.check();
   }
 

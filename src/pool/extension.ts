@@ -14,6 +14,11 @@ export interface ExtensionOptions {
    * name and thread. This is how an item names a module of its own. If it throws, that is the item's error.
    */
   dynamicTasks?: boolean;
+  /**
+   * The caller starts and stops the threads, through `Steering`: the pool neither grows nor replaces one, and a thread
+   * that cannot load just exits. A worker starts the items placed on it before any that were submitted after them.
+   */
+  steered?: boolean;
   /** Further options for `new Worker`. */
   workerOptions?: WorkerOptions;
   /** Called for each new thread, before it has loaded. */
@@ -77,8 +82,41 @@ export interface PoolSettings {
   staleAfterMs: Readonly<Record<string, number>>;
 }
 
+/** An item that `Steering.submit` has accepted. */
+export type ItemHandle = object;
+
+/** What `Steering.submit` can say about an item. */
+export interface SteeredTerms extends Placement {
+  transfer?: readonly object[] | undefined;
+  /** If it is cancelled while it runs, its thread is terminated. */
+  watched?: boolean;
+}
+
+/** The controls of a `steered` pool, which has no groups. Nothing here checks its arguments. */
+export interface Steering {
+  /** `run` without the promise. Throws if the item is refused; the callbacks must not throw. */
+  submit(
+    task: string,
+    input: unknown,
+    terms: SteeredTerms,
+    resolve: (result: unknown) => void,
+    reject: (error: unknown) => void,
+  ): ItemHandle;
+  /** Rejects an item wherever it is. Returns the worker whose thread was terminated for it, if any. */
+  cancel(item: ItemHandle, error: unknown): number | undefined;
+  /** Rejects an item that was not placed on a worker, unless one has claimed it. */
+  withdraw(item: ItemHandle, error: unknown): void;
+  /** Starts a thread for a worker that has none. Throws what `new Worker` throws; false if there is no room. */
+  start(workerId: number): boolean;
+  /** Ends a worker's thread, after what it is running or at once. */
+  stop(workerId: number, gently: boolean): void;
+  /** The attempts that a worker has claimed, and whose outcome is still awaited. */
+  running(workerId: number): number;
+}
+
 export interface PoolExtension {
   readonly settings: PoolSettings;
+  readonly steering: Steering;
   run(task: string, input: unknown, options: RunOptions | undefined, placement: Placement): Promise<unknown>;
   /** The module's tasks; empty until `started()` has resolved. */
   taskNames(): readonly string[];

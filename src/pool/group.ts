@@ -46,6 +46,7 @@ export class Group {
   readonly capacity: number;
   readonly memory: Memory;
   readonly bytes: Region;
+  readonly acks: Acks;
   readonly ledger: Ledger<Item>;
   readonly offers: Offers;
   readonly routes: Route[];
@@ -62,7 +63,8 @@ export class Group {
     this.capacity = settings.threads * settings.concurrency;
     this.memory = createMemory(shapeOf(settings));
     this.bytes = new Region(new SharedArrayBuffer(this.memory.layout.bytes));
-    this.ledger = new Ledger(this.memory, new Acks(coordinator, this));
+    this.acks = new Acks(coordinator, this);
+    this.ledger = new Ledger(this.memory, this.acks);
     this.offers = new Offers(this.memory, this.ledger.parking);
     this.routes = this.ledger.lanes.map((lane) => ({
       group: this,

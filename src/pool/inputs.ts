@@ -5,6 +5,7 @@ import { allocate, type Parcel, refusedByPort } from '../parcel.js';
 import { BYTES, KIND_MASK } from '../protocol/format.js';
 import { padded } from '../protocol/layout.js';
 import type { Item } from './item.js';
+import type { Thread } from './thread.js';
 
 /** Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. */
 const SLAB_BYTES = 32 * 1024;
@@ -19,6 +20,8 @@ export class StoredInput {
   transferred = 0;
   /** When it was last posted to a claimant, whose lease does not count the wait for it. */
   postedAt = 0;
+  /** The thread that was sent it ahead of its claim, and whose request for it needs no answer. */
+  sentAheadTo: Thread | undefined = undefined;
 
   constructor(region: Region, offset: number) {
     this.region = region;

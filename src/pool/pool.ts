@@ -12,6 +12,7 @@ import { ElementStream } from './loops/stream.js';
 import { CLOSE_CHECKS } from './run-options.js';
 import { settingsOf } from './settings.js';
 import { queuedIn, statsOf } from './stats.js';
+import { steeringOf } from './steering.js';
 import type {
   DeadLetters,
   MapOptions,
@@ -208,6 +209,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     const { settings, intake, tasks, groups, observers } = coordinator;
     this.#extension ??= {
       settings,
+      steering: steeringOf(coordinator),
       run: (task, input, options, placement) =>
         new Promise((resolve, reject) => intake.run(task, input, options ?? {}, placement, resolve, reject)),
       taskNames: () => tasks.known ?? [],

@@ -24,6 +24,7 @@ export const NOTHING = -1;
 
 /** How many claims in a row may go to more urgent lanes while a lane has items; the order is that of urgency. */
 const PATIENCE = [0, 1, 1, 16, 32];
+const OWN_RANK = 2;
 
 const anyChild = (): boolean => true;
 
@@ -38,6 +39,8 @@ export class Claimant {
   claimWasStolen = false;
   /** Set when a suspect was passed over because this worker had items in flight. */
   suspectWaits = false;
+  /** No normal item overtakes an earlier one in this worker's own lane. For a worker with one seat. */
+  ownLaneFirst = false;
   /** Once set, the thread is about to be terminated. */
   doomed = false;
 
@@ -185,6 +188,9 @@ export class Claimant {
   private claimNormal(seat: number): number {
     const { deque } = this;
     while (deque.knownHead !== deque.tail || this.refill()) {
+      // Looked at once the hint is in hand, so that nothing published before it is missed.
+      if (this.ownLaneFirst && !this.lanes[OWN_RANK].ring.isEmpty())
+        return this.claimFromLane(OWN_RANK, seat, false, -1);
       const head = deque.knownHead;
       const hint = deque.hintAt(head);
       const won = this.tryClaim(hint, seat);

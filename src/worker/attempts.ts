@@ -36,6 +36,8 @@ export class Attempts {
   readonly inFlight = new Map<number, Context>();
   /** How many of those wait for their input to come by port. */
   fetching = 0;
+  /** By item, the inputs that came ahead of their claim. */
+  private readonly early = new Map<number, ToWorker>();
   private readonly host: Host;
   private readonly replies: Replies;
   private readonly batches: Batches;
@@ -72,7 +74,10 @@ export class Attempts {
     } else {
       this.run(context, base, bytes, words[base + SLOT_VALUE], undefined);
     }
-    if (!context.ended) this.inFlight.set(slot, context);
+    if (context.ended) return false;
+    this.inFlight.set(slot, context);
+    const input = this.early.get(itemId);
+    if (input !== undefined && this.early.delete(itemId)) this.receive(input);
     return !context.ended;
   }
 
@@ -83,8 +88,12 @@ export class Attempts {
       if (context?.aborted) context.abort(errorFor(message.reason));
       return;
     }
+    if (context?.itemId !== message.id) {
+      if (message.parcel === undefined) this.early.delete(message.id);
+      else this.early.set(message.id, message);
+      return;
+    }
     this.fetching--;
-    if (context === undefined) return;
     const { memory, claimant, loop } = this.host;
     const { parcel, slot } = message;
     if (parcel === undefined || context.aborted) {

@@ -52,6 +52,7 @@ export class Runner implements Loop {
     this.attempts = new Attempts(this.host, (context) => this.free(context));
     this.departure = new Departure(this.host);
     this.seatCount = boot.layout.shape.seats;
+    this.host.claimant.ownLaneFirst = boot.steered && this.seatCount === 1;
     this.freeSeats = Array.from({ length: this.seatCount }, (_, seat) => seat);
     this.signalsSeen = this.host.claimant.seats.signalCount();
     mailbox.onMessage((message) => {

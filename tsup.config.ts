@@ -19,6 +19,7 @@ const sharedCorePlugin: Plugin = {
 export default defineConfig({
   entry: {
     index: 'src/index.ts',
+    piscina: 'src/piscina/index.ts',
     durable: 'src/durable/index.ts',
     postgres: 'src/durable/postgres/index.ts',
     observe: 'src/observe/index.ts',

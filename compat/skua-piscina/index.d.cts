@@ -1,0 +1,3 @@
+import Piscina = require('skua/piscina');
+
+export = Piscina;

@@ -1,0 +1,2 @@
+export * from 'skua/piscina';
+export { default } from 'skua/piscina';

@@ -1,0 +1,15 @@
+// By way of CommonJS, so that `import` and `require` give one and the same class.
+import Piscina from './index.cjs';
+
+export { Piscina, Piscina as default };
+export const {
+  ArrayTaskQueue,
+  FixedQueue,
+  isWorkerThread,
+  move,
+  queueOptionsSymbol,
+  transferableSymbol,
+  valueSymbol,
+  version,
+  workerData,
+} = Piscina;

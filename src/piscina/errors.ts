@@ -1,0 +1,31 @@
+// piscina's errors have no codes, so its callers match on these messages: they must stay as they are.
+
+export class AbortError extends Error {
+  constructor(reason?: unknown) {
+    super('The task has been aborted', { cause: reason });
+  }
+
+  override get name(): string {
+    return 'AbortError';
+  }
+}
+
+export const terminated = (): Error => new Error('Terminating worker thread');
+export const exited = (code: number): Error => new Error(`worker exited with code: ${code}`);
+export const noFilename = (): Error => new Error('filename must be provided to run() or in options object');
+export const closeTimedOut = (): Error => new Error('Close operation timed out');
+
+export function queueFull(maxQueue: number): Error {
+  return new Error(maxQueue === 0 ? 'No task queue available and all Workers are busy' : 'Task queue is at limit');
+}
+
+export function codeOf(error: unknown): unknown {
+  return (error as { code?: unknown } | null | undefined)?.code;
+}
+
+/** skua's refusal of a value, as the error that `postMessage` throws. Anything else passes through. */
+export function asCloneError(error: unknown): unknown {
+  if (codeOf(error) !== 'SKUA_UNCLONEABLE') return error;
+  const message = (error as Error).message.replace('cannot be cloned', 'could not be cloned');
+  return new DOMException(`${message}.`, 'DataCloneError');
+}

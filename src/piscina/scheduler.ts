@@ -1,0 +1,322 @@
+import type { EventEmitterAsyncResource } from 'node:events';
+import type { AttemptReport } from '../pool/extension.js';
+import { Call, type Request } from './call.js';
+import { AbortError, asCloneError, codeOf, queueFull, terminated } from './errors.js';
+import { Idleness } from './idleness.js';
+import type { Member } from './member.js';
+import { MessageOrder } from './message-order.js';
+import { type Death, Roster } from './roster.js';
+import { Times, type Timings } from './timings.js';
+import type { FilledOptions } from './types.js';
+import { leastBusy, WaitingRoom } from './waiting.js';
+
+/**
+ * Takes each call to a thread and back. A call that finds a thread with room is given to it, as in piscina. The others
+ * wait in skua's shared queue, where the threads help themselves: that is where the speed comes from. Only a pool whose
+ * options decide who runs next, or beside what, keeps them on the main thread, in a `WaitingRoom`.
+ */
+export class Scheduler {
+  readonly roster: Roster;
+  readonly timings: Timings | undefined;
+  completed = 0;
+  needsDrain = false;
+  /** While the pool closes or is destroyed, it refuses calls and replaces no thread that it can do without. */
+  stopping = 0;
+  private readonly events: EventEmitterAsyncResource;
+  private readonly options: FilledOptions;
+  private readonly room: WaitingRoom | undefined;
+  private readonly order = new MessageOrder();
+  private readonly idleness: Idleness;
+  /** The unsettled calls that went to the shared queue, oldest first. */
+  private readonly shared = new Set<Call>();
+  /** How many unsettled calls were given to a member. */
+  private placed = 0;
+  private reviewDue = false;
+  private roomFreed = false;
+  /** The last thread to end had not loaded, so another is started only for a new call. */
+  private loadFails = false;
+  private emptyWaiters: (() => void)[] = [];
+
+  constructor(events: EventEmitterAsyncResource, options: FilledOptions, hasCustomQueue: boolean) {
+    const { recordTiming, workerHistogram, loadBalancer, idleTimeout } = options;
+    this.events = events;
+    this.options = options;
+    this.timings = recordTiming ? { wait: new Times(), run: new Times() } : undefined;
+    const roster = new Roster(options, this.order.posted, {
+      announce: (event, detail) => events.emit(event, detail),
+      changed: () => this.reviewSoon(true),
+      died: (death) => this.died(death),
+      attempted: recordTiming || workerHistogram ? (report) => this.record(report) : undefined,
+    });
+    const { concurrency, minThreads } = roster.sizes;
+    this.roster = roster;
+    this.room = hasCustomQueue || loadBalancer || concurrency > 1 ? new WaitingRoom(options, concurrency) : undefined;
+    this.idleness = new Idleness(
+      {
+        surplus: () => Math.min(roster.members.length - minThreads, this.idleThreads()),
+        idle: () => roster.idle(),
+        stop: (member) => roster.dismiss(member, true),
+      },
+      idleTimeout,
+    );
+    roster.open();
+  }
+
+  idleThreads(): number {
+    const { ready } = this.roster;
+    if (this.room === undefined) return Math.max(0, ready.length - this.placed - this.shared.size);
+    return ready.filter((member) => member.calls.size === 0).length;
+  }
+
+  /** Calls for which a loading thread has room do not count. */
+  queueSize(): number {
+    return Math.max(0, this.waiting() - this.loadingRoom());
+  }
+
+  run(request: Request): Promise<unknown> {
+    const { signal } = request;
+    if (this.stopping > 0) throw new AbortError('queue is being terminated');
+    if (signal && 'aborted' in signal && signal.aborted) throw new AbortError(signal.reason);
+    const call = new Call(request, this.events.asyncId);
+    this.reviewSoon(false);
+    try {
+      if (signal) call.listen(signal, () => this.abort(call, new AbortError((signal as AbortSignal).reason)));
+      this.admit(call);
+    } catch (refusal) {
+      call.settle(true, refusal);
+    }
+    return call.promise;
+  }
+
+  /** Rejects the calls that no thread has room for. */
+  rejectWaiting(error: () => unknown): void {
+    for (const call of this.room?.takeAll() ?? []) this.finish(call, true, error());
+    for (const call of [...this.shared].slice(this.shared.size - this.waiting()).reverse()) {
+      this.roster.runtime.steering.withdraw(call.item as object, error());
+    }
+  }
+
+  /** Resolves when no call is unsettled. */
+  emptied(): Promise<void> {
+    this.reviewSoon(false);
+    return new Promise((resolve) => this.emptyWaiters.push(resolve));
+  }
+
+  async destroy(): Promise<void> {
+    this.stopping++;
+    this.idleness.cancel();
+    this.order.flush();
+    const given = this.roster.members.flatMap((member) => [...member.calls]);
+    for (const call of [...(this.room?.takeAll() ?? []), ...this.shared, ...given])
+      this.finish(call, true, terminated());
+    await this.roster.destroy();
+    this.stopping--;
+  }
+
+  /** The calls that no ready thread has room for. */
+  private waiting(): number {
+    if (this.room !== undefined) return this.room.size;
+    return Math.max(0, this.shared.size - Math.max(0, this.roster.ready.length - this.placed));
+  }
+
+  private loadingRoom(): number {
+    const { members, ready, sizes } = this.roster;
+    return (members.length - ready.length) * sizes.concurrency;
+  }
+
+  private admit(call: Call): void {
+    const { roster, room } = this;
+    const { maxQueue } = this.options;
+    if (room === undefined && this.idleThreads() > 0) {
+      // While a shared call is unclaimed, a thread that looks idle may be about to take it.
+      const known = this.shared.size === 0 || roster.runtime.unclaimed() === 0;
+      this.submit(call, known ? leastBusy(call, roster.ready, 1) : undefined);
+      return;
+    }
+    const behindOthers = room === undefined ? this.waiting() > 0 : room.hasLine();
+    const member = behindOthers ? undefined : room?.choose(call, roster.ready);
+    if (member !== undefined) {
+      this.submit(call, member);
+      return;
+    }
+    if (!behindOthers) roster.grow();
+    if (this.waiting() >= maxQueue + this.loadingRoom()) throw queueFull(maxQueue);
+    if (behindOthers) roster.grow();
+    if (room === undefined) this.submit(call, undefined);
+    else room.add(call);
+  }
+
+  private submit(call: Call, member: Member | undefined): void {
+    call.member = member;
+    if (member === undefined) {
+      this.shared.add(call);
+    } else {
+      member.calls.add(call);
+      this.placed++;
+    }
+    try {
+      call.item = this.roster.runtime.submit(
+        call,
+        (result) => this.receive(call, false, result),
+        (error) => this.receive(call, true, this.translate(error)),
+      );
+    } catch (refusal) {
+      this.finish(call, true, asCloneError(refusal));
+    }
+  }
+
+  private translate(error: unknown): unknown {
+    return codeOf(error) === 'SKUA_DEAD_LETTER'
+      ? this.roster.errorOfDeath((error as Error).cause)
+      : asCloneError(error);
+  }
+
+  private receive(call: Call, failed: boolean, outcome: unknown): void {
+    if (!call.settled && this.order.mustWait()) this.order.afterDelivery(() => this.finish(call, failed, outcome));
+    else this.finish(call, failed, outcome);
+  }
+
+  private finish(call: Call, failed: boolean, outcome: unknown): void {
+    if (call.settled) return;
+    if (call.member === undefined) {
+      this.shared.delete(call);
+    } else {
+      call.member.calls.delete(call);
+      this.placed--;
+    }
+    this.completed++;
+    // Before the caller hears, so that it finds the queue moved on.
+    this.reviewSoon(true);
+    call.settle(failed, outcome);
+  }
+
+  private record({ token, workerId, attempt, startedAt, endedAt }: AttemptReport): void {
+    if (attempt === 1) this.timings?.wait.record(startedAt - (token as Call).created);
+    this.timings?.run.record(endedAt - startedAt);
+    if (this.options.workerHistogram) this.roster.find(workerId)?.runTimes?.record(endedAt - startedAt);
+  }
+
+  private abort(call: Call, error: AbortError): void {
+    const { roster, room } = this;
+    const { member, item } = call;
+    if (call.settled) return;
+    if (item === undefined) {
+      room?.remove(call);
+      this.reviewSoon(true);
+      call.settle(true, error);
+      return;
+    }
+    // piscina counts an aborted task as completed only if it had reached a thread.
+    const hadThread = member !== undefined || this.waiting() === 0;
+    this.finish(call, true, error);
+    const interrupted = roster.find(roster.runtime.steering.cancel(item, error));
+    // Without a shared queue, the thread can have moved on to nothing that the scheduler does not know of.
+    const doomed = room === undefined ? interrupted : member;
+    if (doomed === undefined) {
+      if (!hadThread) this.completed--;
+      return;
+    }
+    roster.dismiss(doomed, false);
+    this.rejectCallsOf(doomed, terminated());
+    this.replenish();
+  }
+
+  private rejectCallsOf(member: Member, error: unknown): void {
+    for (const call of member.calls) {
+      this.finish(call, true, error);
+      this.roster.runtime.steering.cancel(call.item as object, error);
+    }
+  }
+
+  private died({ member, error, uncaught, busy }: Death): void {
+    const { roster } = this;
+    this.order.flush();
+    this.loadFails = !member.loaded;
+    let told = busy || member.calls.size > 0;
+    if (!this.handOver(member)) this.rejectCallsOf(member, error);
+    if (this.loadFails && !roster.members.some((other) => other.loaded)) {
+      // The waiting calls get the error of the last thread to fail.
+      told ||= this.waiting() > 0;
+      if (roster.members.length === 0) this.rejectWaiting(() => error);
+    }
+    if (uncaught && !told) queueMicrotask(() => this.events.emit('error', error));
+    this.replenish();
+  }
+
+  /** Calls with attempts left wait in the dead thread's own lane, so its successor takes the same place, and them. */
+  private handOver(dead: Member): boolean {
+    const { roster } = this;
+    if (this.options.maxAttempts === 1 || !dead.loaded || dead.calls.size === 0 || !this.tryToGrow()) return false;
+    const successor = roster.find(dead.workerId) as Member;
+    for (const call of dead.calls) {
+      call.member = successor;
+      successor.calls.add(call);
+    }
+    dead.calls.clear();
+    return true;
+  }
+
+  /** Starts threads up to `minThreads`, and for the calls that wait. */
+  private replenish(): void {
+    const { roster } = this;
+    if (this.loadFails && roster.members.length > 0) return;
+    const least = this.stopping > 0 || this.loadFails ? 0 : roster.sizes.minThreads;
+    const isShort = (): boolean => roster.members.length < least || this.queueSize() > 0;
+    while (roster.members.length < roster.sizes.maxThreads && isShort() && this.tryToGrow());
+  }
+
+  private tryToGrow(): boolean {
+    try {
+      return this.roster.grow();
+    } catch (error) {
+      this.loadFails = true;
+      if (this.roster.members.length === 0) this.rejectWaiting(() => error);
+      return false;
+    }
+  }
+
+  private dispatch(room: WaitingRoom): void {
+    while (room.size > 0 && room.mayFindRoom(this.roster.ready) && this.roster.ready.length > 0) {
+      const call = room.next();
+      if (call === undefined) return;
+      try {
+        const member = room.choose(call, this.roster.ready);
+        if (member === undefined) {
+          room.putBack(call);
+          return;
+        }
+        this.submit(call, member);
+      } catch (error) {
+        this.finish(call, true, error);
+      }
+    }
+  }
+
+  /** Users' queues, balancers and listeners run in a microtask, never inside the pool, and once for a batch of calls. */
+  private reviewSoon(roomFreed: boolean): void {
+    this.roomFreed ||= roomFreed;
+    if (this.reviewDue) return;
+    this.reviewDue = true;
+    queueMicrotask(this.review);
+  }
+
+  private readonly review = (): void => {
+    const { room, roomFreed } = this;
+    const { ready, sizes } = this.roster;
+    this.reviewDue = false;
+    this.roomFreed = false;
+    if (roomFreed) {
+      if (room !== undefined) this.dispatch(room);
+      if (this.roster.isOpen) this.replenish();
+      this.idleness.watch();
+    }
+    const given = this.placed + this.shared.size;
+    if (this.emptyWaiters.length > 0 && given + this.waiting() === 0) {
+      for (const resolve of this.emptyWaiters.splice(0)) resolve();
+    }
+    const full = ready.length === sizes.maxThreads && given >= sizes.maxThreads * sizes.concurrency;
+    if (!full && !this.needsDrain) return;
+    this.needsDrain = full;
+    this.events.emit(full ? 'needsDrain' : 'drain');
+  };
+}

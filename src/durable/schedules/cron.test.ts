@@ -110,6 +110,11 @@ describe('a due schedule', () => {
     expect(decide({ missed: 'skip' }, 7_200_500)).toMatchObject({ fire: 7_200_000, nextRunAt: 10_800_000 });
   });
 
+  it('does not drop a time for overlapping the run that made up for the one before', () => {
+    expect(decide({ missed: 'all', lateRuns: 1 }, 500, { busy: true })).toBeUndefined();
+    expect(decide({ missed: 'all' }, 500, { busy: true })).toEqual({ nextRunAt: 3_600_000, lateRuns: 0 });
+  });
+
   it('makes up for at most 1,000 times in a row', () => {
     expect(decide({ missed: 'all', lateRuns: 998 }, 36_000_001)).toEqual({
       fire: 0,

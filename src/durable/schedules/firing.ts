@@ -29,7 +29,7 @@ export function decideFiring(
   const missedBefore = overlap === 'queue' ? openedAt : Math.max(openedAt, now - MISSED_AFTER_MS);
   const caughtUp = { nextRunAt: next(now), lateRuns: 0 };
   if (busy && overlap !== 'allow') {
-    return overlap === 'queue' || (missed === 'all' && due < missedBefore) ? undefined : caughtUp;
+    return overlap === 'queue' || (missed === 'all' && (due < missedBefore || lateRuns > 0)) ? undefined : caughtUp;
   }
   if (missed === 'all') {
     const following = next(due);

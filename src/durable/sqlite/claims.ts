@@ -144,19 +144,22 @@ export class Claims {
         token,
         woken: false,
       });
-      return {
+      // Every field and every buffer is cloned to the main thread, so empty fields are left out and small inputs pooled.
+      const input = row.input.length < Buffer.poolSize / 8 ? Buffer.from(row.input) : row.input;
+      const claim: Claim = {
         id: idOf(id, this.#tag),
         token,
         kind: KINDS[kind],
         name,
-        key: row.key ?? undefined,
-        parent: parentOf(row, this.#tag),
         createdAt: row.created_at,
         lost: row.lost,
-        input: row.input,
-        options: row.options ?? undefined,
-        ledger: row.ledger ?? undefined,
+        input,
       };
+      if (row.key !== null) claim.key = row.key;
+      if (row.parent_id !== null) claim.parent = parentOf(row, this.#tag);
+      if (row.options) claim.options = row.options;
+      if (row.ledger) claim.ledger = row.ledger;
+      return claim;
     });
   }
 }

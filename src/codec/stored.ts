@@ -4,7 +4,7 @@
 //   bytes 1-7   the start of the SHA-256 of the rest
 //   the rest    one value as format.ts describes it, without shapes or externals
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { describeError, SkuaError } from '../errors.js';
 import { Decoder } from './decoder.js';
 import { Encoder, encodeFailure } from './encoder.js';
@@ -13,9 +13,9 @@ import { Region } from './region.js';
 const VERSION = 1;
 const HEADER_BYTES = 8;
 
-function checksum(stored: Uint8Array): Buffer {
-  const digest = createHash('sha256').update(stored.subarray(HEADER_BYTES)).digest();
-  return digest.subarray(0, HEADER_BYTES - 1);
+/** A character for each byte: a digest as text costs a fraction of one as a Buffer. */
+function checksum(stored: Uint8Array): string {
+  return hash('sha256', stored.subarray(HEADER_BYTES), 'binary').slice(0, HEADER_BYTES - 1);
 }
 
 let idleEncoder: Encoder | undefined;
@@ -28,7 +28,7 @@ function store(encode: (encoder: Encoder) => number): Buffer {
   const stored = Buffer.allocUnsafe(HEADER_BYTES + size);
   encoder.writeTo(new Region(stored.buffer, stored.byteOffset, stored.length), HEADER_BYTES);
   stored[0] = VERSION;
-  stored.set(checksum(stored), 1);
+  stored.write(checksum(stored), 1, 'latin1');
   return stored;
 }
 
@@ -51,7 +51,7 @@ export function deserialize(bytes: Uint8Array): unknown {
   if (bytes[0] > VERSION) {
     throw unreadable(`it has format version ${bytes[0]}, and this release of skua reads up to version ${VERSION}`);
   }
-  if (bytes[0] !== VERSION || !checksum(bytes).equals(bytes.subarray(1, HEADER_BYTES))) {
+  if (bytes[0] !== VERSION || checksum(bytes) !== String.fromCharCode(...bytes.subarray(1, HEADER_BYTES))) {
     throw unreadable('its bytes are damaged or cut short');
   }
   try {

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig } from 'tsup';
+import { pageSourcePlugin } from './scripts/page-source.js';
 import { threadSourcePlugin } from './scripts/thread-source.js';
 
 const CORE = resolve('src/index.js');
@@ -34,5 +35,5 @@ export default defineConfig({
   shims: true,
   removeNodeProtocol: false,
   minify: !process.env.SKUA_READABLE_BUILD,
-  esbuildPlugins: [threadSourcePlugin, sharedCorePlugin],
+  esbuildPlugins: [threadSourcePlugin, pageSourcePlugin, sharedCorePlugin],
 });

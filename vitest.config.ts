@@ -1,10 +1,12 @@
 import { defineConfig } from 'vitest/config';
+import { pageSourceVitePlugin } from './scripts/page-source.js';
 import { THREAD_PREFIX, threadEntry, threadModule } from './scripts/thread-source.js';
 
 const RESOLVED = `\0${THREAD_PREFIX}`;
 
 export default defineConfig({
   plugins: [
+    pageSourceVitePlugin,
     {
       name: 'thread-source',
       enforce: 'pre',
@@ -16,8 +18,8 @@ export default defineConfig({
   esbuild: { target: 'node20' },
   test: {
     include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
-    // These need a server: `npm run test:postgres`.
-    exclude: ['**/node_modules', '**/*.pg.test.ts'],
+    // These need other programs: `npm run test:postgres`, `test:browser` and `test:promtool`.
+    exclude: ['**/node_modules', '**/*.pg.test.ts', '**/*.{browser,promtool}.test.ts'],
     pool: 'forks',
     maxWorkers: 2,
     testTimeout: 60_000,

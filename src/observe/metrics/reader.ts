@@ -1,10 +1,13 @@
-import { now } from '../../clock.js';
-import type { DurableStats } from '../../durable/types.js';
+import { clearTimeout, now, setTimeout } from '../../clock.js';
+import type { DurableOperator, DurableStats } from '../../durable/types.js';
+import { SkuaError } from '../../errors.js';
 import type { PoolStats, WorkerStats } from '../../pool/types.js';
 import type { Parts } from '../source.js';
 
 /** Readings that are closer than this share a starting point for the utilisation. */
 const LEAST_SPAN_MS = 500;
+/** A store waits a minute for a database that is away; a scrape is given up after 10 s. */
+const STORE_TIMEOUT_MS = 5000;
 
 /** One look at a source. */
 export interface Reading {
@@ -16,6 +19,18 @@ export interface Reading {
   busyMs: ReadonlyMap<number, number>;
   /** The share of their time that the workers have been at work lately. */
   utilization: number;
+}
+
+function statsInTime(store: DurableOperator): Promise<DurableStats> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void =>
+      reject(new SkuaError('SKUA_STORE_UNAVAILABLE', `The store did not answer within ${STORE_TIMEOUT_MS} ms.`));
+    const timer = setTimeout(giveUp, STORE_TIMEOUT_MS);
+    store
+      .stats()
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
 }
 
 /** Reads a source, and keeps what takes two readings to know. */
@@ -32,7 +47,7 @@ export class Reader {
   }
 
   async read(): Promise<Reading> {
-    const store = this.#parts.store && (await this.#parts.store.stats());
+    const store = this.#parts.store && (await statsInTime(this.#parts.store));
     const pool = this.#parts.pool?.stats();
     if (pool) this.#account(pool.workers);
     const stats = (store ?? pool) as Reading['stats'];

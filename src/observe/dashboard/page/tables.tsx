@@ -1,0 +1,100 @@
+import type { VNode } from 'preact';
+import type { NameStats } from '../../../durable/types.js';
+import type { TaskStats, WorkerStats } from '../../../pool/types.js';
+import type { Overview } from '../wire.js';
+import { formatExact, formatPercent, formatSpan } from './format.js';
+import { Badge, Card, type Column, Table } from './parts.js';
+import { linkTo } from './route.js';
+
+type Named = TaskStats & Partial<NameStats> & { name: string };
+
+function rowsOf(byName: Record<string, Omit<Named, 'name'>>): Named[] {
+  return Object.entries(byName)
+    .map(([name, stats]) => ({ name, ...stats }))
+    .sort((a, b) => a.name.localeCompare(b.name));
+}
+
+function count<Row>(title: string, read: (row: Row) => number | undefined): Column<Row> {
+  const cell = (row: Row) => (read(row) ? formatExact(read(row) ?? 0) : <span class="faint">0</span>);
+  return { title, kind: 'figure', cell };
+}
+
+const linkedName = (title: string): Column<Named> => ({
+  title,
+  kind: 'wide',
+  cell: ({ name }) => <a href={linkTo('runs', { name })}>{name}</a>,
+});
+
+function outcomes(staleAfterMs: Record<string, number> = {}): Column<Named>[] {
+  const lastSuccess = ({ name, completed, stalenessMs }: Named): VNode => (
+    <>
+      {stalenessMs > staleAfterMs[name] && <Badge state="stale" />}{' '}
+      {completed === 0 ? (
+        <span class="faint">never</span>
+      ) : stalenessMs < 1000 ? (
+        'now'
+      ) : (
+        `${formatSpan(stalenessMs)} ago`
+      )}
+    </>
+  );
+  return [
+    count('Completed', (row) => row.completed),
+    count('Failed', (row) => row.failed),
+    { title: 'Last success', kind: 'figure', cell: lastSuccess },
+  ];
+}
+
+export function TaskTable({ overview: { pool, store, staleAfterMs } }: { overview: Overview }): VNode {
+  const first: Column<Named>[] = store
+    ? [linkedName('Task'), count('Queued', (row) => row.queued)]
+    : [{ title: 'Task', kind: 'wide', cell: ({ name }) => name }];
+  return (
+    <Card title="Tasks">
+      <Table
+        columns={[...first, ...outcomes(staleAfterMs)]}
+        rows={rowsOf((store ?? pool)?.tasks ?? {})}
+        keyOf={({ name }) => name}
+        empty="No tasks yet."
+      />
+    </Card>
+  );
+}
+
+export function WorkflowTable({ workflows }: { workflows: Record<string, NameStats> }): VNode {
+  const open = count<Named>('Open', ({ queued = 0, running = 0 }) => queued + running);
+  return (
+    <Card title="Workflows">
+      <Table
+        columns={[linkedName('Workflow'), open, ...outcomes()]}
+        rows={rowsOf(workflows)}
+        keyOf={({ name }) => name}
+        empty="No workflows yet."
+      />
+    </Card>
+  );
+}
+
+export function WorkerTable({ workers, load }: { workers: WorkerStats[]; load: Overview['workerLoad'] }): VNode {
+  const columns: Column<WorkerStats>[] = [
+    { title: 'Worker', cell: ({ workerId, group }) => (group === undefined ? workerId : `${workerId} · ${group}`) },
+    { title: 'State', cell: ({ state }) => <Badge state={state} /> },
+    {
+      title: 'Load',
+      kind: 'wide',
+      cell: ({ workerId }) => (
+        <span class="load">
+          <progress value={load[workerId] ?? 0} aria-label={`Load of worker ${workerId}`} />
+          {formatPercent(load[workerId] ?? 0)}
+        </span>
+      ),
+    },
+    count('Attempts', (worker) => worker.completed),
+    count('Stolen', (worker) => worker.stolen),
+  ];
+  return (
+    <Card title="Workers">
+      <Table columns={columns} rows={workers} keyOf={({ threadId }) => threadId} empty="No threads are running." />
+    </Card>
+  );
+}

@@ -1,0 +1,58 @@
+// What the server sends to the page. Users' values have been turned into text of a bounded length.
+import type { RunState } from '../../durable/store.js';
+import type { DurableStats, HistoryEntry, ScheduleStatus, Status } from '../../durable/types.js';
+import type { PoolStats } from '../../pool/types.js';
+
+export type { RunState, ScheduleStatus };
+
+/** One point of the charts. A figure is `null` where there is nothing to work it out from. */
+export interface Sample {
+  /** From 1. */
+  seq: number;
+  at: number;
+  queued: number;
+  running: number;
+  completedPerSecond: number | null;
+  failedPerSecond: number | null;
+  waitP99Ms: number | null;
+  runP50Ms: number | null;
+  runP99Ms: number | null;
+}
+
+export interface Overview {
+  title: string;
+  /** Tells a restarted server from the one before it, whose samples the page may hold. */
+  startedAt: number;
+  pool?: PoolStats;
+  store?: DurableStats;
+  utilization: number;
+  /** The share of the last sample's time that each worker was at work, by `workerId`. */
+  workerLoad: Record<number, number>;
+  /** The pool's `staleAfterMs`. */
+  staleAfterMs: Record<string, number>;
+  /** Those after the `after` of the request. */
+  samples: Sample[];
+}
+
+/** `next` is the `after` of the next page, if there is one. */
+export interface Paged<Row> {
+  rows: Row[];
+  next?: string;
+}
+
+export type RunRow = Omit<Status, 'input' | 'result' | 'error'> & { outcome?: string };
+export type RunDetail = RunRow & { input: string; result?: string; error?: string };
+export type HistoryRow = Omit<HistoryEntry, 'result' | 'error'> & { outcome?: string };
+
+export interface LetterRow {
+  id: string;
+  task: string;
+  input: string;
+  /** The last ten. */
+  attempts: { reason: string; brief: string }[];
+  attemptCount: number;
+  /** The last attempt's cause, with its stack. */
+  error: string;
+  at?: number;
+  instanceId?: string;
+}

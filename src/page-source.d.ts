@@ -1,0 +1,5 @@
+/** A web page's files as text; see `scripts/page-source.ts`. */
+declare module 'page:*' {
+  const page: { html: string; script: string; style: string; icon: string };
+  export default page;
+}

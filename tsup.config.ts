@@ -4,28 +4,31 @@ import { defineConfig } from 'tsup';
 import { pageSourcePlugin } from './scripts/page-source.js';
 import { threadSourcePlugin } from './scripts/thread-source.js';
 
-const CORE = resolve('src/index.js');
+const ENTRIES = {
+  index: 'src/index.ts',
+  piscina: 'src/piscina/index.ts',
+  durable: 'src/durable/index.ts',
+  postgres: 'src/durable/postgres/index.ts',
+  observe: 'src/observe/index.ts',
+  cli: 'src/cli/main.ts',
+};
 
-/** The other entries import the built core instead of each carrying a copy of it. */
-const sharedCorePlugin: Plugin = {
-  name: 'shared-core',
+const ENTRY_NAMES = new Map(Object.entries(ENTRIES).map(([name, file]) => [resolve(file.replace(/ts$/, 'js')), name]));
+
+/** An entry imports another's build instead of carrying a copy of it. */
+const sharedEntriesPlugin: Plugin = {
+  name: 'shared-entries',
   setup(bundler) {
-    const path = bundler.initialOptions.format === 'cjs' ? './index.cjs' : './index.js';
-    bundler.onResolve({ filter: /\/index\.js$/ }, (found) =>
-      resolve(found.resolveDir, found.path) === CORE ? { path, external: true } : undefined,
-    );
+    const extension = bundler.initialOptions.format === 'cjs' ? 'cjs' : 'js';
+    bundler.onResolve({ filter: /\/index\.js$/ }, (found) => {
+      const name = ENTRY_NAMES.get(resolve(found.resolveDir, found.path));
+      return name === undefined ? undefined : { path: `./${name}.${extension}`, external: true };
+    });
   },
 };
 
 export default defineConfig({
-  entry: {
-    index: 'src/index.ts',
-    piscina: 'src/piscina/index.ts',
-    durable: 'src/durable/index.ts',
-    postgres: 'src/durable/postgres/index.ts',
-    observe: 'src/observe/index.ts',
-    cli: 'src/cli/main.ts',
-  },
+  entry: ENTRIES,
   format: ['esm', 'cjs'],
   target: 'node20',
   dts: true,
@@ -35,5 +38,5 @@ export default defineConfig({
   shims: true,
   removeNodeProtocol: false,
   minify: !process.env.SKUA_READABLE_BUILD,
-  esbuildPlugins: [threadSourcePlugin, pageSourcePlugin, sharedCorePlugin],
+  esbuildPlugins: [threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
 });

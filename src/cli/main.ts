@@ -3,9 +3,27 @@ import manifest from '../../package.json' with { type: 'json' };
 import { describeError } from '../errors.js';
 import { benchCommand } from './bench/command.js';
 import { type Command, UsageError } from './command.js';
+import { cancelCommand, resumeCommand, signalCommand } from './operator/controls.js';
+import { cronCommand } from './operator/cron.js';
+import { dashboardCommand } from './operator/dashboard.js';
+import { deadLettersCommand } from './operator/dead-letters.js';
+import { listCommand } from './operator/list.js';
+import { showCommand } from './operator/show.js';
+import { statsCommand } from './operator/stats.js';
 import { formatTable, printable } from './terminal.js';
 
-const COMMANDS = new Map<string, Command>([['bench', benchCommand]]);
+const COMMANDS = new Map<string, Command>([
+  ['stats', statsCommand],
+  ['list', listCommand],
+  ['show', showCommand],
+  ['dead-letters', deadLettersCommand],
+  ['signal', signalCommand],
+  ['cancel', cancelCommand],
+  ['resume', resumeCommand],
+  ['dashboard', dashboardCommand],
+  ['cron', cronCommand],
+  ['bench', benchCommand],
+]);
 
 const EXIT_FAILED = 1;
 const EXIT_USAGE = 2;

@@ -1,0 +1,58 @@
+import { nextRuns } from '../../durable/index.js';
+import { formatSpan } from '../../observe/text.js';
+import { type Command, parseArguments, parseInteger, UsageError } from '../command.js';
+import { formatTime, report, textTable } from './output.js';
+import { expectArguments, withTypedOptions } from './store.js';
+
+const USAGE = 'skua cron "<pattern>" [options]';
+const MAX_COUNT = 10_000;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d))?$/i;
+
+const OPTIONS = {
+  timezone: { type: 'string', default: 'UTC' },
+  count: { type: 'string', default: '5' },
+  from: { type: 'string' },
+  json: { type: 'boolean' },
+} as const;
+
+/** A time of day needs its offset: it could be meant in UTC, in `--timezone` or in the machine's zone. */
+function parseTime(text: string): number {
+  const [, date, time = '00:00', offset = 'Z'] = ISO_TIME.exec(text.trim()) ?? [];
+  const at = Date.parse(`${date}T${time}${offset}`);
+  // `Date.parse` takes 30 February for a day in March.
+  if (!Number.isNaN(at) && new Date(date).toISOString().startsWith(date)) return at;
+  throw new UsageError(`--from takes a date, or a time with its offset such as 2030-01-31T08:00Z, not "${text}".`);
+}
+
+function localTime(run: Date, timeZone: string): string {
+  const weekday = run.toLocaleDateString('en', { timeZone, weekday: 'short' });
+  // Swedish writes dates and times as ISO 8601 does.
+  return `${weekday} ${run.toLocaleString('sv', { timeZone })}`;
+}
+
+export const cronCommand: Command = {
+  summary: 'print the next runs of a cron pattern',
+  help: `Usage: ${USAGE}
+
+Prints when a schedule with this pattern would fire. Quote the pattern, or the shell will expand its stars.
+
+Options:
+  --timezone <zone>  an IANA name, such as Europe/Oslo (default: UTC)
+  --count <count>    how many, up to ${MAX_COUNT} (default: 5)
+  --from <time>      only runs after this: 2030-01-31 (UTC) or 2030-01-31T08:00+01:00 (default: now)
+  --json             print JSON
+
+Example:
+  skua cron "30 2 * * MON-FRI" --timezone America/New_York`,
+  async run(args) {
+    const { values, positionals } = parseArguments(args, OPTIONS);
+    if (positionals.length > 1) throw new UsageError('put the pattern in quotes, as in: skua cron "0 9 * * *"');
+    expectArguments(positionals, USAGE, 1);
+    const { timezone } = values;
+    const count = parseInteger('--count', values.count, 1, MAX_COUNT);
+    const from = values.from === undefined ? Date.now() : parseTime(values.from);
+    const runs = await withTypedOptions(() => nextRuns(positionals[0], { timezone, count, from }));
+    const rowOf = (run: Date): string[] => [localTime(run, timezone), formatTime(+run), formatSpan(+run - from)];
+    report(values, runs, () => textTable([[`in ${timezone}`, 'instant', 'after'], ...runs.map(rowOf)]));
+  },
+};

@@ -1,0 +1,67 @@
+import type { DurableStats, NameStats, StateCounts } from '../../durable/index.js';
+import { formatSpan } from '../../observe/text.js';
+import { type Command, parseArguments } from '../command.js';
+import { formatTable } from '../terminal.js';
+import { formatTime, report, sections, textTable } from './output.js';
+import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
+
+const USAGE = 'skua stats <store> [options]';
+
+const figures = (...counts: number[]): string[] => counts.map((count) => count.toLocaleString('en-US'));
+
+function namesTable(title: string, byName: Record<string, NameStats>): string | false {
+  const rows = Object.entries(byName)
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([name, { queued, running, completed, failed, stalenessMs }]) => [
+      name,
+      ...figures(queued, running, completed, failed),
+      completed === 0 ? 'never' : `${formatSpan(stalenessMs)} ago`,
+    ]);
+  return rows.length > 0 && formatTable([[title, 'queued', 'running', 'completed', 'failed', 'last success'], ...rows]);
+}
+
+function statsText(stats: DurableStats): string {
+  const states = Object.keys(stats.jobs) as (keyof StateCounts)[];
+  const byState = (counts: StateCounts): string[] => figures(...states.map((state) => counts[state]));
+  const schedules = Object.entries(stats.schedules).map(([name, { nextRunAt, stalenessMs }]) => [
+    name,
+    formatTime(nextRunAt),
+    formatSpan(stalenessMs),
+  ]);
+  return sections(
+    formatTable([
+      ['queued', ...figures(stats.queued)],
+      ['running', ...figures(stats.running)],
+      ['completed', ...figures(stats.completed)],
+      ['failed', ...figures(stats.failed)],
+      ['redelivered', ...figures(stats.redelivered)],
+      ['dead letters', ...figures(stats.deadLetters)],
+    ]),
+    formatTable([
+      ['stored', ...states],
+      ['jobs', ...byState(stats.jobs)],
+      ['instances', ...byState(stats.instances)],
+    ]),
+    namesTable('task', stats.tasks),
+    namesTable('workflow', stats.workflows),
+    schedules.length > 0 && textTable([['schedule', 'next run', 'without success'], ...schedules]),
+  );
+}
+
+export const statsCommand: Command = {
+  summary: "print a store's depth, totals and staleness",
+  help: `Usage: ${USAGE}
+
+Prints how much is queued, running and done: in all, and for each task, workflow and schedule.
+
+Options:
+${STORE_HELP}`,
+  async run(args) {
+    const { values, positionals } = parseArguments(args, STORE_OPTIONS);
+    expectArguments(positionals, USAGE, 1);
+    await withStore(positionals[0], values, async (store) => {
+      const stats = await store.stats();
+      report(values, stats, () => statsText(stats));
+    });
+  },
+};

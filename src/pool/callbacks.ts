@@ -7,10 +7,13 @@ export function warn(message: string, cause?: unknown): void {
 
 /** Calls users' code from inside the coordinator, which must go on whatever that code throws. */
 export function shielded<Result>(what: string, callback: () => Result): Result | undefined {
+  const report = (error: unknown): void => warn(`${what} threw: ${describeError(error)}`, error);
   try {
-    return callback();
+    const result = callback();
+    if (result instanceof Promise) result.catch(report);
+    return result;
   } catch (error) {
-    warn(`${what} threw: ${describeError(error)}`, error);
+    report(error);
     return undefined;
   }
 }

@@ -27,7 +27,9 @@ export function cpuQuota(root = ''): number {
     if (version === 1 && !controllers.split(',').includes('cpu')) continue;
     // A container sees its own group at the mount point, whatever path it is told, so the walk goes all the way up.
     for (let folder = path; ; folder = posix.dirname(folder)) {
-      quota = Math.min(quota, quotaAt(posix.join(root, '/sys/fs/cgroup', controllers, folder), version));
+      for (const mount of version === 1 ? [controllers, 'cpu'] : ['']) {
+        quota = Math.min(quota, quotaAt(posix.join(root, '/sys/fs/cgroup', mount, folder), version));
+      }
       if (folder === '/') break;
     }
   }

@@ -11,8 +11,12 @@ import type { Group } from './group.js';
 import { Thread, type ThreadListener } from './thread.js';
 import type { WorkerExitEvent } from './types.js';
 
-/** `terminate()` takes a few milliseconds, unless the thread is inside a native call. */
-const STUCK_AFTER_MS = 250;
+/**
+ * `terminate()` takes a few milliseconds, unless the thread is inside a native call. The wait is counted in turns of
+ * the event loop, since a busy main thread would meet one long timer before the `exit` that is waiting for it.
+ */
+const STUCK_AFTER_LOOKS = 10;
+const STUCK_LOOK_MS = 50;
 /** How long a thread that should leave may take over loading, `teardown` and its own timers. */
 const LEAVE_LIMIT_MS = 30_000;
 const FIRST_RESPAWN_MS = 10;
@@ -100,7 +104,10 @@ export class Crew implements ThreadListener {
     thread.worker.terminate();
     // `terminate` makes the thread keep the process alive, which a stuck one must not.
     thread.worker.unref();
-    this.limitEnding(thread, STUCK_AFTER_MS, () => this.giveUpOn(thread));
+    let looks = 0;
+    const look = (): void =>
+      looks++ < STUCK_AFTER_LOOKS ? this.limitEnding(thread, STUCK_LOOK_MS, look) : this.giveUpOn(thread);
+    look();
   }
 
   /** Ends every thread, after its `teardown` or at once, and starts no more. */
@@ -141,9 +148,10 @@ export class Crew implements ThreadListener {
     const gentle = thread.ending !== undefined && thread.cause === undefined;
     const cause =
       thread.cause ?? new SkuaError('SKUA_WORKER_EXIT', `Worker ${thread.workerId} exited with code ${exitCode}`);
-    coordinator.timers.cancel(thread.timer);
     group.relay.reclaim(thread.berth);
     const hadWork = group.watchdog.reclaim(thread, cause);
+    // Only now, since a listener in there may have terminated this thread again.
+    coordinator.timers.cancel(thread.timer);
     coordinator.counts.stolenByExited += thread.stolen();
     this.berths[thread.berth] = undefined;
     this.threads = this.threads.filter((other) => other !== thread);

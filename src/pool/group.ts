@@ -92,11 +92,11 @@ export class Group {
     for (const { lane } of this.routes) {
       seated += lane.index < FIRST_OWN_LANE ? lane.occupied : Math.min(lane.occupied, concurrency);
     }
-    return Math.max(0, Math.min(seated, this.capacity - this.watchdog.fencedCount()));
+    return Math.max(0, Math.min(seated, this.capacity - this.watchdog.fencedSeats()));
   }
 
   hasFreeSeat(): boolean {
-    return this.seated() + this.watchdog.fencedCount() < this.capacity;
+    return this.seated() + this.watchdog.fencedSeats() < this.capacity;
   }
 
   /** Publishes an item whose input is inline or stored, or queues it behind those that wait for the same lane. */

@@ -65,7 +65,10 @@ export class Inputs {
     if (externals === undefined) return stored;
     encoder.reset();
     try {
-      stored.externals = structuredClone(externals, { transfer: externals.slice(0, transferred) as Transferable[] });
+      const transfer = externals.slice(0, transferred) as Transferable[];
+      // Node 20 would send a detached buffer as an empty one. A view on it throws.
+      for (const moved of transfer) if (moved instanceof ArrayBuffer) new Uint8Array(moved);
+      stored.externals = structuredClone(externals, { transfer });
     } catch (cause) {
       throw refusedByPort('input', cause);
     }

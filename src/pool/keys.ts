@@ -82,7 +82,7 @@ export class Keys {
       task,
       input,
       options,
-      { ...terms, key, watched: canCancel(options), onProgress: options.onProgress && report },
+      { ...terms, key, watched: canCancel(options), onProgress: report },
       (result) => this.succeed(entry, result),
       (error) => this.fail(entry, error),
     );

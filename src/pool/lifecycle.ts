@@ -3,7 +3,7 @@ import { warn } from './callbacks.js';
 import { invalidOption } from './checks.js';
 import type { Coordinator } from './coordinator.js';
 import type { Settle } from './item.js';
-import { watchStaleness } from './staleness.js';
+import { checkStaleNames, watchStaleness } from './staleness.js';
 
 /** A parallel loop, as the pool's closing sees it. */
 export interface ActiveLoop {
@@ -50,9 +50,9 @@ export class Lifecycle {
     return new SkuaError('SKUA_LOAD_FAILED', `${problem}: ${describeError(this.loadFailure.cause)}`, this.loadFailure);
   }
 
-  /** Whether a caller waits for threads to load or end, so that the process must not exit. */
+  /** Whether a caller waits for threads to load or end, or for room, so that the process must not exit. */
   isAwaited(): boolean {
-    return this.startWaiters.length > 0 || this.endWaiters.length > 0;
+    return this.startWaiters.length > 0 || this.endWaiters.length > 0 || this.coordinator.meter.hasWaiters();
   }
 
   started(): Promise<void> {
@@ -93,7 +93,10 @@ export class Lifecycle {
   }
 
   threadLoaded(tasks: readonly string[]): void {
-    this.coordinator.tasks.learn(tasks);
+    if (this.coordinator.tasks.known === undefined) {
+      this.coordinator.tasks.learn(tasks);
+      checkStaleNames(this.coordinator);
+    }
     this.check();
   }
 

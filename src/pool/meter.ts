@@ -65,6 +65,11 @@ export class Meter {
   whenLow(callback: () => void): void {
     this.waiters.push(callback);
     this.announcePressure();
+    this.coordinator.pump.kick();
+  }
+
+  hasWaiters(): boolean {
+    return this.waiters.length > 0;
   }
 
   /** After items have settled. */
@@ -85,7 +90,8 @@ export class Meter {
     let bytes = 0;
     for (const { ledger } of this.coordinator.groups) {
       for (const item of ledger.currentItems()) {
-        if (item.slot >= 0 && ledger.claimantOf(item.slot) !== NO_OWNER) bytes += item.size;
+        if (item.slot >= 0 && ledger.claimantOf(item.slot) !== NO_OWNER)
+          bytes += item.size + (item.extras?.movedBytes ?? 0);
       }
     }
     return bytes;

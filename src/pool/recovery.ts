@@ -18,6 +18,9 @@ export type Blame = 'charged' | 'suspect' | 'bystander';
 /** Of an item that is retried without end, only the latest failures are kept. */
 const MAX_FAILURES_KEPT = 1000;
 
+/** As opposed to an error or a timeout, which are tried again only if `retryOnError` says so. */
+const isLoss = ({ reason }: FailedAttempt): boolean => reason === 'crash' || reason === 'lease';
+
 /** Decides what follows a failed attempt: the item's error, another delivery, or the dead letters. */
 export class Recovery {
   readonly budget: RetryBudget;
@@ -43,7 +46,7 @@ export class Recovery {
     const { policy } = extras;
     // An at-most-once item may have started, whoever was to blame.
     const charged = blame === 'charged' || policy.maxAttempts === 1;
-    const isError = charged && (failure.reason === 'error' || failure.reason === 'timeout');
+    const isError = charged && !isLoss(failure);
     if (isError && !this.retries(policy, failure.cause)) coordinator.fail(item, failure.cause);
     else if (coordinator.lifecycle.isStopped) coordinator.fail(item, coordinator.lifecycle.refusal());
     if (item.slot === SETTLED) return;
@@ -72,8 +75,8 @@ export class Recovery {
     const { home } = extras;
     const charged = blame === 'charged';
     // An error waits from its first retry on. After a crash, the first redelivery is immediate.
-    const retry = extras.charged - (isError ? 1 : 2);
-    const delayMs = charged && retry >= 0 ? backoffMs(extras.policy.backoff, retry) : 0;
+    const waits = charged && (isError || extras.failures?.find(isLoss) !== failure);
+    const delayMs = waits ? backoffMs(extras.policy.backoff, extras.charged - (isError ? 1 : 2)) : 0;
     if (blame === 'suspect') extras.flags |= ALONE;
     const overtakes = (!isError || (extras.flags & ALONE) !== 0) && home.lane.index < FIRST_OWN_LANE;
     item.route = overtakes ? home.group.routes[REDELIVERY_LANE] : home;

@@ -2,6 +2,14 @@ import { now } from '../clock.js';
 import { warn } from './callbacks.js';
 import type { Coordinator } from './coordinator.js';
 
+/** Once the module's tasks are known. */
+export function checkStaleNames({ settings, tasks }: Coordinator): void {
+  for (const task in settings.staleAfterMs) {
+    if (settings.extension.dynamicTasks || tasks.records.has(task)) continue;
+    warn(`staleAfterMs names "${task}", which is not a task of the module`);
+  }
+}
+
 /** Emits `stale` once for each stretch in which a task goes without a success for its `staleAfterMs`. */
 export function watchStaleness({ settings, tasks, timers, emit }: Coordinator): void {
   const since = now();
@@ -9,9 +17,6 @@ export function watchStaleness({ settings, tasks, timers, emit }: Coordinator): 
     let announcedFor: number | undefined;
     const check = (): void => {
       const record = tasks.records.get(task);
-      if (record === undefined && tasks.known !== undefined && !settings.extension.dynamicTasks && !announcedFor) {
-        warn(`staleAfterMs names "${task}", which is not a task of the module`);
-      }
       const lastSuccessAt = record?.completed ? record.lastSuccessAt : since;
       const stalenessMs = now() - lastSuccessAt;
       timers.after(stalenessMs < limitMs ? limitMs - stalenessMs : Math.max(limitMs, 10), check);

@@ -17,7 +17,7 @@ function stateOf(group: Group, thread: Thread): WorkerStats['state'] {
   // A worker that has claimed has loaded, even if its word of that is still on its way.
   if (runningOn(group, thread) > 0) return 'busy';
   if (!thread.loaded) return 'starting';
-  const hasOtherWork = group.watchdog.fencedCount() > 0 || group.offers.anyListed();
+  const hasOtherWork = group.watchdog.fencedSeats() > 0 || group.offers.anyListed();
   return hasOtherWork && ledger.parking.stateOf(thread.berth) === RUNNING ? 'busy' : 'idle';
 }
 

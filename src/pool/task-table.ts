@@ -42,7 +42,6 @@ export class TaskTable {
   }
 
   learn(tasks: readonly string[]): void {
-    if (this.known !== undefined) return;
     if (!this.dynamic) {
       const real = new Set(tasks);
       for (const record of this.records.values()) if (!real.has(record.name)) this.strays.push(record);

@@ -37,6 +37,8 @@ export class Watchdog {
   private readonly coordinator: Coordinator;
   private readonly group: Group;
   private readonly fenced = new Map<number, Fenced>();
+  /** The fenced slots of stuck threads, whose replacements have seats of their own. */
+  private readonly stranded = new Set<number>();
   private timer: Timer | undefined;
 
   constructor(coordinator: Coordinator, group: Group) {
@@ -46,6 +48,11 @@ export class Watchdog {
 
   fencedCount(): number {
     return this.fenced.size;
+  }
+
+  /** The seats that fenced attempts keep from other items. */
+  fencedSeats(): number {
+    return this.fenced.size - this.stranded.size;
   }
 
   fencedAttempt(slot: number): number {
@@ -84,6 +91,7 @@ export class Watchdog {
   endFence(slot: number): void {
     this.stopWaitingFor(slot);
     this.fenced.delete(slot);
+    this.stranded.delete(slot);
   }
 
   /** After a thread's `exit`. Says whether it had anything in flight. */
@@ -111,7 +119,9 @@ export class Watchdog {
       if (item.slot === slot) {
         lost.push(this.salvage(item, slot, thread, seat));
         this.fence(item, 'abort');
+        this.coordinator.observers.cutShort(item, slot, thread.workerId, 'crash', thread.cause);
       }
+      this.stranded.add(slot);
       this.stopWaitingFor(slot);
     }
     this.recover(lost, thread, claims, thread.cause);

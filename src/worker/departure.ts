@@ -35,9 +35,12 @@ export class Departure {
     this.tasksLeft--;
   }
 
-  checkHeap(): void {
+  /** Says whether the heap has a limit, which any one task may take it past. */
+  checkHeap(): boolean {
     const limit = this.host.boot.recycleHeapBytes;
-    if (limit !== Number.POSITIVE_INFINITY && getHeapStatistics().used_heap_size > limit) this.tasksLeft = 0;
+    if (limit === Infinity) return false;
+    if (getHeapStatistics().used_heap_size > limit) this.tasksLeft = 0;
+    return true;
   }
 
   /** With nothing in flight. */

@@ -154,7 +154,7 @@ export class Runner implements Loop {
     this.lapLength = Math.min(fitting, 2 * this.lapLength);
     this.lapStartedAt = time;
     this.lapDone = 0;
-    this.departure.checkHeap();
+    if (this.departure.checkHeap()) this.lapLength = 1;
   }
 
   /** False if the worker has yielded to its event loop. */

@@ -2,7 +2,7 @@ import { now } from '../clock.js';
 import { Region } from '../codec/index.js';
 import { SkuaError } from '../errors.js';
 import { letGo, refusedByPort, unpack } from '../parcel.js';
-import { BYTES, FINAL, KIND_MASK, MAIL, PARCEL, THROWN, TIMED, WAS_STOLEN } from '../protocol/format.js';
+import { BYTES, FINAL, KIND_MASK, MAIL, PARCEL, PROGRESS, THROWN, TIMED, WAS_STOLEN } from '../protocol/format.js';
 import { SLOT_COUNT } from '../protocol/layout.js';
 import type { AckSink } from '../protocol/ledger.js';
 import type { OutboxReader } from '../protocol/outbox.js';
@@ -86,7 +86,9 @@ export class Acks implements AckSink<Item> {
     const { extras } = item;
     const { slot, format } = ack;
     item.slot = IN_HAND;
-    if ((format & MAIL) !== 0) thread.readMail();
+    // The item's forked children may have reported progress from any worker.
+    if ((item.format & PROGRESS) !== 0) for (const other of group.crew.threads) other.readMail();
+    else if ((format & MAIL) !== 0) thread.readMail();
     coordinator.observers.acked(item.id, extras?.attempt ?? 1, item.slot !== SETTLED);
     if (item.slot === SETTLED) {
       thread.takeResult(slot);

@@ -23,7 +23,7 @@ import { isThenable, type Task } from './tasks.js';
  */
 const OVERDUE_CHUNK_MS = 2;
 /** Less work than this is finished sooner than it is handed to an idle worker. */
-const WORTH_SHARING_MS = 0.5;
+const WORTH_SHARING_MS = 1;
 /** A batch whose results have grown past this is handed back. */
 const MAX_RESULT_BYTES = 2 ** 24;
 /** In a seat's progress word while no batch has begun there. */

@@ -10,9 +10,6 @@ import type { Frame } from './fork/frame.js';
 import type { Host } from './host.js';
 import type { Task } from './tasks.js';
 
-/** No task has this name, so a context's first fork always looks its task up. */
-const NEVER_FORKED = '\0';
-
 type Fork = (name: string, input: unknown) => Frame;
 
 /** What few contexts need. */
@@ -21,8 +18,8 @@ class Extras {
   origin: Context;
   /** Of a stolen child and all that it forks. */
   ticket = NO_OFFER;
-  /** Of a stolen child that a `join` helps with. The joiner is buried under it, so cannot pass an abort down itself. */
-  joiner: Context | undefined = undefined;
+  /** Of a stolen child: its ancestor on this thread, which cannot pass an abort down while the child holds the thread. */
+  ancestor: Context | undefined = undefined;
   /** Async children between here and the item. */
   depth = 0;
   /** Frames up to this order were forked before this context's first. */
@@ -49,7 +46,7 @@ export class Context {
   readonly format: number;
   stolen = false;
   ended = false;
-  private forkName = NEVER_FORKED;
+  /** The task of the latest fork, which spares the next its look-up. */
   private forkTask: Task | undefined = undefined;
   private forker: Fork | undefined = undefined;
   private rare: Extras | undefined = undefined;
@@ -82,7 +79,7 @@ export class Context {
     // Once the attempt has ended, its seat or offer speaks of other work.
     if (this.ended || rare?.origin.ended) return false;
     if (rare !== undefined && rare.ticket !== NO_OFFER) {
-      return this.host.offers.phaseOf(rare.ticket) >= ABANDONED || rare.joiner?.aborted === true;
+      return this.host.offers.phaseOf(rare.ticket) >= ABANDONED || rare.origin.extras.ancestor?.aborted === true;
     }
     return (this.hint & WATCHED) !== 0 && this.host.claimant.seats.isSignalled(this.seat);
   }
@@ -151,13 +148,13 @@ export class Context {
   }
 
   hasForked(): boolean {
-    return this.forkName !== NEVER_FORKED;
+    return this.forkTask !== undefined;
   }
 
   /** After the task has returned: drops the children that it did not join. */
   dropChildren(): void {
     if (!this.hasForked()) return;
-    this.forkName = NEVER_FORKED;
+    this.forkTask = undefined;
     this.forks.dropAll(this, undefined);
     const { children } = this.extras;
     if (children?.size) for (const child of children) child.abort(abortError());
@@ -165,18 +162,18 @@ export class Context {
 
   private newForker(): Fork {
     return (name, input) => {
-      if (name !== this.forkName) this.lookUp(name);
-      return this.forks.push(this, this.forkTask as Task, input);
+      const known = this.forkTask;
+      return this.forks.push(this, known !== undefined && known.name === name ? known : this.lookUp(name), input);
     };
   }
 
-  private lookUp(name: string): void {
+  private lookUp(name: string): Task {
     const task = this.host.tasks.byName(name);
     if (task.missing) task.run(undefined, this);
     if (!this.hasForked()) this.extras.mark = this.forks.begin(this);
     // Each fork after the end must come this way, to be dropped.
-    if (!this.ended) this.forkName = name;
-    this.forkTask = task;
+    if (!this.ended) this.forkTask = task;
+    return task;
   }
 
   private beat(): void {

@@ -12,7 +12,7 @@ import type { Range, RangeOptions, ReduceOptions } from '../types.js';
 import { Loop, type Settlers } from './loop.js';
 
 /** No piece is more than this share of one worker's part, so that work bunched in a few indices still spreads. */
-const PIECES_PER_SEAT = 512;
+const PIECES_PER_SEAT = 1024;
 /** A span is handed back after this long, which lets other items in and bounds what a crash can undo. */
 const LONGEST_SPAN_MS = 50;
 
@@ -97,10 +97,11 @@ class RangeLoop extends Loop {
     }
   }
 
-  /** Divides a stretch among the workers that have no span of this loop. */
+  /** Divides a stretch among the seats that have no span of this loop: two each, as handing one back takes time. */
   private share(start: number, end: number, attempt: number): void {
     const size = end - start;
-    const count = Math.max(1, Math.min(this.group.capacity - this.items.size, Math.floor(size / this.grain)));
+    const idle = this.group.capacity - this.items.size;
+    const count = Math.max(1, Math.min(idle > 1 ? 2 * idle : 1, Math.floor(size / this.grain)));
     const each = Math.floor(size / count);
     for (let part = 0; part < count; part++) {
       this.submitSpan(start + part * each, part === count - 1 ? end : start + (part + 1) * each, attempt);

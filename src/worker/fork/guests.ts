@@ -59,8 +59,7 @@ export class Guests {
     return this.take(this.findDescendantOf(ancestor));
   }
 
-  /** `joiner` is the context whose `join` this thread is inside, if any. */
-  runStolen(joiner?: Context): void {
+  runStolen(): void {
     const ticket = this.stolen;
     const child = this.payloads.read(ticket, inputKey(ticket), CHILD_PARTS) as Child | undefined;
     if (child === undefined) {
@@ -73,7 +72,7 @@ export class Guests {
     context.context = callerContext;
     context.extras.ticket = ticket;
     context.extras.depth = depth + 1;
-    context.extras.joiner = joiner;
+    context.extras.ancestor = this.forks.stock.ancestorOf(ticket);
     const { run } = this.host.tasks.byName(name);
     let outcome: unknown;
     let flags = 0;

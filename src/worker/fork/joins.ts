@@ -69,7 +69,7 @@ export class Joins {
     if (sibling?.state === PRIVATE) sibling.runHere();
     if (sibling !== undefined) return true;
     if (!guests.stealDescendantOf(ticket)) return false;
-    guests.runStolen(frame.context);
+    guests.runStolen();
     return true;
   }
 

@@ -2,6 +2,7 @@ import { now } from '../../clock.js';
 import { FINAL, PARCEL, PROGRESS, THROWN, WAS_ASYNC } from '../../protocol/format.js';
 import { DONE, NO_OFFER, OFFERED, RETURNED } from '../../protocol/offers.js';
 import { PARKED, SEARCHING, WAITING } from '../../protocol/parking.js';
+import type { Context } from '../context.js';
 import type { Host } from '../host.js';
 import type { Forks } from './forks.js';
 import { type Frame, FULFILLED, PRIVATE, REJECTED, SHARED } from './frame.js';
@@ -55,6 +56,11 @@ export class Stock {
   hasChildOf(rootId: number): boolean {
     for (const { context } of this.entries.keys()) if ((context.itemId | 0) === rootId) return true;
     return false;
+  }
+
+  /** The context here whose stolen child another worker's offer descends from, if any. */
+  ancestorOf(offer: number): Context | undefined {
+    return this.frames().find((frame) => this.host.offers.descendsFrom(offer, this.ticketOf(frame)))?.context;
   }
 
   hasNews(): boolean {

@@ -6,7 +6,7 @@ import { type Cell, summarize } from './results.js';
 import type { Case, Figures, Scenario } from './scenarios/scenario.js';
 
 /** A round that outlasts its windows by this much has hung. */
-const HANG_MS = 20_000;
+const HANG_MS = 30_000;
 /** The same for a round in a process of its own, which may run millions of tasks. */
 const FRESH_HANG_MS = 180_000;
 

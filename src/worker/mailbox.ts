@@ -11,7 +11,9 @@ const LONGEST_NAP_MS = 2;
 export class Mailbox {
   private readonly port: MessagePort;
   private readonly pillow = new Int32Array(new SharedArrayBuffer(4));
-  private handle: (message: ToWorker) => void = () => {};
+  /** What came while the task module was loading. */
+  private readonly unread: ToWorker[] = [];
+  private handle: (message: ToWorker) => void = (message) => this.unread.push(message);
   private flag = 0;
 
   constructor(port: MessagePort) {
@@ -26,6 +28,7 @@ export class Mailbox {
 
   onMessage(handle: (message: ToWorker) => void): void {
     this.handle = handle;
+    for (const message of this.unread.splice(0)) handle(message);
   }
 
   post(message: ToCoordinator, moved: readonly object[] = []): void {

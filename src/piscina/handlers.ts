@@ -1,29 +1,45 @@
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+import { extname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { importModule } from '../worker/load.js';
 
 export type Handler = (input: unknown) => unknown;
+type Exports = Record<string, unknown>;
 
-/** Whatever `require` returned, seen as a module: without `__esModule`, it is its own default export. */
-function requireExport(filename: string, name: string): unknown {
-  const exported = createRequire(resolve('index.js'))(filename);
-  if (exported?.__esModule) return typeof exported === 'function' ? exported : exported[name];
-  if (name === 'default') return exported;
-  return Object.hasOwn(exported, name) ? exported[name] : undefined;
+const imported = new Map<string, Exports>();
+
+/** Reads a CommonJS module's exports as an ES module's: without `__esModule`, they are their own default export. */
+function exportOf(exports: Exports, name: string): unknown {
+  if (exports?.__esModule) return typeof exports === 'function' ? exports : exports[name];
+  if (name === 'default') return exports;
+  return Object.hasOwn(Object(exports), name) ? exports[name] : undefined;
+}
+
+async function requireExport(filename: string, name: string): Promise<unknown> {
+  const load = createRequire(resolve('index.js'));
+  const extension = extname(filename);
+  // `require` would take TypeScript that it has no hook for as JavaScript, and `import` would remember the failure.
+  if (extension === '.mjs' || (/^\.([cm]?ts|tsx)$/.test(extension) && !(extension in load.extensions))) return;
+  try {
+    return await exportOf(load(filename), name);
+  } catch {
+    // If the file is at fault and not the way of loading it, `import` says so too.
+    return undefined;
+  }
+}
+
+async function importExport(filename: string, name: string): Promise<unknown> {
+  const exports = imported.get(filename) ?? (await importModule(pathToFileURL(filename).href));
+  imported.set(filename, exports);
+  const found = await exports[name];
+  return typeof found === 'function' ? found : exportOf(exports.default as Exports, name);
 }
 
 /** Finds a file's handler as piscina does: by `require`, and failing that by `import`. An export may be a promise of it. */
 export async function findHandler(filename: string, name: string): Promise<Handler | undefined> {
-  let handler: unknown;
-  try {
-    if (!filename.endsWith('.mjs')) handler = await requireExport(filename, name);
-  } catch {
-    // If the file is at fault and not the way of loading it, `import` says so too.
+  for (const find of [requireExport, importExport]) {
+    const handler = await find(filename, name);
+    if (typeof handler === 'function') return handler as Handler;
   }
-  if (typeof handler !== 'function') {
-    const exported = await importModule(pathToFileURL(filename).href);
-    handler = typeof exported === 'function' ? exported : await exported[name];
-  }
-  return typeof handler === 'function' ? (handler as Handler) : undefined;
+  return undefined;
 }

@@ -16,12 +16,9 @@ import type { CloseOptions, FilledOptions, Options, PiscinaHistogram, RunOptions
 const NO_OPTIONS = Object.freeze({});
 
 /** An option that was added to a prototype is not the caller's. */
-function own<Name extends keyof RunOptions>(
-  options: RunOptions,
-  name: Name,
-): NonNullable<RunOptions[Name]> | undefined {
+function own<Name extends keyof RunOptions>(options: RunOptions, name: Name): RunOptions[Name] {
   const value = options[name];
-  return value !== undefined && value !== null && Object.hasOwn(options, name) ? value : undefined;
+  return value !== undefined && Object.hasOwn(options, name) ? value : undefined;
 }
 
 function checkIsObject(options: unknown): void {
@@ -159,7 +156,7 @@ export class Piscina<Input = any, Result = any> extends EventEmitterAsyncResourc
     const transferList = own(options, 'transferList');
     const filename = own(options, 'filename') ?? this.#options.filename;
     const name = own(options, 'name') ?? this.#options.name;
-    const signal = own(options, 'signal');
+    const signal = own(options, 'signal') ?? undefined;
     if (transferList !== undefined && !Array.isArray(transferList)) {
       throw new TypeError('transferList argument must be an Array');
     }

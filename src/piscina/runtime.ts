@@ -15,6 +15,7 @@ const MAX_IN_FLIGHT = 65_536;
 const SPARE_PLACES = 4;
 /** Half of the pool's table of task names, in characters. */
 const NAME_BUDGET = 2 ** 19;
+const LONGEST_NAME = 2 ** 15;
 
 /** A module without a file, so that the layer still works inside a bundle. The last line keeps it out of stack traces. */
 const TASK_MODULE = `await ${source};
@@ -109,8 +110,8 @@ export class Runtime {
 
   private addTask(filename: string, name: string): string {
     const task = taskOf(filename, name);
-    this.nameBudget -= task.length + 2;
-    if (this.nameBudget < 0) return ANY_HANDLER;
+    if (task.length > Math.min(LONGEST_NAME, this.nameBudget)) return ANY_HANDLER;
+    this.nameBudget -= task.length + 1;
     this.tasks.set(filename, (this.tasks.get(filename) ?? new Map<string, string>()).set(name, task));
     return task;
   }

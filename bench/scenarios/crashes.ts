@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Worker } from 'node:worker_threads';
 import { POOLS } from '../contenders/index.js';
+import { startCpuMeter } from '../measured/meters.js';
 import type { Session } from '../measured/session.js';
 import type { Doom } from '../tasks/common.js';
 import type * as skuaTasks from '../tasks/skua-only.js';
@@ -8,8 +9,10 @@ import { checkEqual, type Figures, listOf, type Scenario } from './scenario.js';
 
 export const CRASH_TASKS = 500;
 const CRASH_EVERY = 100;
-/** What is still unsettled after this long without any task settling is taken to hang. */
-const SILENCE_MS = 3000;
+/** Tasks hang if none settles for this long, in a process that does next to nothing. */
+const SILENCE_MS = 2000;
+/** Above this share of a core, a silent pool may still be starting a thread on a busy machine. */
+const IDLE_CPU = 0.002;
 
 async function countOutcomes(session: Session, by: Doom['by'], fatalAttempts: number): Promise<Figures> {
   const driver = await session.driver();
@@ -19,7 +22,6 @@ async function countOutcomes(session: Session, by: Doom['by'], fatalAttempts: nu
   let rejected = 0;
   let uncaught = 0;
   process.on('uncaughtException', () => uncaught++);
-  let lastSettledAt = performance.now();
   const submit = async (id: number): Promise<void> => {
     const fatal = id % CRASH_EVERY === CRASH_EVERY / 2;
     try {
@@ -27,12 +29,16 @@ async function countOutcomes(session: Session, by: Doom['by'], fatalAttempts: nu
     } catch {
       rejected++;
     }
-    lastSettledAt = performance.now();
   };
-  listOf(CRASH_TASKS, submit);
+  const allSettled = Promise.all(listOf(CRASH_TASKS, submit));
 
   const unsettled = (): number => CRASH_TASKS - results.size - rejected;
-  while (unsettled() > 0 && performance.now() - lastSettledAt < SILENCE_MS) await sleep(10);
+  for (let hung = false; unsettled() > 0 && !hung; ) {
+    const before = unsettled();
+    const readCpu = startCpuMeter();
+    await Promise.race([allSettled, sleep(SILENCE_MS)]);
+    hung = unsettled() === before && readCpu().cpuMs < SILENCE_MS * IDLE_CPU;
+  }
   for (const [id, result] of results) checkEqual(result, id);
   return { completed: results.size, rejected, hanging: unsettled(), uncaught };
 }
@@ -42,8 +48,8 @@ export const crashes: Scenario = {
   title: 'Crashes',
   method:
     `${CRASH_TASKS} tasks, of which 1% end their thread, by \`process.exit\` or by throwing from a callback. ` +
-    `A task hangs if it is unsettled after ${SILENCE_MS / 1000} s of silence. An uncaught error is one on the main ` +
-    'thread, which would have ended the process. The peers make one attempt.',
+    `A task hangs if it is unsettled after ${SILENCE_MS / 1000} s in which the pool did nothing. ` +
+    'An uncaught error is one on the main thread, which would have ended the process. The peers make one attempt.',
   contenders: POOLS,
   fresh: true,
   untimed: true,

@@ -234,8 +234,8 @@ export class Changeset {
   #updateRuns(rows: readonly Row[]): Promise<unknown> {
     return this.transaction.rows(
       `UPDATE runs SET state = next.state, dead = next.dead, finished_at = next.finished_at, message = next.message::uuid,
-         queue = next.queue,
-         due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes, ledger = coalesce(next.ledger, runs.ledger),
+         queue = next.queue, due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes,
+         ledger = coalesce(next.ledger, runs.ledger),
          outcome = CASE WHEN next.keeps_outcome THEN runs.outcome ELSE next.outcome END
        FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::float8[], $7::float8[], $8::float8[],
          $9::bytea[], $10::bool[], $11::bytea[], $12::text[])

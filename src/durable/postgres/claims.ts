@@ -51,7 +51,11 @@ export class Claims {
         const deliveries = await this.#fetch(transaction, due, limit);
         const fitting = countWithin(deliveries, request.maxBytes);
         if (fitting === deliveries.length) {
-          return { found: await read(transaction, deliveries), now: transaction.now, more: limit < request.limit };
+          return {
+            found: await this.#read(transaction, deliveries),
+            now: transaction.now,
+            more: limit < request.limit,
+          };
         }
         // Rare, and the only way to give messages back that does not count as a lost claim.
         await transaction.rows('ROLLBACK AND CHAIN');
@@ -122,6 +126,22 @@ export class Claims {
     return deliveries.sort((a, b) => b.rank - a.rank || (a.run < b.run ? -1 : 1));
   }
 
+  async #read(transaction: Transaction, deliveries: readonly (Delivery & Note)[]): Promise<[Delivery, ClaimedRow][]> {
+    if (deliveries.length === 0) return [];
+    const rows = await transaction.rows<ClaimedRow>(
+      `SELECT ${IDENTITY_COLUMNS}, name, key, created_at AS "createdAt", wakes, input, options, ledger
+       FROM runs WHERE id = ANY ($1::text[])`,
+      [texts(deliveries.map(({ run }) => run))],
+    );
+    const byId = new Map(rows.map((row) => [row.id, row]));
+    // A message whose run somebody has deleted by hand would otherwise come back after every lease.
+    const orphans = deliveries.filter(({ run }) => !byId.has(run));
+    await this.#queue.remove(transaction, orphans);
+    return deliveries
+      .filter(({ run }) => byId.has(run))
+      .map((delivery) => [delivery, byId.get(delivery.run) as ClaimedRow]);
+  }
+
   #hold({ queue, message, retryCount }: Delivery, row: ClaimedRow): Claim {
     const { name, key, createdAt, wakes, input, options, ledger, ...run } = row;
     const token = `${message}:${retryCount}`;
@@ -143,20 +163,4 @@ function countWithin(notes: readonly Note[], maxBytes: number): number {
   let count = 0;
   for (let bytes = 0; count < notes.length && (count === 0 || bytes < maxBytes); count++) bytes += notes[count].bytes;
   return count;
-}
-
-async function read(
-  transaction: Transaction,
-  deliveries: readonly (Delivery & Note)[],
-): Promise<[Delivery, ClaimedRow][]> {
-  if (deliveries.length === 0) return [];
-  const rows = await transaction.rows<ClaimedRow>(
-    `SELECT ${IDENTITY_COLUMNS}, name, key, created_at AS "createdAt", wakes, input, options, ledger
-     FROM runs WHERE id = ANY ($1::text[])`,
-    [texts(deliveries.map(({ run }) => run))],
-  );
-  const byId = new Map(rows.map((row) => [row.id, row]));
-  return deliveries
-    .filter(({ run }) => byId.has(run))
-    .map((delivery) => [delivery, byId.get(delivery.run) as ClaimedRow]);
 }

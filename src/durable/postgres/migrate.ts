@@ -54,9 +54,10 @@ export async function migrate(
       await transaction.rows('UPDATE skua_store SET version = $1', [migrations.length]);
     });
   }
+  if (await queue.isInstalled()) return queue.start();
   // pg-boss takes a lock of its own, but the loser of that race recovers by reading an error's English text.
   await database.transaction(async (transaction) => {
-    if (!(await queue.isInstalled())) await takeTurn(transaction, settings);
+    await takeTurn(transaction, settings);
     await queue.start();
   });
 }

@@ -94,6 +94,26 @@ it('takes the extremes of time, and keys of any length', async () => {
   expect([(await store.claim(TASKS)).claims, await store.prune(Infinity, 10)]).toEqual([[], 0]);
 });
 
+it('refuses a write that is too large for the server, and takes the one beside it', async () => {
+  const store = await database.open();
+  const input = Buffer.alloc(64 * 2 ** 20);
+  const [small, huge] = [[job(store)], Array.from({ length: 17 }, () => job(store, { input }))];
+  expect(await Promise.allSettled([store.add(small), store.add(huge)])).toMatchObject([
+    { value: ids(small) },
+    { reason: { code: 'SKUA_STORE_FAILED', message: expect.stringContaining('500 MiB') } },
+  ]);
+});
+
+it('drops the message of a run that was deleted by hand', async () => {
+  const schema = database.newSchema();
+  const store = await database.open(schema);
+  const [deleted, kept] = await store.add([job(store), job(store)]);
+  await database.sql(`DELETE FROM ${schema}.runs WHERE id = $1`, [deleted]);
+  expect(ids((await store.claim(TASKS)).claims)).toEqual([kept]);
+  expect(await database.sql(`SELECT data->>'run' AS run FROM ${schema}_boss.job`)).toEqual([{ run: kept }]);
+  expect((await store.summary()).runs).toMatchObject([{ state: 'running', count: 1 }]);
+});
+
 it("takes the time from the database, whatever this machine's clock says", async () => {
   const store = await database.open();
   const before = await store.now();

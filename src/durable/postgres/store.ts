@@ -179,8 +179,7 @@ export class PostgresStore implements Store {
     this.#feed.close();
     // If the database cannot be reached, the leases run out instead.
     await this.#abandonClaims().catch(() => {});
-    await this.#upkeep.stop();
-    await this.#queue.stop();
+    await Promise.all([this.#upkeep.stop(), this.#queue.stop()]);
     await this.#database.close();
   }
 

@@ -1,4 +1,4 @@
-import { availableParallelism } from 'node:os';
+import { usableCores } from '../src/pool/cores.js';
 import { compute } from './tasks/common.js';
 
 /** How a run measures. Every process of the run gets the same one. */
@@ -34,5 +34,5 @@ function calibrate(): number {
 }
 
 export function makePlan(chosen: Pick<Plan, 'full' | 'threads' | 'settings'> & Partial<Plan>): Plan {
-  return { ...(chosen.full ? FULL : QUICK), cores: availableParallelism(), stepsPerMs: calibrate(), ...chosen };
+  return { ...(chosen.full ? FULL : QUICK), cores: usableCores(), stepsPerMs: calibrate(), ...chosen };
 }

@@ -21,6 +21,7 @@ async function echoNumbers(driver: Driver, count: number): Promise<void> {
 }
 
 const residentMb = (): number => settledMemory().rss / MB;
+const heapMb = (): number => settledMemory().heapUsed / MB;
 const peakMb = (): number => process.resourceUsage().maxRSS / 1024;
 
 export const memory: Scenario = {
@@ -52,10 +53,13 @@ function* countTo(end: number): Generator<number> {
 export function longRuns({ full }: Plan): Scenario {
   const tasks = full ? 20_000_000 : 4_000_000;
   const elements = 10_000_000;
+  // A tenth of these fills the trace.
+  const traced = 1_200_000;
   return {
     name: 'soak',
     title: 'Memory over a long run',
-    method: 'Resident memory: after a collection for `run`, and the peak so far for `stream`.',
+    method:
+      'For `run`, resident memory after a collection. For `stream`, its peak so far. For `recordTrace`, the heap in use.',
     contenders: ['skua'],
     fresh: true,
     maxRounds: 1,
@@ -82,6 +86,24 @@ export function longRuns({ full }: Plan): Scenario {
           }
           checkEqual(index, elements, 'the number of results');
           return { earlyMb, finalMb: peakMb() };
+        },
+      },
+      {
+        name: `recordTrace, ${formatNumber(traced)} tasks`,
+        async measure(session) {
+          const { recordTrace } = await import('skua/observe');
+          const recording = recordTrace(await session.skua());
+          const driver = await session.driver();
+          await echoNumbers(driver, traced * 0.1);
+          const earlyMb = heapMb();
+          await echoNumbers(driver, traced * 0.9);
+          const finalMb = heapMb();
+          checkEqual(
+            (await recording.stop()).traceEvents.some(({ name }) => name === 'echo'),
+            true,
+            'the trace',
+          );
+          return { earlyMb, finalMb };
         },
       },
     ],

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { availableParallelism } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describeError, SkuaError } from '../../errors.js';
+import { usableCores } from '../../pool/cores.js';
 import { type Command, parseArguments, parseInteger, UsageError } from '../command.js';
 import { formatCount } from '../figures.js';
 import { ProgressBar } from '../terminal.js';
@@ -47,7 +47,7 @@ export const benchCommand: Command = {
     const { values, positionals } = parseArguments(args, OPTIONS);
     if (positionals.length !== 2) throw wrongPositionals(positionals);
     const [module, task] = positionals;
-    const cores = availableParallelism();
+    const cores = usableCores();
     const threadCounts = values.threads === undefined ? defaultThreadCounts(cores) : parseThreadCounts(values.threads);
     const durationMs = parseInteger('--duration', values.duration, 1, MAX_DURATION_MS);
     const format = parseFormat(values['input-as'], values.input);

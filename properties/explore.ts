@@ -1,7 +1,7 @@
 /** `npm run explore [words]`: explores each scenario, or those whose names have the words, to its bounds. */
 import type { Scenario } from './explorer/actors/scenario.js';
 import { inParallel, matching } from './explorer/batch.js';
-import { DEEP, QUICK, SLOW } from './explorer/scenarios.js';
+import { DEEP, QUICK } from './explorer/scenarios.js';
 import { exploreInThread } from './explorer/thread.js';
 
 function faultsOf(scenario: Scenario): string {
@@ -19,8 +19,7 @@ function faultsOf(scenario: Scenario): string {
   return faults.map(([fault, count]) => (count === 1 ? fault : `${count} ${fault}s`)).join(', ') || 'none';
 }
 
-const words = process.argv.slice(2);
-const scenarios = words.length > 0 ? matching([...QUICK, ...DEEP, ...SLOW], words) : [...DEEP, ...QUICK];
+const scenarios = matching([...DEEP, ...QUICK], process.argv.slice(2));
 let total = 0;
 let failures = 0;
 

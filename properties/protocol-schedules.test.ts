@@ -37,23 +37,26 @@ const item = fc
   })
   .map(({ task, ...rest }) => ({ ...rest, ...task, suspect: rest.lane === REDELIVERY_LANE && rest.watched }));
 
-const scenario = fc.record({
-  name: fc.constant('chosen by fast-check'),
-  workers: fc.integer({ min: 3, max: 4 }),
-  items: fc.array(item, { minLength: 1, maxLength: 10, size: 'max' }),
-  slots: fc.constantFrom(1, 2, 4),
-  batch: fc.integer({ min: 1, max: 4 }),
-  seats: fc.integer({ min: 1, max: 3 }),
-  offers: fc.integer({ min: 1, max: 3 }),
-  kills: upTo(4),
-  overflows: upTo(1),
-  stalls: upTo(2),
-  throws: upTo(2),
-  retirements: upTo(1),
-  parked: fc.boolean(),
-  spins: fc.boolean(),
-  dozes: fc.boolean(),
-});
+const scenario = fc
+  .record({
+    name: fc.constant('chosen by fast-check'),
+    workers: fc.integer({ min: 3, max: 4 }),
+    items: fc.array(item, { minLength: 1, maxLength: 10, size: 'max' }),
+    slots: fc.constantFrom(1, 2, 4),
+    batch: fc.integer({ min: 1, max: 4 }),
+    seats: fc.integer({ min: 1, max: 3 }),
+    offers: fc.integer({ min: 1, max: 3 }),
+    kills: upTo(4),
+    overflows: upTo(1),
+    stalls: upTo(2),
+    throws: upTo(2),
+    retirements: upTo(1),
+    parked: fc.boolean(),
+    spins: fc.boolean(),
+    dozes: fc.boolean(),
+    ownLaneFirst: fc.boolean(),
+  })
+  .map((chosen) => ({ ...chosen, ownLaneFirst: chosen.ownLaneFirst && chosen.seats === 1 }));
 
 const burst = fc.record({
   pick: upTo(23),

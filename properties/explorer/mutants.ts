@@ -75,6 +75,10 @@ const claiming = [
     'this.occupiedOwnLanes === 0',
     'true',
   ]),
+  mutant('a normal item that overtakes an own one', 'claimant.ts', 'own lane first', /started ahead of/, [
+    'if (this.ownLaneFirst &&',
+    'if (false &&',
+  ]),
 ];
 
 const acking = [

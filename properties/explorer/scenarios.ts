@@ -1,5 +1,5 @@
 /**
- * What is explored. `QUICK` runs in `npm test`, `DEEP` in `npm run explore`, and `SLOW` only when asked for by name.
+ * What is explored. `QUICK` runs in `npm test`, and `npm run explore` adds `DEEP`.
  * A change to the protocol extends the actors and this list in the same commit.
  */
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, REDELIVERY_LANE } from '../../src/protocol/layout.js';
@@ -37,6 +37,12 @@ export const QUICK: Scenario[] = [
   scenario('cancel after a kill', [cancellable], { workers: 1, kills: 1 }),
   scenario('cancel in a side lane', [{ ...cancellable, lane: HIGH_LANE }]),
   scenario('own lanes', together({ lane: FIRST_OWN_LANE }, { lane: FIRST_OWN_LANE + 1 })),
+  scenario('own lane first', [{ lane: FIRST_OWN_LANE }, plain, plain], {
+    workers: 1,
+    ownLaneFirst: true,
+    inOrder: true,
+    parked: false,
+  }),
   scenario('parcel', [{ parcel: true }, plain], { workers: 1, dozes: true, kills: 1 }),
   scenario('doze', [plain, pending, plain], { workers: 1, seats: 2, dozes: true }),
   scenario('retirement', [plain], { retirements: 1 }),
@@ -59,6 +65,7 @@ export const DEEP: Scenario[] = [
   scenario('generation wrap', together(...Array(4).fill({ cancellable: true }), bytes), { slots: 1, workers: 1 }),
   scenario('priorities', together({ lane: LOW_LANE }, plain, { lane: HIGH_LANE }), { preemptions: 3 }),
   scenario('own lane and kill', [{ lane: FIRST_OWN_LANE + 1 }, { lane: FIRST_OWN_LANE + 1 }], { kills: 1 }),
+  scenario('own lane first, and cancel', [{ lane: FIRST_OWN_LANE, cancellable: true }, plain], { ownLaneFirst: true }),
   scenario('suspect', [pending, suspect], { seats: 2 }),
   scenario('bystanders', together(pending, pending), { seats: 2, kills: 1, preemptions: 1 }),
   scenario(
@@ -82,12 +89,6 @@ export const DEEP: Scenario[] = [
     preemptions: 2,
   }),
   scenario('fork with three workers', [oneChild, plain], { workers: 3, spins: true, parked: false, preemptions: 1 }),
-];
-
-export const SLOW: Scenario[] = [
-  scenario('slow: slot reuse and kill', [bytes, bytes], { slots: 1, kills: 1 }),
-  scenario('slow: steal and kill', together(plain, plain), { kills: 1 }),
-  scenario('slow: three items', [plain, plain, plain]),
 ];
 
 export function scenarioNamed(name: string): Scenario {

@@ -54,6 +54,8 @@ export interface Scenario {
   timers?: number;
   /** Nothing is submitted until every worker has parked. Otherwise each may start at any time. */
   parked?: boolean;
+  /** Workers let no normal item overtake an earlier one in their own lane. */
+  ownLaneFirst?: boolean;
   /** An idle worker may spin before it parks. */
   spins?: boolean;
   /** The coordinator dozes after it has drained something, and sleeps only when it has not. */

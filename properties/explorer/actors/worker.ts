@@ -71,6 +71,7 @@ export class Worker {
     this.doorbell = new Doorbell(world.doorbell);
     this.claimant = new Claimant(world.memory, this.doorbell, berth, berth, () => this.readClock());
     this.claimant.batchLimit = world.scenario.batch ?? 2;
+    this.claimant.ownLaneFirst = world.scenario.ownLaneFirst ?? false;
     this.forks = new Forks(world, berth, this.claimant);
     this.attempts = new Array(world.memory.layout.shape.seats).fill(undefined);
     this.signalsSeen = this.claimant.seats.signalCount();

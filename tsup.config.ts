@@ -27,11 +27,18 @@ const sharedEntriesPlugin: Plugin = {
   },
 };
 
+/** Where `tsc -p tsconfig.types.json` has put each library's declarations. */
+const DECLARATIONS = Object.fromEntries(
+  Object.entries(ENTRIES)
+    .filter(([name]) => name !== 'cli')
+    .map(([name, file]) => [name, file.replace(/^src(.*)\.ts$/, '.cache/types$1.d.ts')]),
+);
+
 export default defineConfig({
   entry: ENTRIES,
   format: ['esm', 'cjs'],
   target: 'node20',
-  dts: true,
+  dts: { entry: DECLARATIONS },
   clean: true,
   splitting: false,
   sourcemap: true,

@@ -143,7 +143,7 @@ describe.each(['esbuild', 'webpack', 'vite'])('bundled by %s', (bundler) => {
     await run(at('bundled'), process.execPath, 'build.js', bundler, format, folder);
     expect((await readdir(folder)).sort()).toEqual([`main.${extension}`, `tasks.${extension}`]);
     for (const { node } of nodes) {
-      expect(await report(folder, node, `main.${extension}`)).toEqual({ squares: [1, 4, 9], piscina: 25 });
+      expect(await report(folder, node, `main.${extension}`)).toEqual({ squares: [1, 4, 9], piscina: 10 });
     }
   });
 });

@@ -8,5 +8,5 @@ const tasks = join(dirname(bundle), `tasks${extname(bundle)}`);
 
 Promise.all([
   createPool(tasks, { threads: 2 }).map('square', [1, 2, 3]),
-  new Piscina({ filename: tasks, name: 'square', maxThreads: 1, maxAttempts: 1 }).run(5),
+  new Piscina({ filename: tasks, name: 'double', maxThreads: 1 }).run(5),
 ]).then(([squares, piscina]) => console.log(JSON.stringify({ squares, piscina })));

@@ -7,66 +7,92 @@ import type { Decoder, Encoder } from './codec/index.js';
 /** Fewer numbers than this do not repay the making of a typed array. */
 const LEAST_PACKED = 64;
 
-/** Appends one run to an encoder. Call `close` before anything else is appended or the content is used. */
+/** Decoded values: an array, or a typed array if all are numbers. */
+export interface Run extends ArrayLike<unknown>, Iterable<unknown> {
+  slice(start: number, end: number): Run;
+}
+
+/** Appends a run to an encoder. Call `close` before anything else is appended or the content is used. */
 export class RunWriter {
   readonly encoder: Encoder;
-  readonly values: unknown[] = [];
-  private onlyNumbers = true;
+  count = 0;
+  private numbers = new Float64Array(8);
+  /** The values after the leading numbers; `undefined` until those have been appended. */
+  private rest: unknown[] | undefined = undefined;
 
   constructor(encoder: Encoder) {
     this.encoder = encoder;
   }
 
+  /** Forgets the run, and empties the encoder. */
+  reset(): void {
+    this.encoder.reset();
+    this.count = 0;
+    this.rest = undefined;
+  }
+
   /** Captures the value. If it throws, the run is as it was. */
   add(value: unknown): void {
-    if (typeof value !== 'number' || !this.onlyNumbers) {
-      this.close();
+    if (typeof value === 'number' && this.rest === undefined) {
+      if (this.count === this.numbers.length) this.grow();
+      this.numbers[this.count] = value;
+    } else {
+      const rest = this.close();
       this.encoder.append(value);
+      rest.push(value);
     }
-    this.values.push(value);
+    this.count++;
   }
 
   /** Captures what can be cloned of a thrown value. */
   addError(error: unknown): void {
-    this.close();
+    const rest = this.close();
     try {
       this.encoder.salvage(error);
     } catch (refusal) {
       this.encoder.salvage(refusal);
     }
-    this.values.push(error);
+    rest.push(error);
+    this.count++;
   }
 
-  close(): void {
-    if (!this.onlyNumbers) return;
-    const { encoder } = this;
-    const numbers = this.values as number[];
-    this.onlyNumbers = false;
-    if (numbers.length < LEAST_PACKED) {
-      encoder.append(undefined);
-      for (const number of numbers) encoder.append(number);
-    } else {
-      encoder.append(packed(numbers));
-    }
+  close(): unknown[] {
+    if (this.rest !== undefined) return this.rest;
+    const { encoder, numbers, count } = this;
+    encoder.append(count < LEAST_PACKED ? undefined : packed(numbers, count));
+    if (count < LEAST_PACKED) for (let position = 0; position < count; position++) encoder.append(numbers[position]);
+    this.rest = [];
+    return this.rest;
+  }
+
+  /** The values as they were given, and not as they were captured. */
+  originals(): unknown[] {
+    const rest = this.close();
+    return [...this.numbers.subarray(0, this.count - rest.length), ...rest];
+  }
+
+  private grow(): void {
+    const { numbers } = this;
+    this.numbers = new Float64Array(4 * numbers.length);
+    this.numbers.set(numbers);
   }
 }
 
 /** Integers are kept apart from other numbers, so that a task's small integers stay small integers to the engine. */
-function packed(numbers: number[]): Int32Array | Float64Array {
-  const integers = new Int32Array(numbers.length);
-  for (let position = 0; position < numbers.length; position++) {
+function packed(numbers: Float64Array, count: number): Int32Array | Float64Array {
+  const integers = new Int32Array(count);
+  for (let position = 0; position < count; position++) {
     const number = numbers[position];
-    if ((number | 0) !== number || (number === 0 && 1 / number < 0)) return new Float64Array(numbers);
+    if ((number | 0) !== number || (number === 0 && 1 / number < 0)) return numbers.slice(0, count);
     integers[position] = number;
   }
   return integers;
 }
 
-export function readRun(decoder: Decoder, count: number): unknown[] {
-  const numbers = decoder.next() as Int32Array | Float64Array | undefined;
-  const values = new Array<unknown>(count);
-  let position = 0;
-  if (numbers !== undefined) for (; position < numbers.length; position++) values[position] = numbers[position];
-  for (; position < count; position++) values[position] = decoder.next();
+export function readRun(decoder: Decoder, count: number): Run {
+  const numbers = decoder.next() as Run | undefined;
+  if (numbers?.length === count) return numbers;
+  const values = numbers === undefined ? [] : [...numbers];
+  while (values.length < count) values.push(decoder.next());
   return values;
 }

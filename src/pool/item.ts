@@ -1,5 +1,6 @@
 import type { FailedAttempt } from '../errors.js';
 import { UNDEFINED } from '../protocol/format.js';
+import type { Run } from '../runs.js';
 import type { Line } from './affinity.js';
 import type { Watch } from './cancellation.js';
 import type { Route } from './group.js';
@@ -21,7 +22,7 @@ export type Settle = (outcome: unknown) => void;
 
 /** What the calls that a batch has made gave. They may be fewer than it stands for. */
 export interface Outcomes {
-  values: unknown[];
+  values: Run;
   /** The positions of the values that were thrown, inverted where a retry would be no use. */
   failures: number[];
   /** In bytes. */

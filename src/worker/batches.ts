@@ -4,13 +4,13 @@
  * was. The coordinator submits again whatever a batch has not started.
  */
 import { now } from '../clock.js';
-import { Decoder, type Encoder, type Region, type ShapeReader } from '../codec/index.js';
+import { Decoder, type Region, type ShapeReader } from '../codec/index.js';
 import { FINAL, HALT, SPAN } from '../protocol/format.js';
 import { SLOT_COUNT, SPLIT_TICK } from '../protocol/layout.js';
 import { PARKED } from '../protocol/parking.js';
 import { pieceEnd, type Span } from '../protocol/pieces.js';
 import { slotBase, slotOfHint } from '../protocol/slot.js';
-import { RunWriter, readRun } from '../runs.js';
+import { type Run, RunWriter, readRun } from '../runs.js';
 import { transferListOf, unmarked } from '../transfer.js';
 import type { Context } from './context.js';
 import type { Host } from './host.js';
@@ -41,7 +41,7 @@ interface Calls {
 class ChunkCalls implements Calls {
   readonly keepsResults = true;
   private readonly context: Context;
-  private readonly inputs: unknown[];
+  private readonly inputs: Run;
   private readonly words: Int32Array;
   private readonly firstId: number;
   private readonly startedAt = now();
@@ -116,7 +116,6 @@ class Batch {
   /** Positions among the outcomes, inverted for errors that a retry would only repeat. */
   private readonly failures: number[] = [];
   private readonly moved: object[] = [];
-  private done = 0;
   private halted = false;
 
   constructor(batches: Batches, context: Context, task: Task, calls: Calls) {
@@ -124,8 +123,7 @@ class Batch {
     this.context = context;
     this.task = task;
     this.calls = calls;
-    this.outcomes = new RunWriter(batches.spareEncoders.pop() ?? batches.replies.newEncoder());
-    this.outcomes.encoder.reset();
+    this.outcomes = batches.spareWriters.pop() ?? new RunWriter(batches.replies.newEncoder());
     this.words = batches.host.memory.words;
     this.progress = batches.host.claimant.seats.progressIndex(context.seat);
     this.words[this.progress] = 0;
@@ -137,7 +135,7 @@ class Batch {
     do {
       let result: unknown;
       try {
-        result = run(calls.nextInput(this.done), context);
+        result = run(calls.nextInput(this.outcomes.count), context);
         if (isThenable(result)) {
           this.goOnAfter(result);
           return;
@@ -153,12 +151,12 @@ class Batch {
 
   private goOn(): boolean {
     // Before the look at the tick, so that an element that the coordinator has not seen begin is sure to look.
-    this.words[this.progress] = this.done;
+    this.words[this.progress] = this.outcomes.count;
     if (this.context.hasExtras()) {
       if (this.context.forks.broken) return false;
       this.context.renew();
     }
-    return !this.halted && this.calls.goOn(this.done);
+    return !this.halted && this.calls.goOn(this.outcomes.count);
   }
 
   private goOnAfter(promise: PromiseLike<unknown>): void {
@@ -190,36 +188,35 @@ class Batch {
     }
     if (moved !== undefined) this.moved.push(...moved);
     if (typeof result !== 'number') this.halted = this.outcomes.encoder.size > MAX_RESULT_BYTES;
-    this.done++;
   }
 
   private addFailure(error: unknown, final: boolean): void {
+    this.failures.push(final ? ~this.outcomes.count : this.outcomes.count);
     this.outcomes.addError(error);
-    this.failures.push(final ? ~this.done : this.done);
-    this.done++;
     this.halted = (this.context.format & HALT) !== 0;
   }
 
   private finish(): void {
     const { context, outcomes, words } = this;
     const { encoder } = outcomes;
-    const { host, replies, spareEncoders } = this.batches;
+    const { host, replies, spareWriters } = this.batches;
     const externals = new Set(encoder.externals);
     // Buffers have been copied into the bytes by now; only what cannot be copied is left to move.
     const moved = this.moved.filter((object) => externals.delete(object));
     outcomes.close();
     encoder.append(this.failures);
     words[this.progress] = NO_BATCH;
-    words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.done;
+    words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.outcomes.count;
     replies.send(context, encoder, 0, moved);
-    spareEncoders.push(encoder);
+    outcomes.reset();
+    spareWriters.push(outcomes);
   }
 }
 
 export class Batches {
   readonly host: Host;
   readonly replies: Replies;
-  readonly spareEncoders: Encoder[] = [];
+  readonly spareWriters: RunWriter[] = [];
   private readonly shapes: ShapeReader;
 
   constructor(host: Host, replies: Replies, shapes: ShapeReader) {

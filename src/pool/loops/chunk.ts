@@ -1,6 +1,6 @@
 import type { FailedAttempt } from '../../errors.js';
 import { CHUNK, HALT } from '../../protocol/format.js';
-import { type RunWriter, readRun } from '../../runs.js';
+import { type Run, RunWriter, readRun } from '../../runs.js';
 import type { StoredInput } from '../inputs.js';
 import type { Batch, Extras, Item, Outcomes } from '../item.js';
 import type { Blame } from '../recovery.js';
@@ -34,8 +34,10 @@ export class Chunk implements Batch {
       loop.submitBatch(run.encoder, CHUNK | (loop.collects ? 0 : HALT), this.start, this, lineage);
     } catch (error) {
       // Only Node's own cloning knows that it refuses an object, and it does not say whose it was.
+      const inputs = run.originals();
+      run.reset();
       if (this.weight === 1) loop.refuse(this.start, error);
-      else for (const [position, input] of run.values.entries()) loop.submitSingle(input, this.start + position);
+      else for (const [position, input] of inputs.entries()) loop.submitSingle(input, this.start + position);
     }
   }
 
@@ -94,26 +96,27 @@ export class Chunk implements Batch {
     this.resubmit(item, this.inputsOf(item), position + 1, weight, (item.extras as Extras).attempt);
   }
 
-  private isolate(item: Item, inputs: unknown[], position: number, failure: FailedAttempt, blame: Blame): void {
+  private isolate(item: Item, inputs: Run, position: number, failure: FailedAttempt, blame: Blame): void {
     const { loop } = this;
     const index = this.start + position;
     const lineage = { id: item.id + position, attempt: (item.extras as Extras).attempt };
     if (loop.wants(index)) loop.isolate(inputs[position], index, lineage, failure, blame, loop.settlersOf(index));
   }
 
-  private inputsOf(item: Item): unknown[] {
+  private inputsOf(item: Item): Run {
     const decoder = this.loop.coordinator.inputs.open(item.input as StoredInput);
     decoder.next();
     return readRun(decoder, this.encodedCount);
   }
 
-  private resubmit(item: Item, inputs: unknown[], from: number, to: number, attempt: number, most?: number): void {
+  private resubmit(item: Item, inputs: Run, from: number, to: number, attempt: number, most?: number): void {
     const { loop, start } = this;
     const size = most ?? Math.min(loop.chunkSize, Math.ceil((to - from) / loop.group.capacity));
     for (let first = from; first < to && loop.wants(start + first); first += size) {
-      const run = loop.beginRun(loop.coordinator.inputs.encoder());
+      const run = new RunWriter(loop.coordinator.inputs.encoder());
+      loop.beginBatch(run.encoder);
       for (const input of inputs.slice(first, Math.min(to, first + size))) run.add(input);
-      new Chunk(loop, start + first, run.values.length).submit(run, { id: item.id + first, attempt });
+      new Chunk(loop, start + first, run.count).submit(run, { id: item.id + first, attempt });
     }
   }
 }

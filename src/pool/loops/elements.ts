@@ -1,6 +1,5 @@
 import { now, SLICE_MS, setImmediate, setTimeout, soon } from '../../clock.js';
-import type { Encoder } from '../../codec/index.js';
-import { RunWriter } from '../../runs.js';
+import { type Run, RunWriter } from '../../runs.js';
 import type { Coordinator } from '../coordinator.js';
 import type { MapOptions } from '../types.js';
 import { Chunk } from './chunk.js';
@@ -11,6 +10,8 @@ import type { Inlet, Source } from './source.js';
 
 /** Long enough that a chunk's own cost is small beside its work, and short enough to balance. */
 const CHUNK_MS = 0.4;
+/** One slow chunk may be only a pause of its thread, and one that is too large is soon handed back. */
+const STEEPEST_SHRINK = 4;
 const CHUNK_INPUT_BYTES = 64 * 1024;
 const CHUNK_RESULT_BYTES = 256 * 1024;
 /** Items kept in flight for each place on a worker, so that none waits for the coordinator. */
@@ -27,9 +28,8 @@ export class Elements extends Loop implements Inlet {
   private readonly consumer: Consumer;
   private readonly source: Source;
   private readonly singles: Singles;
-  private readonly encoder: Encoder;
   /** The latest inputs, which have not been submitted yet. */
-  private open: RunWriter | undefined;
+  private readonly open: RunWriter;
   private pulled = 0;
   private done = 0;
   private total: number | undefined;
@@ -46,7 +46,7 @@ export class Elements extends Loop implements Inlet {
     this.source = source;
     this.total = source.length;
     this.singles = new Singles(this, options as MapOptions<unknown>);
-    this.encoder = coordinator.inputs.newEncoder();
+    this.open = new RunWriter(coordinator.inputs.newEncoder());
   }
 
   /** Pulls and submits inputs while there is room, for one slice of time. */
@@ -78,23 +78,24 @@ export class Elements extends Loop implements Inlet {
       this.submitSingle(input, this.pulled++);
       return !this.drained && this.hasRoom();
     }
+    const { open } = this;
     try {
-      this.open ??= this.beginRun(this.encoder);
-      this.open.add(input);
+      if (open.count === 0) this.beginBatch(open.encoder);
+      open.add(input);
       this.pulled++;
     } catch (error) {
       this.flush();
       this.refuse(this.pulled++, error);
     }
-    return !this.drained && (typeof input === 'number' || this.encoder.size < CHUNK_INPUT_BYTES);
+    return !this.drained && (typeof input === 'number' || open.encoder.size < CHUNK_INPUT_BYTES);
   }
 
   flush(): void {
     const { open } = this;
-    const count = open?.values.length ?? 0;
+    const { count } = open;
     const start = this.pulled - count;
-    this.open = undefined;
-    if (count > 0 && this.wants(start)) new Chunk(this, start, count).submit(open as RunWriter, {});
+    if (count > 0 && this.wants(start)) new Chunk(this, start, count).submit(open, {});
+    open.reset();
   }
 
   sourceEnded(): void {
@@ -123,11 +124,6 @@ export class Elements extends Loop implements Inlet {
     return !this.over && index < this.limit;
   }
 
-  beginRun(encoder: Encoder): RunWriter {
-    this.beginBatch(encoder);
-    return new RunWriter(encoder);
-  }
-
   submitSingle(input: unknown, index: number): void {
     try {
       if (this.wants(index)) this.singles.submit(input, index, this.settlersOf(index));
@@ -148,10 +144,11 @@ export class Elements extends Loop implements Inlet {
 
   /** Sizes later chunks by one that has finished. */
   measured(count: number, elapsedMs: number, resultBytes: number): void {
-    this.resize(count * Math.min(CHUNK_MS / elapsedMs, CHUNK_RESULT_BYTES / resultBytes));
+    const byTime = Math.max((count * CHUNK_MS) / elapsedMs, this.chunkSize / STEEPEST_SHRINK);
+    this.resize(Math.min(byTime, (count * CHUNK_RESULT_BYTES) / resultBytes));
   }
 
-  deliver(start: number, results: unknown[]): void {
+  deliver(start: number, results: Run): void {
     if (results.length === 0 || !this.wants(start)) return;
     this.consumer.take(start, results);
     this.afterOutcomes(results.length);

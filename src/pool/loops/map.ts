@@ -6,7 +6,7 @@ import { Elements } from './elements.js';
 import { fulfilled, Reorder, rejected, withIndex } from './results.js';
 import { Source } from './source.js';
 
-const MAX_CHUNK_SIZE = 8192;
+const MAX_CHUNK_SIZE = 16_384;
 /** The engine makes a longer array a slow one if its length is given beforehand. */
 const MAX_PRESIZED = 2 ** 25;
 

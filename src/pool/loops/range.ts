@@ -138,7 +138,8 @@ class RangeLoop extends Loop {
     return [start, pieceEnd(span, start)];
   }
 
-  private spanFinished(item: Item, span: Span, { values, failures }: Outcomes): void {
+  private spanFinished(item: Item, span: Span, { values: run, failures }: Outcomes): void {
+    const values = [...run];
     const { attempt } = item.extras as Extras;
     const [lastStart, lastEnd] = this.pieceAt(span, values.length - 1);
     const cause = failures.length > 0 ? values.pop() : undefined;

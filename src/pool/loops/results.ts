@@ -1,3 +1,4 @@
+import type { Run } from '../../runs.js';
 import type { Settled } from '../types.js';
 
 /** Where the outcomes of a loop's elements go, in any order. */
@@ -7,7 +8,7 @@ export interface Consumer {
   /** Whether more may be pulled, if `window` elements may be pulled and not yet consumed. */
   hasRoom(pulled: number, window: number): boolean;
   isWaiting(): boolean;
-  take(start: number, results: unknown[]): void;
+  take(start: number, results: Run): void;
   takeFailure(index: number, error: unknown): void;
   /** The source has failed where this element would have been. */
   failAt(index: number, error: unknown): void;
@@ -18,8 +19,8 @@ export interface Consumer {
   fail(error: unknown): void;
 }
 
-export function fulfilled(start: number, results: unknown[]): Settled<unknown>[] {
-  return results.map((value, position) => ({ status: 'fulfilled', value, index: start + position }));
+export function fulfilled(start: number, results: Run): Settled<unknown>[] {
+  return Array.from(results, (value, position) => ({ status: 'fulfilled', value, index: start + position }));
 }
 
 export function rejected(index: number, reason: unknown): Settled<unknown> {
@@ -39,19 +40,19 @@ export function withIndex(error: unknown, index: number): unknown {
 export class Reorder {
   /** The index of the first outcome that has not been passed on. */
   next = 0;
-  private readonly early = new Map<number, unknown[]>();
-  private readonly pass: (run: unknown[], start: number) => void;
+  private readonly early = new Map<number, Run>();
+  private readonly pass: (run: Run, start: number) => void;
 
-  constructor(pass: (run: unknown[], start: number) => void) {
+  constructor(pass: (run: Run, start: number) => void) {
     this.pass = pass;
   }
 
-  add(start: number, run: unknown[]): void {
+  add(start: number, run: Run): void {
     if (start !== this.next) {
       this.early.set(start, run);
       return;
     }
-    for (let due: unknown[] | undefined = run; due !== undefined; due = this.early.get(this.next)) {
+    for (let due: Run | undefined = run; due !== undefined; due = this.early.get(this.next)) {
       this.early.delete(this.next);
       this.next += due.length;
       this.pass(due, this.next - due.length);

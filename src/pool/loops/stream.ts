@@ -1,4 +1,5 @@
 import { abortError } from '../../errors.js';
+import type { Run } from '../../runs.js';
 import { checkOptions } from '../checks.js';
 import type { Coordinator } from '../coordinator.js';
 import type { Settle } from '../item.js';
@@ -18,7 +19,7 @@ class Outlet implements Consumer {
   private readonly collects: boolean;
   private readonly order: Reorder | undefined;
   private readonly signal: AbortSignal | undefined;
-  private runs: unknown[][] = [];
+  private runs: Run[] = [];
   private position = 0;
   private taken = 0;
   private consumed = 0;
@@ -56,7 +57,7 @@ class Outlet implements Consumer {
     return starved || this.reads.length > 0;
   }
 
-  take(start: number, results: unknown[]): void {
+  take(start: number, results: Run): void {
     this.add(start, this.collects ? fulfilled(start, results) : results);
   }
 
@@ -100,7 +101,7 @@ class Outlet implements Consumer {
     this.failure = undefined;
   }
 
-  private add(start: number, run: unknown[]): void {
+  private add(start: number, run: Run): void {
     this.taken += run.length;
     if (this.order === undefined) this.runs.push(run);
     else this.order.add(start, run);

@@ -1,8 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
+import { runProgram } from '../src/cli/bench/fixtures/run-program.js';
 import { CONTENDERS } from './contenders/index.js';
 import { Session } from './measured/session.js';
 import { parseOptions } from './options.js';
@@ -24,11 +24,16 @@ const noopCells = (skuaRate) => [
   cell('noop', 'no-op', 'tinypool-tuned', 100),
 ];
 
-test('a filtered run measures, judges and draws', () => {
+test('a filtered run measures, judges and draws', async () => {
   const filters = ['--only', 'noop', '--contenders', 'skua,tinypool-tuned', '--rounds', '1', '--window', '1'];
-  const { status, stdout, stderr } = spawnSync('node_modules/.bin/tsx', ['bench/main.ts', ...filters, '--out', folder]);
-  expect(status, String(stderr)).toBe(0);
-  expect(String(stdout)).toMatch(/no-op tasks\/s +tinypool-tuned +≥ 30× +[\d.]+× +(met|MISSED)/);
+  const { status, stdout, stderr } = await runProgram('node_modules/.bin/tsx', [
+    'bench/main.ts',
+    ...filters,
+    '--out',
+    folder,
+  ]);
+  expect(status, stderr).toBe(0);
+  expect(stdout).toMatch(/no-op tasks\/s +tinypool-tuned +≥ 30× +[\d.]+× +(met|MISSED)/);
   const { cells } = JSON.parse(readFileSync(join(folder, 'results.json'), 'utf8'));
   expect(cells.map(({ contender, metrics }) => [contender, metrics.rate.median > 0])).toEqual([
     ['skua', true],

@@ -1,33 +1,33 @@
-import { execSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { runProgram } from '../../src/cli/bench/fixtures/run-program.js';
 import { audit } from './audit.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua föl der '));
 afterAll(() => rmSync(folder, { recursive: true }));
-beforeAll(() => void execSync('npm run -s build:job'));
+beforeAll(async () => expect(await runProgram('npm', ['run', 'build:job'])).toMatchObject({ status: 0 }));
 
 // Without its `prestart`, which would rebuild the package under the other tests.
-const start = (path) => spawnSync('npm', ['start', '--ignore-scripts', '--', path], { encoding: 'utf8' });
+const start = (path) => runProgram('npm', ['start', '--ignore-scripts', '--', path]);
 
-test('the main job kills workers, and still gets every result of the serial run once', () => {
+test('the main job kills workers, and still gets every result of the serial run once', async () => {
   mkdirSync(join(folder, 'deep/er'), { recursive: true });
   for (let index = 0; index < 100; index++) writeFileSync(join(folder, `deep/er/é ${index}`), randomBytes(50_000));
   writeFileSync(join(folder, 'large'), Buffer.alloc(2_500_000, 'skua'));
   writeFileSync(join(folder, 'empty'), '');
   symlinkSync(folder, join(folder, 'loop'));
 
-  const { status, stdout, stderr } = start(folder);
+  const { status, stdout, stderr } = await start(folder);
   expect(status, stdout + stderr).toBe(0);
   expect(stdout).toContain('102 files, 7.5 MB\nLinks and special files left out: 1');
   expect(stdout).toMatch(/kills +[1-4]\nredeliveries +\d+\nlost +0\ndouble-acked +0\nwrong results +0\n/);
 });
 
-test('a missing folder is named', () => {
-  const { status, stderr } = start(join(folder, 'missing'));
+test('a missing folder is named', async () => {
+  const { status, stderr } = await start(join(folder, 'missing'));
   expect(stderr).toContain('missing: there is no such folder');
   expect(status).toBe(2);
 });

@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import type { Encoder } from '../codec/index.js';
 import { BYTES, ENVELOPE, kindOf, PROGRESS, TIMED } from '../protocol/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE } from '../protocol/layout.js';
@@ -22,6 +23,8 @@ export interface Terms extends Placement {
   onProgress?: OnProgress | undefined;
   /** In place of calling `context.capture()`. */
   captured?: { context: unknown };
+  /** The async context that observers are called in, for an item that is made after its call has returned. */
+  caller?: AsyncResource | undefined;
   /** Its loop has waited for room, so the limits on the queue do not refuse it. */
   admitted?: boolean;
   observation?: Observation | undefined;
@@ -125,7 +128,7 @@ export class Intake {
     extras.unlisted = terms.unlisted === true;
     extras.affinity = options.affinity;
     if ('observation' in terms) extras.observation = terms.observation;
-    else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name);
+    else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
     item.extras = extras;
     item.format = (extras.observation === undefined ? 0 : TIMED) | (terms.onProgress === undefined ? 0 : PROGRESS);
     return item;

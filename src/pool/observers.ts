@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import { now } from '../clock.js';
 import { timesOf } from '../protocol/slot.js';
 import { shielded } from './callbacks.js';
@@ -23,7 +24,8 @@ export class Observers {
     return () => this.set(this.all.filter((other) => other !== observer));
   }
 
-  submitted(task: string): Observation | undefined {
+  submitted(task: string, caller?: AsyncResource): Observation | undefined {
+    if (caller !== undefined) return caller.runInAsyncScope(this.submitted, this, task);
     let observation: Observation | undefined;
     for (const observer of this.all) {
       const token = observer.submitted?.(task);

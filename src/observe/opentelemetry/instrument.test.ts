@@ -51,6 +51,18 @@ test("each attempt is a span under its caller's, with the worker's times", async
   expect(millis(nap.endTime)).toBeLessThan(Date.now() + 10);
 });
 
+test("a loop's chunks all lie under its caller's span", async () => {
+  const { tracer, under, spans } = newTracing();
+  const pool = newPool();
+  instrument(pool, { tracer, api });
+  const callers = await Promise.all([300, 5000].map((count) => under(() => pool.map('echo', upTo(count)))));
+  const elementsUnder = ({ spanId }) =>
+    spans()
+      .filter((span) => span.parentSpanContext?.spanId === spanId)
+      .reduce((sum, span) => sum + span.attributes['skua.elements'], 0);
+  expect(callers.map(elementsUnder)).toEqual([300, 5000]);
+});
+
 test("a job and a step stay in their caller's trace across a restart", async () => {
   const { tracer, under, spans } = newTracing();
   const store = await newStore();

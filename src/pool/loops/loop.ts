@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Encoder } from '../../codec/index.js';
 import type { FailedAttempt } from '../../errors.js';
 import type { SignalReason } from '../../messages.js';
@@ -47,7 +48,8 @@ export abstract class Loop implements ActiveLoop {
     this.group = intake.groupOf(group);
     this.itemOptions = { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, priority, group };
     this.policy = policyOf(settings.policy, options);
-    this.terms = { watched: true, admitted: true, captured: { context: settings.context?.capture() } };
+    const caller = coordinator.observers.watchSubmissions ? new AsyncResource('skua.loop') : undefined;
+    this.terms = { watched: true, admitted: true, caller, captured: { context: settings.context?.capture() } };
     this.onProgress = options.onProgress && boundProgress(options.onProgress);
     throwIfCancelled(name, options);
     this.watch = startWatch(timers, name, options, (error, reason) => this.stop(error, reason));

@@ -6,7 +6,6 @@ import { isThenable } from '../worker/tasks.js';
 import { findHandler, type Handler } from './handlers.js';
 import { ANY_HANDLER, type Briefing, handlerOf, THREAD_KEY, type ThreadScope } from './handshake.js';
 import { isMovable, transferListOf } from './movable.js';
-import { importPreloads } from './preloads.js';
 import { valueSymbol } from './symbols.js';
 
 const LOWEST_PRIORITY = 19;
@@ -51,7 +50,6 @@ const scope: ThreadScope = {
     if (niceIncrement > 0 && process.platform === 'linux') {
       setPriority(Math.min(getPriority() + Math.trunc(niceIncrement), LOWEST_PRIORITY));
     }
-    await importPreloads();
     if (filename !== null) await findHandler(filename, name);
   },
   resolveTask: async (task) => (task === ANY_HANDLER ? runAnyHandler : taskFor(...handlerOf(task))),

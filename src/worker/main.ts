@@ -6,6 +6,7 @@ import { packFailure, workerInfo } from './departure.js';
 import { importModule } from './load.js';
 import { Mailbox } from './mailbox.js';
 import { forwardOutput } from './output.js';
+import { importPreloads } from './preloads.js';
 import { Runner } from './runner.js';
 import { Tasks } from './tasks.js';
 
@@ -14,6 +15,7 @@ async function start(boot: Boot): Promise<void> {
   forwardOutput(mailbox);
   let tasks: Tasks;
   try {
+    await importPreloads();
     const names = new TaskNames(new Uint16Array(boot.taskNames));
     tasks = new Tasks(await importModule(boot.module), names, boot.dynamicTasks);
     await tasks.setup?.(workerInfo(boot));

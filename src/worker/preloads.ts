@@ -17,7 +17,7 @@ export function preloadsIn(nodeOptions: string, execArgv: readonly string[]): st
   });
 }
 
-/** Node runs `--import` modules in a thread that starts from a file, as piscina's do, but not in skua's. */
+/** Node runs `--import` modules in a thread that starts from a file, but not in one that starts from a string. */
 export async function importPreloads(): Promise<void> {
   const specifiers = preloadsIn(process.env.NODE_OPTIONS ?? '', process.execArgv);
   if (specifiers.length === 0) return;

@@ -4,7 +4,7 @@ import { useDatabase } from '../../durable/postgres/fixtures/database.js';
 import { deadJob, newApp, waitingOrder } from '../../observe/fixtures/sources.js';
 import { skua, skuaJson } from './fixtures/skua.js';
 
-const database = useDatabase();
+const database = await useDatabase();
 
 test("reads and operates a running app's database", async () => {
   const schema = database.newSchema();

@@ -109,6 +109,15 @@ test('a custom queue decides the order', async () => {
   expect(await Promise.all(turns)).toEqual([1, 4, 2, 3]);
 });
 
+test('a load balancer may give a thread more than concurrentTasksPerWorker', async () => {
+  const pool = startPiscina({ loadBalancer: (_task, [worker]) => worker, name: 'hold' });
+  const gate = new Gate();
+  const calls = upTo(5).map(() => pool.run({ gateId: gate.id }));
+  await gate.reached(5);
+  gate.open();
+  expect(await Promise.all(calls)).toEqual(upTo(5).map(() => gate.id));
+});
+
 test('an error in the load balancer rejects the call that it was asked about', async () => {
   const pool = startPiscina({
     loadBalancer(task, [worker]) {

@@ -11,7 +11,6 @@ export class AbortError extends Error {
 }
 
 export const terminated = (): Error => new Error('Terminating worker thread');
-export const exited = (code: number): Error => new Error(`worker exited with code: ${code}`);
 export const noFilename = (): Error => new Error('filename must be provided to run() or in options object');
 export const closeTimedOut = (): Error => new Error('Close operation timed out');
 
@@ -21,6 +20,11 @@ export function queueFull(maxQueue: number): Error {
 
 export function codeOf(error: unknown): unknown {
   return (error as { code?: unknown } | null | undefined)?.code;
+}
+
+/** The error that ended a thread or, if it just exited, one that says so. */
+export function errorOfExit(cause: unknown, exitCode: number): unknown {
+  return codeOf(cause) === 'SKUA_WORKER_EXIT' ? new Error(`worker exited with code: ${exitCode}`) : cause;
 }
 
 /** skua's refusal of a value, as the error that `postMessage` throws. Anything else passes through. */

@@ -1,3 +1,4 @@
+import type { MessagePort } from 'node:worker_threads';
 import { transferableSymbol, valueSymbol } from './symbols.js';
 import type { Transferable } from './types.js';
 
@@ -23,7 +24,7 @@ export function transferListOf(movable: Transferable): object[] {
 }
 
 /** Marks an input or a result as one to transfer instead of copy. A view gives up its whole buffer. */
-export function move(value: object): Transferable {
+export function move(value: object): Transferable | ArrayBuffer | ArrayBufferView | MessagePort {
   if (typeof value !== 'object' || value === null) return value;
   const movable = isTransferable(value)
     ? value

@@ -1,7 +1,7 @@
 import type { Worker } from 'node:worker_threads';
 import type { WorkerExitEvent } from '../index.js';
 import type { Observer } from '../pool/extension.js';
-import { codeOf, exited } from './errors.js';
+import { codeOf, errorOfExit } from './errors.js';
 import { Member } from './member.js';
 import { Runtime, type Sizes, sizesOf } from './runtime.js';
 import { Times } from './timings.js';
@@ -32,11 +32,14 @@ export class Roster {
   members: Member[] = [];
   /** Those of `members` that are given calls. */
   ready: Member[] = [];
+  /** The last thread to try could not load, so another is started only for a call. */
+  loadFails = false;
   /** Made when it is first needed, and again after `destroy`, since a piscina can be used after that. */
   private current: Runtime | undefined;
   /** Stopped, and not yet exited. */
   private readonly leaving = new Set<Worker>();
-  private lastExit = { code: 0, busy: false };
+  /** The exit that the pool is dealing with right now. */
+  private exit: { code: number; busy: boolean } | undefined;
   private readonly options: FilledOptions;
   private readonly posted: Int32Array;
   private readonly listener: RosterListener;
@@ -100,10 +103,11 @@ export class Roster {
     return new Map(idle.map((member) => [member, ended.get(member.id) as number]));
   }
 
-  /** What piscina rejects with where skua has a dead letter. */
-  errorOfDeath(cause: unknown): unknown {
-    this.lastExit.busy = true;
-    return codeOf(cause) === 'SKUA_WORKER_EXIT' ? exited(this.lastExit.code) : cause;
+  /** What piscina rejects with where skua has a dead letter. Any other error passes through. */
+  unwrapDeath(error: unknown): unknown {
+    if (this.exit === undefined || codeOf(error) !== 'SKUA_DEAD_LETTER') return error;
+    this.exit.busy = true;
+    return errorOfExit((error as Error).cause, this.exit.code);
   }
 
   private newRuntime(): Runtime {
@@ -113,11 +117,12 @@ export class Roster {
     };
     const runtime: Runtime = new Runtime(this.options, this.posted, hooks, this.listener.attempted);
     runtime.pool.on('redelivery', () => {
-      this.lastExit.busy = true;
+      if (this.exit) this.exit.busy = true;
     });
     runtime.pool.on('workerExit', (event) => {
       runtime.vacancies.push(event.workerId);
       if (runtime === this.current) this.exited(event);
+      this.exit = undefined;
     });
     return runtime;
   }
@@ -128,7 +133,7 @@ export class Roster {
     worker.on('message', (message) => this.listener.announce('message', message));
     // Ahead of the pool's own listener, which fails the thread's tasks.
     worker.prependListener('exit', (code) => {
-      this.lastExit = { code, busy: false };
+      this.exit = { code, busy: false };
       this.leaving.delete(worker);
     });
     // A file that does not load is reported even if nothing else keeps the process alive.
@@ -140,6 +145,7 @@ export class Roster {
     if (member === undefined) return;
     worker.unref();
     member.loaded = true;
+    this.loadFails = false;
     if (!member.ready) this.admit(member);
   }
 
@@ -157,11 +163,12 @@ export class Roster {
     queueMicrotask(() => this.listener.announce('workerDestroy', member));
   }
 
-  private exited({ workerId, cause }: WorkerExitEvent): void {
+  private exited({ workerId, exitCode, cause }: WorkerExitEvent): void {
     const member = this.find(workerId);
     if (member !== undefined) {
-      const { busy } = this.lastExit;
-      const error = this.errorOfDeath(cause);
+      const busy = this.exit?.busy === true;
+      const error = errorOfExit(cause, exitCode);
+      this.loadFails = !member.loaded;
       this.drop(member);
       this.listener.died({ member, error, uncaught: error === cause, busy });
     }

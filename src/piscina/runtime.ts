@@ -13,6 +13,8 @@ const MAX_CONCURRENCY = 4096;
 const MAX_IN_FLIGHT = 65_536;
 /** A thread keeps its place until it has exited, and its replacement should not wait for that. */
 const SPARE_PLACES = 4;
+/** A load balancer may give a thread more than `concurrentTasksPerWorker`, and piscina then runs them all. */
+const BALANCED_CONCURRENCY = 256;
 /** Half of the pool's table of task names, in characters. */
 const NAME_BUDGET = 2 ** 19;
 const LONGEST_NAME = 2 ** 15;
@@ -27,15 +29,19 @@ export interface Sizes {
   minThreads: number;
   maxThreads: number;
   concurrency: number;
+  /** The most tasks that a thread runs at once. */
+  seats: number;
 }
 
 export function sizesOf(options: FilledOptions): Sizes {
   const maxThreads = Math.min(Math.ceil(options.maxThreads), MAX_THREADS);
   const mostEach = Math.min(MAX_CONCURRENCY, Math.floor(MAX_IN_FLIGHT / (maxThreads + SPARE_PLACES)));
+  const concurrency = Math.min(Math.ceil(options.concurrentTasksPerWorker), mostEach);
   return {
     minThreads: Math.min(Math.ceil(options.minThreads), maxThreads),
     maxThreads,
-    concurrency: Math.min(Math.ceil(options.concurrentTasksPerWorker), mostEach),
+    concurrency,
+    seats: Math.max(concurrency, options.loadBalancer ? Math.min(BALANCED_CONCURRENCY, mostEach) : 1),
   };
 }
 
@@ -53,13 +59,13 @@ export class Runtime {
   constructor(options: FilledOptions, posted: Int32Array, hooks: ExtensionOptions, attempted: Observer['attempted']) {
     const { filename, name, niceIncrement, env, argv, execArgv, resourceLimits, workerData, trackUnmanagedFds } =
       options;
-    const { maxThreads, concurrency } = sizesOf(options);
+    const { maxThreads, seats } = sizesOf(options);
     const threads = maxThreads + SPARE_PLACES;
     const workerOptions = { env, argv, execArgv, resourceLimits, workerData, trackUnmanagedFds } as WorkerOptions;
     const extension: ExtensionOptions = { ...hooks, dynamicTasks: true, steered: true, workerOptions };
     const settings: PoolOptions = ownOptions({
       threads,
-      concurrency,
+      concurrency: seats,
       maxAttempts: options.maxAttempts,
       maxQueue: Infinity,
       maxQueueBytes: Infinity,

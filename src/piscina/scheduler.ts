@@ -1,7 +1,8 @@
 import type { EventEmitterAsyncResource } from 'node:events';
 import type { AttemptReport } from '../pool/extension.js';
 import { Call, type Request } from './call.js';
-import { AbortError, asCloneError, codeOf, queueFull, terminated } from './errors.js';
+import { CallList } from './call-list.js';
+import { AbortError, asCloneError, queueFull, terminated } from './errors.js';
 import { Idleness } from './idleness.js';
 import type { Member } from './member.js';
 import { MessageOrder } from './message-order.js';
@@ -27,14 +28,12 @@ export class Scheduler {
   private readonly room: WaitingRoom | undefined;
   private readonly order = new MessageOrder();
   private readonly idleness: Idleness;
-  /** The unsettled calls that went to the shared queue, oldest first. */
-  private readonly shared = new Set<Call>();
+  /** The unsettled calls that went to the shared queue. */
+  private readonly shared = new CallList();
   /** How many unsettled calls were given to a member. */
   private placed = 0;
   private reviewDue = false;
   private roomFreed = false;
-  /** The last thread to end had not loaded, so another is started only for a new call. */
-  private loadFails = false;
   private emptyWaiters: (() => void)[] = [];
 
   constructor(events: EventEmitterAsyncResource, options: FilledOptions, hasCustomQueue: boolean) {
@@ -91,7 +90,7 @@ export class Scheduler {
   /** Rejects the calls that no thread has room for. */
   rejectWaiting(error: () => unknown): void {
     for (const call of this.room?.takeAll() ?? []) this.finish(call, true, error());
-    for (const call of [...this.shared].slice(this.shared.size - this.waiting()).reverse()) {
+    for (const call of this.shared.newestFirst().slice(0, this.waiting())) {
       this.roster.runtime.steering.withdraw(call.item as object, error());
     }
   }
@@ -107,7 +106,7 @@ export class Scheduler {
     this.idleness.cancel();
     this.order.flush();
     const given = this.roster.members.flatMap((member) => [...member.calls]);
-    for (const call of [...(this.room?.takeAll() ?? []), ...this.shared, ...given])
+    for (const call of [...(this.room?.takeAll() ?? []), ...this.shared.newestFirst().reverse(), ...given])
       this.finish(call, true, terminated());
     await this.roster.destroy();
     this.stopping--;
@@ -147,6 +146,8 @@ export class Scheduler {
   }
 
   private submit(call: Call, member: Member | undefined): void {
+    // A load balancer may have aborted it.
+    if (call.settled) return;
     call.member = member;
     if (member === undefined) {
       this.shared.add(call);
@@ -158,17 +159,11 @@ export class Scheduler {
       call.item = this.roster.runtime.submit(
         call,
         (result) => this.receive(call, false, result),
-        (error) => this.receive(call, true, this.translate(error)),
+        (error) => this.receive(call, true, asCloneError(this.roster.unwrapDeath(error))),
       );
     } catch (refusal) {
       this.finish(call, true, asCloneError(refusal));
     }
-  }
-
-  private translate(error: unknown): unknown {
-    return codeOf(error) === 'SKUA_DEAD_LETTER'
-      ? this.roster.errorOfDeath((error as Error).cause)
-      : asCloneError(error);
   }
 
   private receive(call: Call, failed: boolean, outcome: unknown): void {
@@ -231,10 +226,9 @@ export class Scheduler {
   private died({ member, error, uncaught, busy }: Death): void {
     const { roster } = this;
     this.order.flush();
-    this.loadFails = !member.loaded;
     let told = busy || member.calls.size > 0;
     if (!this.handOver(member)) this.rejectCallsOf(member, error);
-    if (this.loadFails && !roster.members.some((other) => other.loaded)) {
+    if (roster.loadFails && !roster.members.some((other) => other.loaded)) {
       // The waiting calls get the error of the last thread to fail.
       told ||= this.waiting() > 0;
       if (roster.members.length === 0) this.rejectWaiting(() => error);
@@ -259,8 +253,8 @@ export class Scheduler {
   /** Starts threads up to `minThreads`, and for the calls that wait. */
   private replenish(): void {
     const { roster } = this;
-    if (this.loadFails && roster.members.length > 0) return;
-    const least = this.stopping > 0 || this.loadFails ? 0 : roster.sizes.minThreads;
+    if (roster.loadFails && roster.members.length > 0) return;
+    const least = this.stopping > 0 || roster.loadFails ? 0 : roster.sizes.minThreads;
     const isShort = (): boolean => roster.members.length < least || this.queueSize() > 0;
     while (roster.members.length < roster.sizes.maxThreads && isShort() && this.tryToGrow());
   }
@@ -269,7 +263,7 @@ export class Scheduler {
     try {
       return this.roster.grow();
     } catch (error) {
-      this.loadFails = true;
+      this.roster.loadFails = true;
       if (this.roster.members.length === 0) this.rejectWaiting(() => error);
       return false;
     }

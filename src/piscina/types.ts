@@ -94,7 +94,8 @@ export interface Options {
   argv?: string[];
   execArgv?: string[];
   env?: WorkerOptions['env'];
-  workerData?: unknown;
+  // biome-ignore lint/suspicious/noExplicitAny: as in piscina, where `pool.options.workerData` needs no cast.
+  workerData?: any;
   taskQueue?: TaskQueue;
   /** On Linux, lowers each thread's priority by this much. */
   niceIncrement?: number;

@@ -1,0 +1,31 @@
+import type { Call } from './call.js';
+
+/** Calls in order of arrival, linked through their own fields: a `Set` would hash each one, and rebuild as they go. */
+export class CallList {
+  size = 0;
+  private newest: Call | undefined;
+
+  add(call: Call): void {
+    call.older = this.newest;
+    if (this.newest !== undefined) this.newest.newer = call;
+    this.newest = call;
+    this.size++;
+  }
+
+  /** For a call that is in the list. */
+  delete(call: Call): void {
+    const { older, newer } = call;
+    if (older !== undefined) older.newer = newer;
+    if (newer !== undefined) newer.older = older;
+    else this.newest = older;
+    call.older = undefined;
+    call.newer = undefined;
+    this.size--;
+  }
+
+  newestFirst(): Call[] {
+    const calls: Call[] = [];
+    for (let call = this.newest; call !== undefined; call = call.older) calls.push(call);
+    return calls;
+  }
+}

@@ -58,7 +58,7 @@ function openWasm(path: string, wasmDriver: string): Database {
   };
   try {
     const { Database } = createRequire(wasmDriver)(wasmDriver) as typeof import('node-sqlite3-wasm');
-    return new Database(path);
+    return new Database(path, { fileMustExist: true });
   } finally {
     globalThis.TextDecoder = standard;
   }

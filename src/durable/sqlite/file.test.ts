@@ -44,6 +44,7 @@ function patched(change) {
 }
 
 function anotherProgramsDatabase(path) {
+  fs.writeFileSync(path, '');
   const connection = connect(path, ownDriver);
   connection.exec('CREATE TABLE runs (id)');
   connection.close();

@@ -149,7 +149,10 @@ export function openFile({ path, create: mayCreate, wasmDriver }: FileOptions, c
   const connection = connect(path, wasmDriver);
   try {
     configure(connection);
-    refuseNewer(path, pragma(connection, 'user_version') as number);
+    const version = pragma(connection, 'user_version') as number;
+    // `node:sqlite` creates a file that is missing, and must not be left to pass that off as the store.
+    if (version === 0) throw new SkuaError('SKUA_NOT_FOUND', `The store ${path} was removed as it was being opened.`);
+    refuseNewer(path, version);
     if (check && sizeOf(path) <= MAX_CHECKED_BYTES) {
       const verdict = `${pragma(connection, 'quick_check(1)')}`;
       if (verdict !== 'ok') throw damaged(path, verdict.replace(/^\*.*\n/, ''));

@@ -1,0 +1,138 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { type Call, type History, play } from './pool/play.js';
+import { type Scenario, scenarios } from './pool/scenario.js';
+import { propertySettings } from './settings.js';
+
+const RUNS = 40;
+/** Shrinking replays real threads, so it is cut short. */
+const SHRINK_MS = 120_000;
+
+const startsOf = ({ starts }: History, call: Call) => starts.filter(({ position }) => position === call.position);
+const items = ({ calls }: History) => calls.filter(({ id }) => id !== undefined);
+
+/** Each rejection has a cause in the scenario. */
+function mayRejectWith({ options: pool, ending }: Scenario, { options, step }: Call): Record<string, boolean> {
+  return {
+    ABORT_ERR: step.abortAfterMs !== undefined,
+    SKUA_DEADLINE: options.deadlineMs !== undefined,
+    SKUA_TIMEOUT: options.timeoutMs !== undefined && !(options.retryOnError ?? pool.retryOnError),
+    SKUA_CLOSED: ending === 'destroy' || (ending === 'close' && options.delayMs !== undefined),
+    SKUA_DEAD_LETTER: true,
+  };
+}
+
+function settlesWithItsOwnOutcome(scenario: Scenario, history: History, call: Call) {
+  const { id, position, step, options, outcome, status } = call;
+  const lastAck = history.acks.findLast((ack) => ack.id === id && ack.accepted);
+  if (outcome.code !== undefined) {
+    expect(mayRejectWith(scenario, call)).toHaveProperty(outcome.code, true);
+    return;
+  }
+  expect(outcome).toMatchObject({ position, attempt: lastAck?.attempt });
+  expect(step.faults[(outcome.attempt as number) - 1]).toBe(status === 'rejected' ? 'throw' : undefined);
+  if (status === 'rejected') expect(options.retryOnError ?? scenario.options.retryOnError ?? false).toBe(false);
+  else expect(outcome).toMatchObject({ payload: step.payload, itemId: id, key: options.key });
+}
+
+function isAckedOnce({ acks, redeliveries }: History, { id, step }: Call) {
+  const own = acks.filter((ack) => ack.id === id);
+  expect(new Set(own.map(({ attempt }) => attempt)).size).toBe(own.length);
+  // An attempt that was accepted is followed by another only if it threw.
+  for (const { attempt } of own.filter(({ accepted }) => accepted)) {
+    const sequel = redeliveries.find((event) => event.id === id && event.attempt === attempt);
+    if (sequel) expect([sequel.reason, step.faults[attempt - 1]]).toEqual(['error', 'throw']);
+  }
+}
+
+function isRedeliveredWithinItsAttempts({ options: pool }: Scenario, history: History, call: Call) {
+  const { id, options, outcome } = call;
+  const maxAttempts = options.maxAttempts ?? pool.maxAttempts ?? 3;
+  const redeliveries = history.redeliveries.filter((event) => event.id === id);
+  const charged = redeliveries.filter((event) => event.charged).length;
+  const attempts = startsOf(history, call).map(({ attempt }) => attempt);
+  expect(redeliveries.map(({ attempt }) => attempt)).toEqual(redeliveries.map((_, index) => index + 1));
+  expect(new Set(attempts).size).toBe(attempts.length);
+  expect(Math.max(0, ...attempts)).toBeLessThanOrEqual(maxAttempts === 1 ? 1 : redeliveries.length + 1);
+  expect(charged).toBeLessThan(maxAttempts);
+  if (outcome.attempt !== undefined) expect(outcome.attempt).toBe(redeliveries.length + 1);
+
+  const letters = history.deadLetters.filter((letter) => letter.id === id);
+  if (outcome.code === 'SKUA_DEAD_LETTER') {
+    expect([charged + 1, outcome.attempts?.length]).toEqual([maxAttempts, maxAttempts]);
+    expect(letters).toMatchObject([{ input: { position: call.position, payload: call.step.payload } }]);
+  } else if (options.key === undefined) {
+    expect(letters).toEqual([]);
+  }
+}
+
+/** A call that made no item was refused, or shares the outcome of one with its key. */
+function isRefusedOrJoined({ options: pool }: Scenario, history: History, call: Call) {
+  const { options, outcome, position, step } = call;
+  expect(startsOf(history, call)).toEqual([]);
+  if (outcome.code === 'SKUA_QUEUE_FULL') {
+    expect(pool.maxQueue).toBeDefined();
+    return;
+  }
+  const first = items(history).findLast((item) => item.position < position && item.options.key === options.key);
+  expect([options.key, first]).not.toContain(undefined);
+  if (outcome.code === undefined) expect(outcome.position).toBe(first?.position);
+  if (outcome.code === 'ABORT_ERR') expect(step.abortAfterMs).toBeDefined();
+}
+
+function keepsAffinity(history: History) {
+  const lines = new Map<string, History['starts']>();
+  for (const start of history.starts) {
+    const { affinity, group } = history.calls[start.position].options;
+    if (affinity !== undefined)
+      lines.set(`${group} ${affinity}`, [...(lines.get(`${group} ${affinity}`) ?? []), start]);
+  }
+  for (const starts of lines.values()) {
+    expect(starts).toEqual(starts.toSorted((a, b) => a.position - b.position || a.attempt - b.attempt));
+    expect(new Set(starts.map(({ workerId }) => workerId)).size).toBe(1);
+  }
+}
+
+function staysInItsGroup({ options: { threads } }: Scenario, history: History, call: Call) {
+  for (const { workerId } of startsOf(history, call)) expect(workerId === threads).toBe(call.options.group === 'side');
+}
+
+function countsTruly(history: History) {
+  const { stats, acks, redeliveries, deadLetters } = history;
+  expect(stats.completed + stats.failed).toBe(items(history).length);
+  expect(stats).toMatchObject({
+    queued: 0,
+    running: 0,
+    redelivered: redeliveries.length,
+    deadLettered: deadLetters.length,
+    staleAcks: acks.filter(({ accepted }) => !accepted).length,
+  });
+}
+
+test('under any options and faults, each item settles once, with the outcome of its own current attempt', {
+  timeout: process.env.SKUA_RUNS ? 0 : 600_000,
+}, async () => {
+  let failedAt = Infinity;
+  const holds = fc.asyncProperty(scenarios, async (scenario) => {
+    if (performance.now() > failedAt + SHRINK_MS) return;
+    try {
+      const history = await play(scenario);
+      for (const call of history.calls) {
+        if (call.id === undefined) {
+          isRefusedOrJoined(scenario, history, call);
+          continue;
+        }
+        settlesWithItsOwnOutcome(scenario, history, call);
+        isAckedOnce(history, call);
+        isRedeliveredWithinItsAttempts(scenario, history, call);
+        staysInItsGroup(scenario, history, call);
+      }
+      keepsAffinity(history);
+      countsTruly(history);
+    } catch (error) {
+      failedAt = Math.min(failedAt, performance.now());
+      throw error;
+    }
+  });
+  await fc.assert(holds, propertySettings(RUNS));
+});

@@ -1,0 +1,23 @@
+import { workerData } from 'node:worker_threads';
+
+/** A count of starts, then for each the item's position, its attempt and its worker. */
+const journal = workerData;
+const pillow = new Int32Array(new SharedArrayBuffer(4));
+
+function finish({ position, payload }, fault, ctx) {
+  if (fault === 'exit') process.exit(1);
+  if (fault === 'throw') throw Object.assign(new Error('as planned'), { position, attempt: ctx.attempt });
+  if (fault === 'hang') Atomics.wait(pillow, 0, 0);
+  while (fault === 'stall' && !ctx.aborted) Atomics.wait(pillow, 0, 0, 1);
+  return { position, payload, attempt: ctx.attempt, itemId: ctx.itemId, key: ctx.key };
+}
+
+/** Attempt n meets `faults[n - 1]`. */
+export function work(input, ctx) {
+  // One store publishes the entry, so a kill leaves all of it or nothing.
+  const entry = (input.position << 16) | (ctx.attempt << 4) | ctx.workerId;
+  Atomics.store(journal, 1 + Atomics.add(journal, 0, 1), entry);
+  const fault = input.faults[ctx.attempt - 1];
+  if (input.napMs === undefined) return finish(input, fault, ctx);
+  return new Promise((resolve) => setTimeout(resolve, input.napMs)).then(() => finish(input, fault, ctx));
+}

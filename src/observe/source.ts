@@ -1,6 +1,6 @@
+import { isRecord, mustBe } from '../checks.js';
 import { DURABLE_EXTENSION, type DurableExtension } from '../durable/extension.js';
 import type { DurableApp, DurableOperator } from '../durable/types.js';
-import { isRecord, mustBe } from '../pool/checks.js';
 import { EXTENSION, type PoolExtension } from '../pool/extension.js';
 import type { DeadLetters, PoolEvents, PoolStats } from '../pool/types.js';
 

@@ -1,10 +1,10 @@
 import type { AsyncResource } from 'node:async_hooks';
+import { checkOptions, invalidOption } from '../checks.js';
 import type { Encoder } from '../codec/index.js';
 import { BYTES, ENVELOPE, kindOf, PROGRESS, TIMED } from '../protocol/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE } from '../protocol/layout.js';
 import { WATCHED } from '../protocol/slot.js';
 import { canCancel, startWatch, throwIfCancelled } from './cancellation.js';
-import { checkOptions, invalidOption } from './checks.js';
 import type { Coordinator } from './coordinator.js';
 import type { Placement } from './extension.js';
 import type { Group, Route } from './group.js';

@@ -1,6 +1,6 @@
+import { invalidOption } from '../checks.js';
 import { describeError, SkuaError } from '../errors.js';
 import { warn } from './callbacks.js';
-import { invalidOption } from './checks.js';
 import type { Coordinator } from './coordinator.js';
 import type { Settle } from './item.js';
 import { checkStaleNames, watchStaleness } from './staleness.js';

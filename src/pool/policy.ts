@@ -1,4 +1,4 @@
-import { type Check, check, fields, finite, oneOf, positive, whole } from './checks.js';
+import { type Check, check, fields, finite, oneOf, positive, whole } from '../checks.js';
 import type { AttemptOptions, Backoff } from './types.js';
 
 /** How an item's attempts are bounded and repeated. */

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
+import { checkOptions, invalidOption } from '../checks.js';
 import { SkuaError } from '../errors.js';
 import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../task-types.js';
 import { shielded } from './callbacks.js';
-import { checkOptions, invalidOption } from './checks.js';
 import { Coordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
 import type { Settle } from './item.js';

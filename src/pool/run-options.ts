@@ -1,4 +1,4 @@
-import { anything, type Check, callable, check, checks, finite, list, notNegative, oneOf, whole } from './checks.js';
+import { anything, type Check, callable, check, checks, finite, list, notNegative, oneOf, whole } from '../checks.js';
 import { ATTEMPT_CHECKS } from './policy.js';
 import type { MapOptions, RangeOptions, RunOptions } from './types.js';
 

@@ -1,5 +1,4 @@
 import { SHARE_ENV, type WorkerOptions } from 'node:worker_threads';
-import { MAX_SEATS } from '../protocol/slot.js';
 import {
   anything,
   type Check,
@@ -17,8 +16,9 @@ import {
   positive,
   recordOf,
   whole,
-} from './checks.js';
-import { usableCores } from './cores.js';
+} from '../checks.js';
+import { usableCores } from '../cores.js';
+import { MAX_SEATS } from '../protocol/slot.js';
 import { EXTENSION, type ExtensionOptions, type PoolSettings } from './extension.js';
 import { moduleUrl } from './module-url.js';
 import { ATTEMPT_CHECKS, DEFAULT_POLICY, type Policy, policyOf } from './policy.js';

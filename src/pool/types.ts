@@ -76,6 +76,7 @@ export interface PoolOptions extends AttemptOptions {
   execArgv?: string[];
 }
 
+/** Which waiting items start first. The lowest still gets a share. */
 export type Priority = 'high' | 'normal' | 'low';
 
 /** The options of one call to `run`. */
@@ -164,6 +165,7 @@ export interface DeadLetters {
   discard(id: number): boolean;
 }
 
+/** One worker thread, in `stats().workers`. */
 export interface WorkerStats {
   workerId: number;
   threadId: number;
@@ -179,6 +181,7 @@ export interface WorkerStats {
   busyMs: number;
 }
 
+/** One task, in `stats().tasks`. */
 export interface TaskStats {
   completed: number;
   failed: number;
@@ -206,6 +209,7 @@ export interface PoolStats {
   tasks: Record<string, TaskStats>;
 }
 
+/** An attempt has failed, and its item will run again. */
 export interface RedeliveryEvent extends FailedAttempt {
   id: number;
   task: string;
@@ -216,6 +220,7 @@ export interface RedeliveryEvent extends FailedAttempt {
   delayMs: number;
 }
 
+/** A worker thread has ended. */
 export interface WorkerExitEvent {
   workerId: number;
   threadId: number;

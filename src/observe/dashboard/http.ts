@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
+import { isRecord } from '../../checks.js';
 import { SkuaError, type SkuaErrorCode } from '../../errors.js';
-import { isRecord } from '../../pool/checks.js';
 
 const MAX_BODY_BYTES = 2 ** 20;
 

@@ -1,5 +1,5 @@
+import { checkOptions, checks, invalidOption, whole } from '../../checks.js';
 import { now } from '../../clock.js';
-import { checkOptions, checks, invalidOption, whole } from '../../pool/checks.js';
 import { type AttemptReport, EXTENSION } from '../../pool/extension.js';
 import type { WorkerExitEvent } from '../../pool/types.js';
 import { Ring } from '../ring.js';

@@ -1,4 +1,4 @@
-import { checkOptions } from '../checks.js';
+import { checkOptions } from '../../checks.js';
 import type { Coordinator } from '../coordinator.js';
 import { MAP_CHECKS } from '../run-options.js';
 import type { MapOptions } from '../types.js';

@@ -1,8 +1,8 @@
+import { anything, callable, check, checkOptions, checks, invalidOption } from '../../checks.js';
 import type { FailedAttempt } from '../../errors.js';
 import { HALT, SPAN } from '../../protocol/format.js';
 import { REDELIVERY_LANE } from '../../protocol/layout.js';
 import { pieceEnd, type Span } from '../../protocol/pieces.js';
-import { anything, callable, check, checkOptions, checks, invalidOption } from '../checks.js';
 import type { Coordinator } from '../coordinator.js';
 import type { Extras, Item, Outcomes } from '../item.js';
 import { timeLimit } from '../policy.js';

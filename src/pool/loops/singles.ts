@@ -1,4 +1,4 @@
-import { checkOptions } from '../checks.js';
+import { checkOptions } from '../../checks.js';
 import type { Item } from '../item.js';
 import { timeLimit } from '../policy.js';
 import { RUN_CHECKS } from '../run-options.js';

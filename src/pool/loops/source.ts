@@ -1,5 +1,5 @@
+import { mustBe } from '../../checks.js';
 import { clearTimeout, now, setImmediate, setTimeout } from '../../clock.js';
-import { mustBe } from '../checks.js';
 
 /** How long one pull may hold the event loop on account of a slow iterator. */
 const PULL_MS = 0.4;

@@ -1,6 +1,6 @@
+import { checkOptions } from '../../checks.js';
 import { abortError } from '../../errors.js';
 import type { Run } from '../../runs.js';
-import { checkOptions } from '../checks.js';
 import type { Coordinator } from '../coordinator.js';
 import type { Settle } from '../item.js';
 import { STREAM_CHECKS } from '../run-options.js';

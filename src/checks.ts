@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { SkuaError } from '../errors.js';
+import { SkuaError } from './errors.js';
 
 /** Throws `SKUA_INVALID_OPTION` unless the value will do for the named option. */
 export type Check = (value: unknown, name: string) => void;

@@ -12,9 +12,10 @@ export class CallList {
     this.size++;
   }
 
-  /** For a call that is in the list. */
+  /** Ignores a call that is not in the list, such as one that waited on the main thread. */
   delete(call: Call): void {
     const { older, newer } = call;
+    if (newer === undefined && call !== this.newest) return;
     if (older !== undefined) older.newer = newer;
     if (newer !== undefined) newer.older = older;
     else this.newest = older;

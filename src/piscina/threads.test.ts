@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setImmediate as turn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { Gate, rejection, until, upTo } from '../pool/fixtures/harness.js';
 import { fixturePath, startPiscina } from './fixtures/start.js';
@@ -48,6 +49,28 @@ describe.each([
     const calls = [rejection(pool.run(3, { name: 'exit' })), pool.run('waited')];
     await pool.close();
     expect(await Promise.all(calls)).toEqual([new Error('worker exited with code: 3'), 'waited']);
+  });
+
+  test('a forced close rejects the waiting task, and lets the running one finish', async () => {
+    const pool = startPiscina({ ...queue(), name: 'hold' });
+    const gate = new Gate();
+    const calls = [pool.run({ gateId: gate.id }), rejection(pool.run({ gateId: gate.id }))];
+    await gate.reached();
+    const closed = pool.close({ force: true });
+    expect((await calls[1]).cause).toBe('pool is closed');
+    await turn();
+    gate.open();
+    expect(await calls[0]).toBe(gate.id);
+    await closed;
+  });
+
+  test('a pool that was destroyed with tasks waiting can be used and closed', async () => {
+    const pool = startPiscina(queue());
+    const calls = upTo(3).map(() => rejection(pool.run(0)));
+    await Promise.all([pool.destroy(), ...calls]);
+    const call = pool.run('again');
+    await pool.close();
+    expect(await call).toBe('again');
   });
 
   test('a pool works again after destroy', async () => {

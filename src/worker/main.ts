@@ -1,9 +1,9 @@
 /** The script of every worker thread. */
 import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads';
+import { importModule } from '../import-module.js';
 import type { Boot } from '../messages.js';
 import { TaskNames } from '../protocol/task-names.js';
 import { packFailure, workerInfo } from './departure.js';
-import { importModule } from './load.js';
 import { Mailbox } from './mailbox.js';
 import { forwardOutput } from './output.js';
 import { importPreloads } from './preloads.js';

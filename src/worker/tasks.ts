@@ -2,6 +2,8 @@ import { unknownTask } from '../errors.js';
 import type { TaskNames } from '../protocol/task-names.js';
 import type { WorkerInfo } from '../task-types.js';
 
+export { isThenable } from '../thenable.js';
+
 export type TaskFunction = (input: unknown, context: unknown) => unknown;
 type Hook = (worker: WorkerInfo) => unknown;
 
@@ -12,10 +14,6 @@ export interface Task {
   isAsync: boolean;
   /** The module has no such task, and `run` throws to say so. */
   missing: boolean;
-}
-
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === 'object' && value !== null && typeof (value as PromiseLike<unknown>).then === 'function';
 }
 
 /** Node finds only some of a CommonJS module's exports by name; all of them are properties of its default export. */

@@ -37,8 +37,8 @@ type RangeOf<Task> = { start: number; end: number } & (TaskInput<Task> extends {
   : { input?: unknown });
 
 // One executor for all calls, which spares `run` a closure.
-let resolveCall: Settle;
-let rejectCall: Settle;
+let resolveCall: Settle | undefined;
+let rejectCall: Settle | undefined;
 function captureSettlers(resolve: (result: never) => void, reject: Settle): void {
   resolveCall = resolve as Settle;
   rejectCall = reject;
@@ -69,10 +69,14 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   ): Promise<TaskResult<Tasks[Name]>>;
   run(task: string, input?: unknown, options?: RunOptions): Promise<unknown> {
     const promise = new Promise<never>(captureSettlers);
-    const reject = rejectCall;
+    const resolve = resolveCall as Settle;
+    const reject = rejectCall as Settle;
+    // Either would keep the promise alive, and with it the result, until the next call.
+    resolveCall = undefined;
+    rejectCall = undefined;
     try {
-      if (options === undefined) this.#coordinator.intake.runPlain(task, input, resolveCall, reject);
-      else this.#coordinator.intake.run(task, input, options, undefined, resolveCall, reject);
+      if (options === undefined) this.#coordinator.intake.runPlain(task, input, resolve, reject);
+      else this.#coordinator.intake.run(task, input, options, undefined, resolve, reject);
     } catch (error) {
       reject(error);
     }

@@ -1,4 +1,5 @@
 import type { DurableOperator } from '../../durable/index.js';
+import { parseTypedJson } from '../../observe/typed-json.js';
 import { type Command, parseArguments, UsageError } from '../command.js';
 import { printable } from '../terminal.js';
 import { remark, report } from './output.js';
@@ -13,8 +14,9 @@ async function tooLate(store: DurableOperator, id: string): Promise<Error> {
 /** Text is never guessed at: `no` or `False` taken as a string would be a true answer. */
 function parseValue(text: string): unknown {
   try {
-    return JSON.parse(text);
-  } catch {
+    return parseTypedJson(text);
+  } catch (error) {
+    if (error instanceof RangeError) throw new UsageError(error.message);
     throw new UsageError('the value is not JSON, such as true, false, 42 or {"by":"ops"}. For a string, add --text.');
   }
 }

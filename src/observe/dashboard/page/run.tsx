@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { parseTypedJson } from '../../typed-json.js';
 import type { HistoryRow, Paged, RunDetail } from '../wire.js';
 import { type Action, ActionButton, act, announce } from './actions.js';
 import { usePolled } from './client.js';
@@ -17,9 +18,10 @@ function Answer({ id, name, until }: { id: string; name: string; until?: number 
   const send = (event: SubmitEvent): void => {
     event.preventDefault();
     try {
-      act(signal(JSON.parse(String(new FormData(event.target as HTMLFormElement).get('value')))));
-    } catch {
-      announce('That is not JSON. Put text in double quotes, as in "yes".', true);
+      act(signal(parseTypedJson(String(new FormData(event.target as HTMLFormElement).get('value')))));
+    } catch (error) {
+      const notJson = 'That is not JSON. Put text in double quotes, as in "yes".';
+      announce(error instanceof RangeError ? error.message : notJson, true);
     }
   };
   return (

@@ -80,15 +80,24 @@ function readItem(item: string, field: Field, refuse: Refuse): string {
   return first === last ? `${first}` : `${first}-${last}${stepped}`;
 }
 
+/** Undoes what an environment file or a word processor adds: quotes, invisible marks, long dashes and stray spaces. */
+function tidied(pattern: string): string {
+  return pattern
+    .replace(/\p{Cf}/gu, '')
+    .trim()
+    .replace(/^['"‘“](.*)['"’”]$/s, '$1')
+    .trim()
+    .toLowerCase()
+    .replace(/[\p{Pd}−]/gu, '-')
+    .replace(/\s+-\s+/g, '-')
+    .replace(/\s*,\s*/g, ',');
+}
+
 /** The pattern as six fields of numbers. Throws `SKUA_INVALID_CRON`. */
 export function normalizeCron(pattern: string): string {
   if (pattern.length > MAX_PATTERN_LENGTH)
     throw invalidCron(pattern, `is longer than ${MAX_PATTERN_LENGTH} characters`);
-  const tidy = pattern
-    .trim()
-    .toLowerCase()
-    .split(/\s*,\s*/)
-    .join(',');
+  const tidy = tidied(pattern);
   if (tidy.startsWith('@') && !NICKNAMES.has(tidy))
     throw invalidCron(pattern, `is not one of ${[...NICKNAMES.keys()].join(', ')}`);
   const given = (NICKNAMES.get(tidy) ?? tidy).split(/\s+/).filter(Boolean);

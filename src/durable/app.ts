@@ -233,6 +233,7 @@ export class App extends Operator implements DurableApp {
   }
 
   async #shutDown(timeoutMs: number): Promise<void> {
+    this.#engine.closing = true;
     const { gateway } = this.#engine;
     const workforce = this.#parts.working?.workforce;
     for (const reconciler of this.#reconcilers.values()) reconciler.stop();

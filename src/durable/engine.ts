@@ -16,6 +16,8 @@ export class Engine {
   readonly events = new EventEmitter();
   readonly observers = new Set<DurableObserver>();
   staleAcks = 0;
+  /** From the call of `close`, after which the app refuses its callers. */
+  closing = false;
   #clockOffsetMs = 0;
   #lastWarning: string | undefined;
 

@@ -61,6 +61,19 @@ describe('a saga', () => {
     expect(await app.status(id)).toMatchObject({ state: 'cancelled' });
   });
 
+  it('lets a step that has had an attempt finish its retries, since that attempt may have taken effect', async () => {
+    const journal = newJournal();
+    const retried = { ...UNDO, retryOnError: true, maxAttempts: Infinity, backoff: { initialMs: 5, factor: 1 } };
+    const id = await start((wf) => wf.step('a', 'act', journal.act('a', { failUntil: journal.gate() }), retried));
+    await journal.has('a');
+    await app.cancel(id);
+    const attempts = journal.lines().length;
+    await eventually(() => expect(journal.lines().length).toBeGreaterThan(attempts + 2));
+    journal.open();
+    await reaches(app, id, 'cancelled');
+    expect(journal.lines().slice(-2)).toEqual(['a', 'undo a']);
+  });
+
   it('cancelled before its time never runs', async () => {
     const runs = [];
     const id = await start(() => runs.push(1), { delayMs: HOUR });

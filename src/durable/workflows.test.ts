@@ -131,6 +131,28 @@ describe('replay', () => {
     expect([await app.result(id), calls]).toEqual([[1, 'call 2'], 2]);
   });
 
+  it('leaves a memo that meets the closing app to the next one, and undoes nothing', async () => {
+    const journal = newJournal();
+    const store = await newStore();
+    let current: unknown;
+    const workflows = {
+      async order(_, wf) {
+        await wf.step('charge', 'act', journal.act('charge'), { compensate: 'undo' });
+        return wf.memo('announce', async () => {
+          void first.close();
+          return (await current.enqueue('noop')).duplicate;
+        });
+      },
+    };
+    const first = await testApp({ pool, store, workflows });
+    current = first;
+    const { id } = await first.start('order');
+    await expect(first.result(id)).rejects.toMatchObject({ code: 'SKUA_CLOSED' });
+    await first.close();
+    current = await testApp({ pool, store, workflows });
+    expect([await current.result(id), journal.lines()]).toEqual([false, ['charge']]);
+  });
+
   it.each([
     ['a timer', () => sleep(200)],
     [

@@ -20,6 +20,8 @@ export class Effects {
   readonly runs: NewRun[] = [];
   /** Whether `events` has an outcome, which the code will see next turn, from the log. */
   hasOutcome = false;
+  /** Whether a memo failed while the app was closing, which may be the reason. Nothing of the turn is then written. */
+  cutShort = false;
   readonly #engine: Engine;
   readonly #instanceId: string;
 
@@ -37,6 +39,7 @@ export class Effects {
     try {
       this.outcome('completed', ref, storeResult(await compute()));
     } catch (error) {
+      this.cutShort ||= this.#engine.closing;
       this.outcome('failed', ref, storeError(error));
     }
   }

@@ -82,6 +82,7 @@ export class Instance {
     for (const command of replay.takeNew()) await effects.carryOut(command);
     if (replay.conflict) return park(replay.conflict);
     const now = this.#engine.now();
+    if (effects.cutShort) return { next: { to: 'suspend', state: 'running', at: now } };
     const elapsed: { ref: string; until: number }[] = [];
     const waitingFor: Wait[] = [];
     let at = deadlineAt;

@@ -107,6 +107,8 @@ export class WorkflowRunner {
   }
 
   #keep(id: string, instance: Instance): void {
+    // A turn that was cut short has taken commands that it did not write.
+    if (this.#engine.closing) return;
     this.#cache.set(id, { instance, usedAt: performance.now() });
     this.#sweep();
   }

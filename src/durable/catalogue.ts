@@ -1,6 +1,7 @@
+import { invalidOption } from '../checks.js';
 import { SkuaError } from '../errors.js';
 import type { PoolExtension } from '../pool/extension.js';
-import { check, invalid, NAME } from './options.js';
+import { check, NAME } from './options.js';
 import type { Workflows } from './types.js';
 
 const MAX_LISTED_NAMES = 30;
@@ -37,7 +38,9 @@ export class Catalogue {
     }
     if (group !== undefined && !pool.settings.groups.some((known) => known.name === group)) {
       const groups = pool.settings.groups.flatMap((known) => known.name ?? []);
-      throw invalid(`The option "group" is "${group}", which the pool does not have. ${listed('groups', groups)}`);
+      throw invalidOption(
+        `The option "group" is "${group}", which the pool does not have. ${listed('groups', groups)}`,
+      );
     }
   }
 }

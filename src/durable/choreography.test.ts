@@ -48,6 +48,7 @@ describe('reconcile', () => {
       task: 'act',
       async find() {
         if (++passes === 1) throw new Error('database down');
+        if (passes === 2) return undefined;
         return [
           { key: 5 },
           { key: 'a', input: journal.act('a') },
@@ -60,9 +61,10 @@ describe('reconcile', () => {
     await eventually(async () => expect(await app.list({ name: 'act', state: 'completed' })).toHaveLength(2));
     reconciler.stop();
     expect(journal.lines().filter((line) => line === 'a')).toEqual(['a']);
-    expect(errors.slice(0, 2)).toEqual([
+    expect(errors.slice(0, 3)).toEqual([
       'The reconciler "orders" failed: database down',
-      expect.stringContaining('key'),
+      expect.stringContaining('must be an array'),
+      expect.stringContaining('The key'),
     ]);
   });
 });

@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import type { Pool } from '../index.js';
 import { EXTENSION } from '../pool/extension.js';
 import type { AnyTasks } from '../task-types.js';
@@ -6,13 +5,13 @@ import { App } from './app.js';
 import { Catalogue } from './catalogue.js';
 import { Engine } from './engine.js';
 import { Gateway } from './gateway.js';
+import { pathOf } from './location.js';
 import { Operator } from './operator.js';
 import {
   ANYTHING,
   check,
   DURATION,
   FUNCTION,
-  invalid,
   NAME,
   OBJECT,
   orInfinity,
@@ -52,20 +51,9 @@ const OPEN_RULES: Rules = {
   retentionMs: orInfinity(DURATION),
 };
 
-/** No message here repeats the location, which may be a database's URL with its password. */
 function sourceOf(location: StoreLocation, role: Role): StoreSource {
   if (typeof (location as StoreSource | undefined)?.open === 'function') return location as StoreSource;
-  const text = location instanceof URL ? location.href : location;
-  if (typeof text !== 'string' || text.trim() === '' || text.includes('\0')) {
-    throw invalid('The option "store" must be the path of a file, or what postgres(url) returns.');
-  }
-  if (text === ':memory:')
-    throw invalid('The option "store" must be a file: work in memory would not outlive the process.');
-  if (text.startsWith('file://')) return sqlite(fileURLToPath(text), role);
-  if (/^\s*[a-z][a-z\d+.-]+:\/\//i.test(text)) {
-    throw invalid('The option "store" is a URL. For PostgreSQL, give it postgres(url) from skua/postgres.');
-  }
-  return sqlite(text, role);
+  return sqlite(pathOf(location), role);
 }
 
 /**

@@ -1,19 +1,9 @@
+import { invalidOption } from '../checks.js';
 import { SkuaError } from '../errors.js';
 import { createDeadLetters } from './dead-letters.js';
 import type { Gateway } from './gateway.js';
 import { readHistory } from './history.js';
-import {
-  BOOLEAN,
-  check,
-  invalid,
-  KEY,
-  NAME,
-  oneOf,
-  PAGE_RULES,
-  type Rules,
-  readOptions,
-  wholeNumber,
-} from './options.js';
+import { BOOLEAN, check, KEY, NAME, oneOf, PAGE_RULES, type Rules, readOptions, wholeNumber } from './options.js';
 import { storeValue } from './records.js';
 import { scheduleStatuses } from './schedules/definition.js';
 import { statsOf } from './stats.js';
@@ -98,7 +88,7 @@ export class Operator implements DurableOperator {
     const { gateway } = this;
     if (isPossibleId(id) && (await gateway.call((store) => store.post(id, [event])))) return true;
     const { kind } = await findRun(gateway, id);
-    if (kind !== 'workflow') throw invalid(`${id} is a ${kind}, and only a workflow's instance takes signals.`);
+    if (kind !== 'workflow') throw invalidOption(`${id} is a ${kind}, and only a workflow's instance takes signals.`);
     return false;
   }
 

@@ -1,5 +1,5 @@
-import { inspect, types } from 'node:util';
-import { SkuaError } from '../errors.js';
+import { types } from 'node:util';
+import { invalidOption, isRecord, mustBe } from '../checks.js';
 import { MAX_DURATION_MS, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_PAGE } from './limits.js';
 
 /** What an option's value must be. */
@@ -49,10 +49,6 @@ function text(maxBytes: number): Rule {
   );
 }
 
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 export const ANYTHING = rule('anything', () => true);
 export const BOOLEAN = rule('true or false', (value) => typeof value === 'boolean');
 export const FUNCTION = rule('a function', (value) => typeof value === 'function');
@@ -91,20 +87,9 @@ export const RUN_RULES: Rules = {
 
 export const PAGE_RULES: Rules = { limit: wholeNumber(1, MAX_PAGE), after: KEY, order: oneOf('oldest', 'newest') };
 
-export function invalid(message: string): SkuaError {
-  return new SkuaError('SKUA_INVALID_OPTION', message);
-}
-
 /** Throws unless the value meets the rule. `label` is how the message names it. */
 export function check(label: string, value: unknown, { expected, accepts }: Rule): void {
-  if (accepts(value)) return;
-  const shown = inspect(value, {
-    depth: 0,
-    maxStringLength: 60,
-    maxArrayLength: 4,
-    breakLength: Number.POSITIVE_INFINITY,
-  });
-  throw invalid(`${label} must be ${expected}, not ${shown.slice(0, 120)}.`);
+  if (!accepts(value)) throw mustBe(label, expected, value);
 }
 
 /** A checked copy of the options, without those that are `undefined`. */
@@ -119,7 +104,7 @@ export function readOptions<Options extends object>(
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue;
     if (!Object.hasOwn(rules, name)) {
-      throw invalid(`${owner} has no option "${name}". Its options are ${Object.keys(rules).join(', ')}.`);
+      throw invalidOption(`${owner} has no option "${name}". Its options are ${Object.keys(rules).join(', ')}.`);
     }
     check(`The option "${name}" of ${owner}`, value, rules[name]);
     const { fields } = rules[name];

@@ -1,11 +1,15 @@
 import { describeError } from '../errors.js';
 import type { Engine } from './engine.js';
 import { Loop } from './loop.js';
-import { check, KEY, OBJECT } from './options.js';
+import { check, KEY, OBJECT, rule } from './options.js';
 import type { ReconcileOptions, Repair } from './types.js';
 
 /** Repairs that are submitted before their acceptance is awaited, so that a long list is not all in memory twice. */
 const REPAIRS_AT_ONCE = 1000;
+const REPAIRS = rule(
+  'an array or another iterable of { key, input }',
+  (value) => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value),
+);
 
 export interface ReconcilerPlan extends Pick<ReconcileOptions, 'everyMs' | 'find'> {
   name: string;
@@ -29,7 +33,9 @@ export function startReconciler(engine: Engine, { name, everyMs, find, submit }:
 
   async function pass(): Promise<void> {
     const submitted: Promise<void>[] = [];
-    for await (const repair of await find()) {
+    const found = await find();
+    check('What find() returns', found, REPAIRS);
+    for await (const repair of found) {
       if (stopped) break;
       if (submitted.push(submitChecked(repair).catch(report)) === REPAIRS_AT_ONCE)
         await Promise.all(submitted.splice(0));

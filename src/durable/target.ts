@@ -1,5 +1,6 @@
+import { invalidOption } from '../checks.js';
 import type { Catalogue } from './catalogue.js';
-import { invalid, NAME, RUN_RULES, type Rules } from './options.js';
+import { NAME, RUN_RULES, type Rules } from './options.js';
 import type { Settings } from './records.js';
 import type { Target } from './types.js';
 
@@ -20,7 +21,7 @@ export function readTarget(
 ): StoredTarget {
   const name = task ?? workflow;
   if (name === undefined || (task !== undefined && workflow !== undefined)) {
-    throw invalid(`${owner} needs either the option "task" or the option "workflow".`);
+    throw invalidOption(`${owner} needs either the option "task" or the option "workflow".`);
   }
   const kind = task === undefined ? 'workflow' : 'job';
   catalogue?.check(kind, name, settings.group);

@@ -1,4 +1,5 @@
 import { attach, type DurableOperator, type StoreLocation } from '../../durable/index.js';
+import { isAddress } from '../../durable/location.js';
 import { SkuaError } from '../../errors.js';
 import { UsageError } from '../command.js';
 
@@ -34,8 +35,8 @@ async function locate(argument: string, schema: string | undefined): Promise<Sto
     const { postgres } = await import('../../durable/postgres/index.js');
     return postgres(location, { schema });
   }
-  if (/^\s*(?!file:)[a-z][a-z\d+.-]+:\/\//i.test(location)) {
-    throw new UsageError('a store is a file or a postgres:// URL, and this is another kind of URL.');
+  if (isAddress(location)) {
+    throw new UsageError('a store is a file or a postgres:// URL, and this is another kind of address.');
   }
   if (schema !== undefined) throw new UsageError('--schema is for PostgreSQL, and the store is a file.');
   return location;

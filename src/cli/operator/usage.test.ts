@@ -15,6 +15,8 @@ test.each([
   [/--schema is for PostgreSQL/, statsCommand, ['jobs.db', '--schema', 'other']],
   [/--limit takes whole numbers/, listCommand, ['jobs.db', '--limit', '0']],
   [/not JSON/, signalCommand, ['jobs.db', 'id', 'approval', 'no']],
+  [/9007199254740993 cannot be held/, signalCommand, ['jobs.db', 'id', 'refund', '{"order":9007199254740993}']],
+  [/another kind of address/, statsCommand, ['host=localhost password=secret']],
   [/either ids or --all/, deadLettersCommand, ['discard', 'jobs.db']],
   [/either ids or --all/, deadLettersCommand, ['discard', 'jobs.db', 'id', '--all']],
   [/would not narrow discard/, deadLettersCommand, ['discard', 'jobs.db', '--all', '--limit', '1']],

@@ -76,6 +76,20 @@ describe('the cron dialect', () => {
       expect(() => nextRuns('@daily', options)).toThrow(Object.keys(options)[0]);
     },
   );
+
+  it.each(['BST', 'ist', 'CST', 'AST', 'CEST'])('does not guess where %s is', (timezone) => {
+    expect(() => nextRuns('@daily', { timezone })).toThrow('an IANA time zone');
+  });
+
+  it.each([
+    ['utc', '09'],
+    ['GMT', '09'],
+    ['CET', '07'],
+    ['europe/london', '08'],
+  ])('takes the time zone %s', (timezone, hour) => {
+    const runs = nextRuns('0 9 * * *', { timezone, from: Date.UTC(2026, 6), count: 1 });
+    expect(runs).toEqual([new Date(`2026-07-01T${hour}:00Z`)]);
+  });
 });
 
 describe('daylight saving in New York', () => {

@@ -3,9 +3,13 @@ import { describeError } from '../../errors.js';
 import { check, type Rules, readOptions, rule, STRING, TIME, wholeNumber } from '../options.js';
 import { invalidCron, normalizeCron } from './dialect.js';
 
+/** `Intl` also takes three-letter names that are not IANA's, and guesses: `BST` is Dhaka to it, and `AST` Anchorage. */
+const GUESSED_ZONE = /^(?!UTC|UCT|GMT|[CEMW]ET|[EHM]ST|PRC|RO[CK])[a-z]{3}$/i;
+
 function isTimeZone(value: unknown): boolean {
+  if (typeof value !== 'string' || GUESSED_ZONE.test(value)) return false;
   try {
-    return typeof value === 'string' && Boolean(new Intl.DateTimeFormat('en', { timeZone: value }));
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone: value }));
   } catch {
     return false;
   }

@@ -22,6 +22,9 @@ test.each([
   'file://app:secret@localhost/jobs.db',
   'file:secret.db?mode=memory',
   'file::memory:',
+  'secret.db\r',
+  ' secret.db',
+  '"secret.db"',
 ])('%s is refused, and not repeated', (location) => {
   expect(() => pathOf(location)).toThrow(
     expect.objectContaining({ code: 'SKUA_INVALID_OPTION', message: expect.not.stringContaining('secret') }),

@@ -19,6 +19,10 @@ export function pathOf(location: unknown): string {
   if (isAddress(text)) {
     throw invalidOption('The option "store" is an address. For PostgreSQL, give it postgres(url) from skua/postgres.');
   }
+  // An environment file can leave these on a value, and a new, empty store would be made beside the real one.
+  if (/^[\s'"]|[\s'"]$/.test(text)) {
+    throw invalidOption('The option "store" starts or ends with a quote, a space or a line ending. Remove it.');
+  }
   const path = text.startsWith('file:') ? pathInUrl(text) : text;
   if (path === ':memory:') {
     throw invalidOption('The option "store" must be a file: work in memory would not outlive the process.');

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { eventually, fileApp, filePool, HOUR, newJournal, QUICK, reaches, story, testApp } from './fixtures/harness.js';
 import { newStore } from './fixtures/store.js';
@@ -114,7 +116,10 @@ describe('replay', () => {
       await eventually(async () => expect(await story(app, id)).toContain(`step ${label} completed`));
     }
     await answerWhenWaiting(id);
-    expect([await app.result(id), ...winners]).toEqual(Array(3).fill(['D', 'B']));
+    expect(await app.result(id)).toEqual(['D', 'B']);
+    // A step that ends during a turn earns the instance another, so there may be a second replay.
+    expect(winners.length).toBeOneOf([2, 3]);
+    expect(winners).toEqual(winners.map(() => ['D', 'B']));
   });
 
   it('gives a memo its first value, or its first error', async () => {
@@ -232,6 +237,27 @@ describe('timers and signals', () => {
     const [started, elapsed] = await second.history(short.id);
     expect(elapsed.at).toBeGreaterThanOrEqual(started.until);
     expect(await second.status(long.id)).toMatchObject({ state: 'waiting', waitingFor });
+  });
+
+  it('holds nothing of a waiting instance in memory, whether its history is short or long', async () => {
+    setFlagsFromString('--expose-gc');
+    const collectGarbage = runInNewContext('gc');
+    const locals = [];
+    const waitAfter = (steps) => async (wf) => {
+      const local = { doubled: await wf.map('double', 'double', Array(steps).fill(1)) };
+      locals.push(new WeakRef(local));
+      await wf.waitFor('go');
+      return local.doubled.length;
+    };
+    const ids = [await start(waitAfter(1)), await start(waitAfter(100))];
+    for (const id of ids) await reaches(app, id, 'waiting');
+    await eventually(async () => {
+      await sleep(500);
+      collectGarbage();
+      expect(locals.filter((local) => local.deref())).toEqual([]);
+    });
+    for (const id of ids) await app.signal(id, 'go');
+    expect(await Promise.all(ids.map((id) => app.result(id)))).toEqual([1, 100]);
   });
 
   it('lets a sleep lose or win a race', async () => {

@@ -87,7 +87,8 @@ export class Acks implements AckSink<Item> {
     const { slot, format } = ack;
     item.slot = IN_HAND;
     // The item's forked children may have reported progress from any worker.
-    if ((item.format & PROGRESS) !== 0) for (const other of group.crew.threads) other.readMail();
+    const heard = (item.format & PROGRESS) !== 0 && coordinator.progress.isHeard(item);
+    if (heard) for (const other of group.crew.threads) other.readMail();
     else if ((format & MAIL) !== 0) thread.readMail();
     coordinator.observers.acked(item.id, extras?.attempt ?? 1, item.slot !== SETTLED);
     if (item.slot === SETTLED) {

@@ -130,7 +130,9 @@ export class Intake {
     if ('observation' in terms) extras.observation = terms.observation;
     else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
     item.extras = extras;
-    item.format = (extras.observation === undefined ? 0 : TIMED) | (terms.onProgress === undefined ? 0 : PROGRESS);
+    // A caller who wants progress may join a keyed item at any time.
+    const reports = terms.onProgress !== undefined || terms.key !== undefined;
+    item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0);
     return item;
   }
 

@@ -19,13 +19,15 @@ interface Caller {
   detached: boolean;
 }
 
+const NOBODY: Caller[] = [];
+
 /** One idempotency key: first its item and the callers that wait for it, then its result. */
 export class KeyEntry {
   readonly task: TaskRecord;
   readonly key: string;
   item: Item | undefined = undefined;
   /** `undefined` once the item has succeeded. */
-  callers: Caller[] | undefined = [];
+  callers: Caller[] | undefined = NOBODY;
   attached = 0;
   result: unknown = undefined;
   expiresAt = 0;
@@ -75,14 +77,12 @@ export class Keys {
 
   private open(task: TaskRecord, key: string, input: unknown, options: RunOptions, terms: Terms | undefined): KeyEntry {
     const entry = new KeyEntry(task, key);
-    const report = (value: unknown): void => {
-      for (const caller of entry.callers ?? []) if (!caller.detached) caller.onProgress?.(value);
-    };
+    const watched = canCancel(options);
     entry.item = this.coordinator.intake.submit(
       task,
       input,
       options,
-      { ...terms, key, watched: canCancel(options), onProgress: report },
+      terms === undefined ? { key, watched } : { ...terms, key, watched },
       (result) => this.succeed(entry, result),
       (error) => this.fail(entry, error),
     );
@@ -91,28 +91,40 @@ export class Keys {
   }
 
   private attach(entry: KeyEntry, callers: Caller[], options: RunOptions, resolve: Settle, reject: Settle): void {
-    const { timers } = this.coordinator;
     const onProgress = options.onProgress && boundProgress(options.onProgress);
     const caller: Caller = { resolve, reject, onProgress, watch: undefined, detached: false };
-    if (callers.length > 2 * entry.attached) entry.callers = callers.filter((other) => !other.detached);
-    entry.callers?.push(caller);
+    // An array that grows from empty takes room for 17, and most keys have one caller.
+    if (callers === NOBODY) entry.callers = [caller];
+    else if (callers.length <= 2 * entry.attached) callers.push(caller);
+    else entry.callers = [...callers.filter((other) => !other.detached), caller];
     entry.attached++;
-    if (!canCancel(options)) return;
+    if (onProgress !== undefined) this.relayProgress(entry);
+    if (canCancel(options)) this.watch(entry, caller, options);
+  }
+
+  private relayProgress(entry: KeyEntry): void {
+    this.coordinator.progress.listen(entry.item as Item, (value) => {
+      for (const caller of entry.callers ?? NOBODY) if (!caller.detached) caller.onProgress?.(value);
+    });
+  }
+
+  private watch(entry: KeyEntry, caller: Caller, options: RunOptions): void {
+    const { timers } = this.coordinator;
     caller.watch = startWatch(timers, entry.task.name, options, (error, reason) => {
       caller.detached = true;
       endWatch(timers, caller.watch);
-      reject(error);
+      caller.reject(error);
       if (--entry.attached === 0) this.coordinator.cancel(entry.item as Item, error, reason);
     });
   }
 
   private tell(entry: KeyEntry, how: 'resolve' | 'reject', outcome: unknown): void {
-    const callers = entry.callers ?? [];
+    const callers = entry.callers ?? NOBODY;
     entry.callers = undefined;
     entry.item = undefined;
     for (const caller of callers) {
       endWatch(this.coordinator.timers, caller.watch);
-      if (!caller.detached) caller[how](outcome);
+      if (!caller.detached) (how === 'resolve' ? caller.resolve : caller.reject)(outcome);
     }
   }
 

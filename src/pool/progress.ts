@@ -20,6 +20,10 @@ export class Progress {
     this.listeners.set(item.id, { item, onProgress });
   }
 
+  isHeard(item: Item): boolean {
+    return this.listeners.has(item.id);
+  }
+
   forget(item: Item): void {
     this.listeners.delete(item.id);
   }

@@ -9,7 +9,7 @@ import { patrolBatches } from './loops/patrol.js';
 const DRAIN_LIMIT = 512;
 const SPIN_MS = 0.03;
 /** With this much work ahead of every worker, acks are collected by the clock instead of each waking the main thread. */
-const DOZE_BACKLOG_MS = 4;
+const DOZE_BACKLOG_MS = 2;
 const DOZE_MS = 1;
 const PATROL_MS = 2;
 /** The patrol slows down from the first of these to the second while nothing happens. */

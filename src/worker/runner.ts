@@ -1,7 +1,7 @@
 import { now, SLICE_MS, setImmediate, setTimeout } from '../clock.js';
 import type { Boot } from '../messages.js';
 import { NOTHING } from '../protocol/claimant.js';
-import { PARKED, SEARCHING, WAITING } from '../protocol/parking.js';
+import { PARKED, RUNNING, SEARCHING, WAITING } from '../protocol/parking.js';
 import { ALONE, WATCHED } from '../protocol/slot.js';
 import { SpinPolicy } from '../protocol/spin-policy.js';
 import { Attempts } from './attempts.js';
@@ -212,9 +212,9 @@ export class Runner implements Loop {
     return !this.sleep(mayClaim, busy);
   }
 
-  /** The coordinator usually answers within microseconds, far sooner than the event loop would deliver it. */
+  /** With a core to run on, the coordinator answers within microseconds, sooner than the event loop would deliver it. */
   private pollForInput(): boolean {
-    if (this.host.boot.cores < 2) return false;
+    if (this.host.claimant.parking.count(RUNNING) >= this.host.boot.cores) return false;
     this.polling = true;
     let arrived = false;
     for (const until = now() + SPIN_MS; !arrived && now() < until; ) arrived = this.host.mailbox.poll();

@@ -10,7 +10,15 @@ const chaos = (args: string) => promisify(execFile)(process.execPath, ['--import
 test('a short chaos run loses nothing and acks nothing twice', { timeout: 300_000 }, async () => {
   const { stdout } = await chaos('--seed 1 --threads 3 --items 40000 --kills 20 --fault-every 400');
   expect(stdout).toContain('lost 0, double acked 0, wrong outcome 0, out of order 0, started twice 0');
-  for (const fault of ['kills', 'heap exhaustions', 'expired leases', 'main thread blocks', 'redelivered']) {
+  for (const fault of [
+    'kills',
+    'exits',
+    'heap exhaustions',
+    'terminated hangs',
+    'expired leases',
+    'main thread blocks',
+    'redelivered',
+  ]) {
     expect(stdout).toMatch(new RegExp(`${fault} [1-9]`));
   }
 });

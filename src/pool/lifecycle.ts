@@ -112,7 +112,8 @@ export class Lifecycle {
     if ((this.isOpen && this.idleWaiters.length === 0) || this.coordinator.unsettled > 0) return;
     for (const loop of this.loops) if (loop.finishesAlone) return;
     for (const resolve of this.idleWaiters.splice(0)) resolve();
-    if (this.isOpen) return;
+    // A stream that has not ended yet is between two of its items.
+    if (this.isOpen || this.loops.size > 0) return;
     if (!this.isStopped) {
       this.isStopped = true;
       for (const { crew } of this.coordinator.groups) crew.disband(true);

@@ -201,6 +201,18 @@ test('does not hold up close: it gives what it had pulled, and then SKUA_CLOSED'
   expect([seen, source.closed]).toEqual([upTo(source.pulled), true]);
 });
 
+test('finishes a retry if its own onProgress closes the pool', async () => {
+  const pool = loopPool({ threads: 1 });
+  const inputs = [...upTo(3000), { faults: ['throw'], value: 'retried' }];
+  let closed: Promise<void> | undefined;
+  const onProgress = ({ done, total }) => {
+    if (done + 1 === total) closed = pool.close();
+  };
+  const results = await readAll(pool.stream('element', inputs.values(), { retryOnError: true, onProgress }));
+  expect(results.at(-1)).toMatchObject({ value: 'retried' });
+  await closed;
+});
+
 test('refuses bad arguments at the first read', async () => {
   const pool = loopPool();
   for (const results of [pool.stream('echo', 5), pool.stream('echo', [], { ordered: 'yes' })]) {

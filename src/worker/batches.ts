@@ -205,9 +205,10 @@ class Batch {
     const moved = this.moved.filter((object) => externals.delete(object));
     outcomes.close();
     encoder.append(this.failures);
-    words[this.progress] = NO_BATCH;
     words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.outcomes.count;
     replies.send(context, encoder, 0, moved);
+    // Only after the ack: a death before it must not look as if no call had been made.
+    words[this.progress] = NO_BATCH;
     outcomes.reset();
     spareWriters.push(outcomes);
   }

@@ -190,6 +190,13 @@ describe('failures', () => {
     expect(pool.deadLetters.list()).toMatchObject([{ task: 'element', input: poison }]);
   });
 
+  test('repeats no attempt number if a thread dies between the last element of a chunk and its ack', async () => {
+    const pool = loopPool({ threads: 1, workerData: counters(6000) });
+    const results = await pool.map('dieReplying', among({ 2000: null, 3000: null, 4000: null }));
+    expect(pool.stats().redelivered).toBeGreaterThan(0);
+    expect(results.filter(([earlierStarts, attempt]) => attempt <= earlierStarts)).toEqual([]);
+  });
+
   test('starts no element twice under maxAttempts: 1', async () => {
     const runs = counters(1000);
     const pool = loopPool({ workerData: runs });

@@ -11,6 +11,7 @@ function faultsOf(scenario: Scenario): string {
     stall: scenario.stalls,
     throw: scenario.throws,
     retirement: scenario.retirements,
+    eviction: scenario.evictions,
     timer: scenario.timers,
     hang: scenario.items.filter((item) => item.hangs).length,
     cancel: scenario.items.filter((item) => item.cancellable).length,

@@ -51,6 +51,7 @@ const scenario = fc
     stalls: upTo(2),
     throws: upTo(2),
     retirements: upTo(1),
+    evictions: upTo(1),
     parked: fc.boolean(),
     spins: fc.boolean(),
     dozes: fc.boolean(),

@@ -219,20 +219,17 @@ const forking = [
     /reused|never freed/,
     unguarded('this.words', 'this.at(ticket, OFFER_STATE)', 'from', 'to'),
   ),
-  mutant(
-    'a dead thief’s child never returned',
-    'offers.ts',
-    'fork and kill, briefly',
-    /is lost|never freed/,
-    without('this.takeFromDeadThief(ticket, dead);'),
-  ),
+  mutant('a dead thief’s child never returned', 'offers.ts', 'fork and kill, briefly', /is lost|never freed/, [
+    'this.takeFromDeadThief(ticket, dead)',
+    'ticket',
+  ]),
   mutant('a dead owner’s offers never freed', 'offers.ts', 'fork and overflow', /never freed/, [
-    'berth !== dead || ',
+    'berth !== lost || ',
     'true || ',
   ]),
   mutant('an offer freed under its thief', 'offers.ts', 'fork and throw', /reused|never freed/, [
-    'running ? ABANDONED : EMPTY',
-    'EMPTY',
+    'stateOf(ticket, ABANDONED, thiefOf(state))',
+    'stateOf(ticket, EMPTY, 0)',
   ]),
   mutant('a finished child that wakes nobody', 'offers.ts', 'fork', /sleeps in a join/, [
     'this.parking.wake(berthOf(ticket));\n      return true;',
@@ -247,14 +244,30 @@ const forking = [
     'offers.ts',
     'fork and throw',
     /after it was doomed/,
-    without('if (phase === DOOMED) return false;'),
+    without('phase === DOOMED || '),
   ),
+  mutant('a seized offer freed under its thief', 'offers.ts', 'nested forks and evict', /reused|never freed/, [
+    'stateOf(ticket, DOOMED, thiefOf(state))',
+    'stateOf(ticket, EMPTY, 0)',
+  ]),
+  mutant('a seized child lost at its thief’s exit', 'offers.ts', 'fork and evict, briefly', /for ever|is lost/, [
+    'awaited ? RETURNED',
+    'isRunning(phase) ? RETURNED',
+  ]),
+  mutant('a seizure that wakes nobody', 'offers.ts', 'fork and evict, briefly', /sleeps in a join/, [
+    'stuck))) this.parking.wake(berthOf(ticket));',
+    'stuck))) return;',
+  ]),
+  mutant('a stolen child’s heartbeat on its own seat', 'seats.ts', 'fork and heartbeat', /in spite of a heartbeat/, [
+    'berths[berthOfOwner(owner)]',
+    'berths[this.berth]',
+  ]),
   mutant(
     'a dead owner’s offers left listed',
     'offers.ts',
     'fork and overflow',
     /patrol/,
-    without('Atomics.store(this.words, this.maskIndex(dead), 0);'),
+    without('Atomics.store(this.words, this.maskIndex(lost), 0);'),
   ),
 ];
 

@@ -50,6 +50,7 @@ export const QUICK: Scenario[] = [
   scenario('fork', [{ forks: [[[]], []] }]),
   scenario('fork and kill, briefly', [oneChild], { kills: 1, preemptions: 2 }),
   scenario('fork and overflow', [oneChild], { overflows: 1 }),
+  scenario('fork and evict, briefly', [oneChild], { evictions: 1, preemptions: 1 }),
 ];
 
 export const DEEP: Scenario[] = [
@@ -82,6 +83,8 @@ export const DEEP: Scenario[] = [
   scenario('fork and kill', [oneChild], { kills: 1 }),
   scenario('nested forks and kill', [grandchild], { kills: 1, preemptions: 2 }),
   scenario('nested forks and overflow', [grandchild], { overflows: 1 }),
+  scenario('nested forks and evict', [grandchild], { evictions: 1, preemptions: 2 }),
+  scenario('fork and heartbeat', [{ ...oneChild, watched: true }], { stalls: 1, preemptions: 2 }),
   scenario('fork beside an item', [oneChild, plain], { preemptions: 4 }),
   scenario('fork beside a busy worker', [pending, { ...oneChild, lane: FIRST_OWN_LANE + 1 }], {
     workers: 3,

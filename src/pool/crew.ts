@@ -279,6 +279,7 @@ export class Crew implements ThreadListener {
     thread.stuck = true;
     this.posts[thread.index].thread = undefined;
     this.group.watchdog.evacuate(thread);
+    this.group.relay.evict(thread.berth);
     if (!this.fill(thread.index) && this.replacesThreads()) this.canGrow = true;
     this.coordinator.lifecycle.check();
   }

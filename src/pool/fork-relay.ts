@@ -29,6 +29,11 @@ export class ForkRelay {
     for (const ticket of this.group.offers.reclaim(berth)) this.stopAfterGrace(ticket);
   }
 
+  /** For a thread that has been terminated and does not exit, once its items have been taken from it. */
+  evict(berth: number): void {
+    for (const ticket of this.group.offers.evict(berth)) this.stopAfterGrace(ticket);
+  }
+
   /** With nothing unsettled, whatever is left was meant for a dead thread or a dropped child. */
   clear(): void {
     if (this.parcels.size > 0) this.parcels.clear();

@@ -180,11 +180,7 @@ export class Watchdog {
     const { policy } = item.extras ?? this.coordinator.settings;
     const postedAt = item.input instanceof StoredInput ? item.input.postedAt : 0;
     const timeoutAt = Math.max(startedAt, postedAt) + policy.timeoutMs;
-    let leaseEnd = Math.max(renewedAt, postedAt) + policy.leaseMs;
-    if (leaseEnd <= time) {
-      const beats = this.group.crew.threads.map(({ berth }) => ledger.seats[berth].guestBeat(item.id));
-      leaseEnd = Math.max(leaseEnd, Math.max(...beats) + policy.leaseMs);
-    }
+    const leaseEnd = Math.max(renewedAt, postedAt) + policy.leaseMs;
     if (Math.min(timeoutAt, leaseEnd) > time) return Math.min(timeoutAt, leaseEnd);
 
     const failure = this.expiry(item, timeoutAt <= leaseEnd ? 'timeout' : 'lease');

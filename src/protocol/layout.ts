@@ -73,15 +73,13 @@ export const SIGNALS = GAP + 1;
 /** Sends the worker's next `fork` or `join` down the slow path. Advice only: no promise rests on it. */
 export const ATTENTION = GAP + 2;
 export const BYTES_FREED = 2 * GAP;
-/** A berth, written by the worker alone. `BUSY_MS` is a 64-bit float, `PULSE` and `GUEST_BEAT` are stamps. */
+/** A berth, written by the worker alone. `BUSY_MS` is a 64-bit float, and `PULSE` is a stamp. */
 export const OUTBOX_TAIL = 3 * GAP;
 export const CLAIMS = 3 * GAP + 1;
 export const STOLEN = 4 * GAP;
 export const TASK_NANOS = 4 * GAP + 1;
 export const BUSY_MS = 4 * GAP + 2;
 export const PULSE = 4 * GAP + 4;
-export const GUEST_BEAT = 4 * GAP + 6;
-export const GUEST_ROOT = 4 * GAP + 8;
 export const OFFER_MASK = 4 * GAP + 9;
 export const DEQUE = 5 * GAP;
 

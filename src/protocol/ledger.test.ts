@@ -123,3 +123,21 @@ test('after an exit, what was acked settles, what was claimed comes back, and wh
   expect(group.runAll(1)).toEqual([3, 4]);
   expect(group.ledger.lanes[NORMAL_LANE].arena.freeBytes()).toBe(64);
 });
+
+test('a stolen child’s late heartbeat takes no lease back in time, and renews no later one on that seat', () => {
+  const group = new Group();
+  const [owner, thief] = group.workers;
+  const renewals = () => group.ledger.leases(0).map(({ renewedAt }) => renewedAt);
+  const root = group.submit(1, NORMAL_LANE, WATCHED);
+  const hint = owner.claim(0, false);
+  thief.seats.heartbeatAsGuest(root, 9);
+  thief.seats.heartbeatAsGuest(root, 5);
+  owner.seats.heartbeat(0, 7);
+  expect(renewals()).toEqual([9]);
+  owner.ack(hint, 0, INTEGER, 1);
+  group.now = 10;
+  group.submit(2, NORMAL_LANE, WATCHED);
+  owner.claim(0, false);
+  thief.seats.heartbeatAsGuest(root, 20);
+  expect(renewals()).toEqual([10]);
+});

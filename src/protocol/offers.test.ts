@@ -74,6 +74,16 @@ test('a dead owner’s stolen child is an orphan, whose offer is held until its 
   expect(offers.phaseOf(orphan)).toBe(EMPTY);
 });
 
+test('a stuck thief’s child goes back to its owner, and its offer is held until that thief has exited', () => {
+  const { offers, offer } = openOffers();
+  const [takenBack, left] = [offer(0), offer(0)];
+  for (const ticket of [takenBack, left]) offers.steal(ticket, 1);
+  expect(offers.evict(1)).toEqual([]);
+  expect([offers.takeBack(takenBack), offers.finish(left, BYTES), offers.reserve(0)]).toEqual([true, false, NO_OFFER]);
+  offers.reclaim(1);
+  expect([offers.phaseOf(takenBack), offers.phaseOf(left)]).toEqual([EMPTY, RETURNED]);
+});
+
 test('an orphan that finishes spares its thief', () => {
   const { offers, offer } = openOffers();
   const ticket = offer(0);

@@ -6,6 +6,8 @@
  *              ↓          ↓  ↘ returned (the thief died; the owner runs the child itself) → empty
  *            empty    abandoned (the parent has gone) → empty, or doomed (the thief is terminated) → empty
  *
+ *   stolen → seized (the thief does not exit; the owner runs the child itself) → doomed, or returned at that exit
+ *
  * As with a slot, an offer is reused only once its thief has finished or exited. The serial in the state word tells a
  * waiting parent's descendants from later tenants; should it wrap, a worker merely helps with unrelated work.
  */
@@ -30,11 +32,12 @@ export const DONE = 4;
 export const RETURNED = 5;
 export const ABANDONED = 6;
 export const DOOMED = 7;
+export const SEIZED = 8;
 
 export const NO_OFFER = -1;
 
-const PHASE_MASK = 7;
-const THIEF_SHIFT = 3;
+const PHASE_MASK = 15;
+const THIEF_SHIFT = 4;
 const THIEF_MASK = 1023;
 const SERIAL_SHIFT = 16;
 const SERIAL_MASK = 0x7fff;
@@ -65,6 +68,16 @@ function thiefOf(state: number): number {
 
 function isRunning(phase: number): boolean {
   return phase === STOLEN || phase === STOLEN_ASYNC;
+}
+
+function isOwnerless(phase: number): boolean {
+  return phase === ABANDONED || phase === DOOMED;
+}
+
+/** What an offer becomes when its owner lets go of it. It is not empty while a thief may still write to its bytes. */
+function withoutOwner(ticket: number, state: number): number {
+  if (isRunning(state & PHASE_MASK)) return stateOf(ticket, ABANDONED, thiefOf(state));
+  return (state & PHASE_MASK) === SEIZED ? stateOf(ticket, DOOMED, thiefOf(state)) : stateOf(ticket, EMPTY, 0);
 }
 
 /** Every transition of every offer of a group. Each method says who may call it. */
@@ -137,11 +150,12 @@ export class Offers {
     this.parking.afterOffer();
   }
 
-  /** Owner: true if no thief has the child, nor ever will, so that the owner must run it. */
+  /** Owner: true if no thief will give the child's outcome, so that the owner must run it. */
   takeBack(ticket: number): boolean {
     const state = this.load(ticket);
     const phase = state & PHASE_MASK;
-    if ((phase !== OFFERED && phase !== RETURNED) || !this.swap(ticket, state, stateOf(ticket, EMPTY, 0))) return false;
+    if (phase !== OFFERED && phase !== RETURNED && phase !== SEIZED) return false;
+    if (!this.swap(ticket, state, withoutOwner(ticket, state))) return false;
     this.unlist(ticket);
     return true;
   }
@@ -152,14 +166,14 @@ export class Offers {
     Atomics.store(this.words, this.at(ticket, OFFER_STATE), stateOf(ticket, EMPTY, 0));
   }
 
-  /** Owner, or the coordinator after the owner's `exit`: gives the child up. True if a thief is still running it. */
+  /** Owner, or the coordinator for one that is lost: gives the child up. True if a thief is still running it. */
   abandon(ticket: number): boolean {
     this.unlist(ticket);
     for (;;) {
       const state = this.load(ticket);
       const running = isRunning(state & PHASE_MASK);
-      if ((state & PHASE_MASK) >= ABANDONED) return false;
-      if (!this.swap(ticket, state, stateOf(ticket, running ? ABANDONED : EMPTY, thiefOf(state)))) continue;
+      if (isOwnerless(state & PHASE_MASK)) return false;
+      if (!this.swap(ticket, state, withoutOwner(ticket, state))) continue;
       if (running) this.alert(thiefOf(state));
       return running;
     }
@@ -218,7 +232,7 @@ export class Offers {
     for (;;) {
       const state = this.load(ticket);
       const phase = state & PHASE_MASK;
-      if (phase === DOOMED) return false;
+      if (phase === DOOMED || phase === SEIZED) return false;
       if (!this.swap(ticket, state, stateOf(ticket, phase === ABANDONED ? EMPTY : DONE, 0))) continue;
       this.parking.wake(berthOf(ticket));
       return true;
@@ -236,27 +250,47 @@ export class Offers {
    * owners, and abandons what it had offered. The result is the orphans that are still running.
    */
   reclaim(dead: number): number[] {
+    return this.sweep(dead, (ticket) => this.takeFromDeadThief(ticket, dead));
+  }
+
+  /**
+   * Coordinator: the same for a worker that has been terminated and does not exit, once its claims are fenced. It may
+   * yet make a few steps, so what it had stolen is not reused before its `exit`.
+   */
+  evict(stuck: number): number[] {
+    return this.sweep(stuck, (ticket) => this.seize(ticket, stuck));
+  }
+
+  private sweep(lost: number, takeFromThief: (ticket: number) => void): number[] {
     const orphans: number[] = [];
     const berths = this.parking.berthsUsed();
     for (let berth = 0; berth < berths; berth++) {
       for (let index = 0; index < this.memory.layout.shape.offers; index++) {
         const ticket = ticketOf(berth, index, this.load(ticketOf(berth, index, 0)));
-        this.takeFromDeadThief(ticket, dead);
-        if (berth !== dead || this.phaseOf(ticket) === EMPTY) continue;
+        takeFromThief(ticket);
+        if (berth !== lost || this.phaseOf(ticket) === EMPTY) continue;
         // The owner may have died between abandoning a child and saying so.
         if (this.abandon(ticket) || this.phaseOf(ticket) === ABANDONED) orphans.push(ticket);
       }
     }
-    Atomics.store(this.words, this.maskIndex(dead), 0);
+    Atomics.store(this.words, this.maskIndex(lost), 0);
     return orphans;
   }
 
   private takeFromDeadThief(ticket: number, dead: number): void {
     for (;;) {
       const state = this.load(ticket);
-      const running = isRunning(state & PHASE_MASK);
-      if (thiefOf(state) !== dead || !(running || (state & PHASE_MASK) >= ABANDONED)) return;
-      if (this.swap(ticket, state, stateOf(state, running ? RETURNED : EMPTY, 0))) return;
+      const phase = state & PHASE_MASK;
+      const awaited = isRunning(phase) || phase === SEIZED;
+      if (thiefOf(state) !== dead || !(awaited || isOwnerless(phase))) return;
+      if (this.swap(ticket, state, stateOf(state, awaited ? RETURNED : EMPTY, 0))) return;
+    }
+  }
+
+  private seize(ticket: number, stuck: number): void {
+    for (let state = this.load(ticket); thiefOf(state) === stuck && isRunning(state & PHASE_MASK); ) {
+      if (this.swap(ticket, state, stateOf(state, SEIZED, stuck))) this.parking.wake(berthOf(ticket));
+      state = this.load(ticket);
     }
   }
 

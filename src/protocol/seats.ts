@@ -1,6 +1,6 @@
 /**
- * A seat is where a worker shows one watched attempt: its lease, and whether it is still wanted. Seats are in the
- * worker's own berth, so a stamp written late can touch nobody else's lease.
+ * A seat is where a worker shows one watched attempt: its lease, and whether it is still wanted. A heartbeat only
+ * ever raises a stamp, to a time that was read while its attempt held the seat, so one written late renews no other.
  *
  *   empty → held → signalled → doomed      the worker takes and leaves a seat; the coordinator signals and dooms
  *
@@ -8,8 +8,6 @@
  * that it is doomed before it can start anything else.
  */
 import {
-  GUEST_BEAT,
-  GUEST_ROOT,
   type Memory,
   PULSE,
   SEAT_BEAT,
@@ -19,7 +17,7 @@ import {
   SEAT_WORDS,
   SIGNALS,
 } from './layout.js';
-import { makeOwner, ownerOf } from './slot.js';
+import { berthOfOwner, makeOwner, NO_OWNER, ownerOf, seatOfOwner } from './slot.js';
 
 const EMPTY = 0;
 const HELD = 1;
@@ -34,6 +32,10 @@ export interface Lease {
   seat: number;
   startedAt: number;
   renewedAt: number;
+}
+
+function microseconds(ms: number): bigint {
+  return BigInt(Math.ceil(ms * 1000));
 }
 
 export class Seats {
@@ -64,13 +66,16 @@ export class Seats {
 
   /** Worker only. */
   heartbeat(seat: number, now: number): void {
-    this.stamp(this.at(seat, SEAT_BEAT), now);
+    this.raise(this.at(seat, SEAT_BEAT), now);
   }
 
-  /** Worker only: a heartbeat from a stolen child, whose root item sits on another worker. */
-  heartbeatAsGuest(rootId: number, now: number): void {
-    this.stamp(this.base + GUEST_BEAT, now);
-    Atomics.store(this.words, this.base + GUEST_ROOT, rootId);
+  /** Worker only, for a stolen child. Since reading the clock it has seen that `slot` still holds its root item. */
+  heartbeatAsGuest(slot: number, now: number): void {
+    const owner = ownerOf(this.memory, slot);
+    if (owner === NO_OWNER) return;
+    const seat = this.memory.layout.berths[berthOfOwner(owner)].seats + seatOfOwner(owner) * SEAT_WORDS;
+    if (Atomics.load(this.words, seat + SEAT_STATE) === ((slot << PHASE_BITS) | HELD))
+      this.raise(seat + SEAT_BEAT, now);
   }
 
   /** Worker only: shows that its event loop still turns. */
@@ -113,11 +118,6 @@ export class Seats {
     return { slot, seat, startedAt, renewedAt: Math.max(startedAt, this.read(this.at(seat, SEAT_BEAT))) };
   }
 
-  /** When this worker last sent a heartbeat for a child of the root item, or 0. */
-  guestBeat(rootId: number): number {
-    return Atomics.load(this.words, this.base + GUEST_ROOT) === (rootId | 0) ? this.read(this.base + GUEST_BEAT) : 0;
-  }
-
   lastPulse(): number {
     return this.read(this.base + PULSE);
   }
@@ -138,7 +138,16 @@ export class Seats {
   }
 
   private stamp(at: number, now: number): void {
-    Atomics.store(this.memory.stamps, at >> 1, BigInt(Math.ceil(now * 1000)));
+    Atomics.store(this.memory.stamps, at >> 1, microseconds(now));
+  }
+
+  private raise(at: number, now: number): void {
+    const stamp = microseconds(now);
+    for (let seen = Atomics.load(this.memory.stamps, at >> 1); seen < stamp; ) {
+      const found = Atomics.compareExchange(this.memory.stamps, at >> 1, seen, stamp);
+      if (found === seen) return;
+      seen = found;
+    }
   }
 
   private read(at: number): number {

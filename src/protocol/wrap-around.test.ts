@@ -7,7 +7,7 @@ import { Gauges } from './gauges.js';
 import { createMemory, FIRST_OWN_LANE, HIGH_LANE, NORMAL_LANE, STOLEN } from './layout.js';
 import { NO_OFFER } from './offers.js';
 import { OutboxReader, OutboxWriter } from './outbox.js';
-import { berthOfOwner, MAX_GENERATION_BITS, MAX_SEATS, makeOwner, seatOfOwner, WATCHED } from './slot.js';
+import { berthOfOwner, MAX_GENERATION_BITS, MAX_SEATS, makeOwner, seatOfOwner, slotOfHint, WATCHED } from './slot.js';
 
 const ALL = Number.POSITIVE_INFINITY;
 const DAY_MS = 86_400_000;
@@ -145,12 +145,6 @@ test('an owner holds the last seat of the last berth', () => {
   expect([berthOfOwner(owner), seatOfOwner(owner)]).toEqual([1023, MAX_SEATS - 1]);
 });
 
-test.each([2 ** 31, 2 ** 32 + 5, 2 ** 53 - 1])('a guest’s heartbeat finds the root item with id %d', (rootId) => {
-  const { seats } = new Group().workers[0];
-  seats.heartbeatAsGuest(rootId, 7);
-  expect([seats.guestBeat(rootId), seats.guestBeat(rootId - 1)]).toEqual([7, 0]);
-});
-
 test('the count of steals wraps, so that differences stay right', () => {
   const { memory } = new Group();
   const gauges = new Gauges(memory, 0);
@@ -173,12 +167,13 @@ describe.each([
     const { seats } = group.workers[0];
     group.now = uptime - 0.5;
     group.submit(1, NORMAL_LANE, WATCHED);
-    group.workers[0].claim(0, false);
+    const hint = group.workers[0].claim(0, false);
     seats.heartbeat(0, uptime + 0.5);
     seats.pulse(uptime + 1);
-    seats.heartbeatAsGuest(9, uptime + 2);
     const [{ startedAt, renewedAt }] = group.ledger.leases(0);
-    const errors = [startedAt + 0.5, renewedAt - 0.5, seats.lastPulse() - 1, seats.guestBeat(9) - 2];
+    group.workers[1].seats.heartbeatAsGuest(slotOfHint(hint), uptime + 2);
+    const byGuest = group.ledger.leases(0)[0].renewedAt;
+    const errors = [startedAt + 0.5, renewedAt - 0.5, seats.lastPulse() - 1, byGuest - 2];
     for (const time of errors) expect(Math.abs(time - uptime)).toBeLessThan(0.002);
   });
 

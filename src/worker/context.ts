@@ -3,8 +3,9 @@ import { Encoder } from '../codec/index.js';
 import { abortError } from '../errors.js';
 import { pack, refusedByPort } from '../parcel.js';
 import { PROGRESS } from '../protocol/format.js';
+import { SLOT_ID } from '../protocol/layout.js';
 import { ABANDONED, NO_OFFER } from '../protocol/offers.js';
-import { WATCHED } from '../protocol/slot.js';
+import { slotBase, slotOfHint, WATCHED } from '../protocol/slot.js';
 import type { Forks } from './fork/forks.js';
 import type { Frame } from './fork/frame.js';
 import type { Host } from './host.js';
@@ -180,9 +181,18 @@ export class Context {
     const { seats } = this.host.claimant;
     const { origin, ticket } = this.extras;
     if (origin.ended) return;
-    if (ticket !== NO_OFFER) seats.heartbeatAsGuest(this.itemId, now());
-    else if ((this.hint & WATCHED) !== 0) seats.heartbeat(this.seat, now());
+    if ((this.hint & WATCHED) !== 0) {
+      const time = now();
+      if (ticket === NO_OFFER) seats.heartbeat(this.seat, time);
+      else if (this.isInItsSlot()) seats.heartbeatAsGuest(slotOfHint(this.hint), time);
+    }
     this.forks.restockIfAsked();
+  }
+
+  /** A stolen child can outlive its root, whose slot then goes to another item. */
+  private isInItsSlot(): boolean {
+    const { memory } = this.host;
+    return memory.floats[(slotBase(memory, slotOfHint(this.hint)) + SLOT_ID) >> 1] === this.itemId;
   }
 
   private report(value: unknown): void {

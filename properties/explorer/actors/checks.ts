@@ -18,7 +18,8 @@ export function checkAtRest(world: World, coordinator: Coordinator, workers: Wor
     const asleep = worker.phase === 'asleep';
     const mayWait = coordinator.phase === 'dozing';
     check(mayWait || coordinator.ledger.unreadAcks(worker.berth) === 0, `the coordinator sleeps on an ack of ${name}`);
-    check(!worker.forks.oversleeps(), `${name} sleeps in a join that could go on`);
+    const evicted = world.scenario.evictions !== undefined && ghosts[at.life + worker.berth] !== ALIVE;
+    check(evicted || !worker.forks.oversleeps(), `${name} sleeps in a join that could go on`);
     if (!asleep) continue;
     check(worker.isBusy() || !worker.claimant.isRetired(), `${name} sleeps through its retirement`);
   }

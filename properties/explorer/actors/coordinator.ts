@@ -106,11 +106,23 @@ export class Coordinator implements Actor, AckSink<number> {
     for (const berth of this.berths()) {
       const when = (memory: Int32Array): boolean => memory[at.life + berth] === EXITED;
       turns.push({ name: `sees worker ${berth} exit`, timing: 'prompt', when, run: () => this.afterExit(berth) });
+      if (scenario.evictions) turns.push(this.evictionTurn(berth));
       if (!scenario.retirements) continue;
       const run = (): void => this.ledger.retire(berth);
       turns.push({ name: `retires worker ${berth}`, timing: 'optional', budget: at.retirements, run });
     }
     return turns;
+  }
+
+  private evictionTurn(berth: number): Turn {
+    const { at } = this.world;
+    return {
+      name: `gives up on worker ${berth}`,
+      timing: 'optional',
+      budget: at.evictions,
+      when: (memory) => memory[at.life + berth] === ALIVE,
+      run: () => this.evict(berth),
+    };
   }
 
   private timerTurns(): Turn[] {
@@ -321,11 +333,30 @@ export class Coordinator implements Actor, AckSink<number> {
     check(claimant === berth, `${nameOfTag(tag)} was charged to worker ${berth}, which had not claimed it`);
   }
 
-  private afterExit(berth: number): void {
-    const { ghosts, at, memory } = this.world;
-    for (const ticket of this.offers.reclaim(berth)) {
-      ghosts[at.orphans + berth * memory.layout.shape.offers + indexOfTicket(ticket)] = ticket + 1;
+  private evict(berth: number): void {
+    this.ledger.retire(berth);
+    this.terminate(berth);
+    const claims = this.ledger.claimsOf(berth);
+    for (const { item: tag, slot, fenced } of claims) {
+      if (fenced) continue;
+      this.ledger.fence(slot);
+      this.redeliver(itemOf(tag), claims.length > 1);
     }
+    this.noteOrphans(berth, this.offers.evict(berth));
+    this.publishWaiting();
+    this.phase = 'draining';
+  }
+
+  private noteOrphans(owner: number, tickets: number[]): void {
+    const { ghosts, at, memory } = this.world;
+    for (const ticket of tickets) {
+      ghosts[at.orphans + owner * memory.layout.shape.offers + indexOfTicket(ticket)] = ticket + 1;
+    }
+  }
+
+  private afterExit(berth: number): void {
+    const { ghosts, at } = this.world;
+    this.noteOrphans(berth, this.offers.reclaim(berth));
     const claims = this.ledger.reclaim(berth, ({ item: tag, slot, fenced }) => {
       if (!fenced) this.checkClaimed(tag, slot, berth);
     });

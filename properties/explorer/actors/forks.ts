@@ -1,10 +1,11 @@
 /** A worker's stack of forking tasks: the shipped `Offers`, called as `fork` and `join` call them. */
 import type { Claimant } from '../../../src/protocol/claimant.js';
 import { BYTES, THROWN } from '../../../src/protocol/format.js';
-import { ALIGNMENT, RETIRE } from '../../../src/protocol/layout.js';
+import { ALIGNMENT, RETIRE, SLOT_ID } from '../../../src/protocol/layout.js';
 import { DONE, indexOfTicket, NO_OFFER, Offers, STOLEN, STOLEN_ASYNC } from '../../../src/protocol/offers.js';
 import { RUNNING, WAITING } from '../../../src/protocol/parking.js';
-import { check, type Turn } from '../engine/program.js';
+import { slotBase } from '../../../src/protocol/slot.js';
+import { ALIVE, check, type Turn } from '../engine/program.js';
 import { itemOf, nameOfTag, type Tree } from './scenario.js';
 import type { World } from './world.js';
 
@@ -26,6 +27,7 @@ interface Frame {
   lineage: number;
   /** The children not yet joined, with `NO_OFFER` for one that stayed private. */
   children: number[];
+  renewed: boolean;
   stage: 'forking' | 'working' | 'joining' | 'asleep' | 'failing';
 }
 
@@ -68,9 +70,21 @@ export class Forks {
     return frame?.stage === 'asleep' && !this.mustWait(frame.children.at(-1) as number);
   }
 
+  /** A parent that has been evicted ends the turn that it is in, and does not wait for children that it has lost. */
   turns(): Turn[] {
     const { at, scenario } = this.world;
     const frame = this.frames.at(-1) as Frame;
+    const turns = this.turnsIn(frame);
+    if (!scenario.evictions || frame.children.length === 0) return turns;
+    const life = at.life + this.berth;
+    return turns.map((turn) => ({
+      ...turn,
+      when: (memory) => memory[life] === ALIVE && (turn.when?.(memory) ?? true),
+    }));
+  }
+
+  private turnsIn(frame: Frame): Turn[] {
+    const { at, scenario } = this.world;
     const name = nameOfTask(frame.task);
     const turn = (verb: string, code: () => void, rest?: Partial<Turn>): Turn => ({
       name: `${verb} ${name}`,
@@ -86,6 +100,8 @@ export class Forks {
     if (frame.stage === 'asleep')
       return [turn('wakes in', () => this.wake(frame), { when: (memory) => !memory[waiter] })];
     const turns = [turn('has worked on', () => this.join(frame), { timing: 'eventual' })];
+    if (scenario.stalls && frame.ticket !== NO_OFFER && !frame.renewed)
+      turns.push(turn('sends a heartbeat in', () => this.heartbeat(frame), { timing: 'optional' }));
     if (!scenario.throws) return turns;
     const fault = { timing: 'optional', budget: at.throws } as const;
     turns.push(turn('throws in', () => this.fail(frame), fault));
@@ -112,7 +128,8 @@ export class Forks {
   }
 
   private push(task: number, ticket: number, lineage: number): void {
-    this.frames.push({ task, ticket, lineage, children: [], stage: this.treeOf(task)?.length ? 'forking' : 'working' });
+    const stage = this.treeOf(task)?.length ? 'forking' : 'working';
+    this.frames.push({ task, ticket, lineage, children: [], renewed: false, stage });
   }
 
   private fork(frame: Frame): void {
@@ -124,6 +141,19 @@ export class Forks {
       this.offers.publish(ticket, BYTES, index, frame.task % TAG_LIMIT, frame.lineage);
     }
     frame.stage = 'working';
+  }
+
+  private heartbeat(frame: Frame): void {
+    const { words, ghosts, at, memory } = this.world;
+    const root = frame.task % TAG_LIMIT;
+    const now = words[at.clock];
+    frame.renewed = true;
+    for (let slot = 0; slot < memory.layout.slotCount; slot++) {
+      if (ghosts[slotBase(memory, slot) + SLOT_ID] !== root) continue;
+      this.claimant.seats.heartbeatAsGuest(slot, now);
+      // An orphan's heartbeat renews nothing, and neither does that of a child whose root has returned.
+      if (this.offers.phaseOf(frame.ticket) === STOLEN) ghosts[at.renewedAt + root] = now;
+    }
   }
 
   private join(frame: Frame): void {

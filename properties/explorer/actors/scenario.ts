@@ -50,6 +50,8 @@ export interface Scenario {
   /** How often a forking task throws, or a stolen child returns a promise. */
   throws?: number;
   retirements?: number;
+  /** How often a worker is terminated, and given up on without waiting for its exit. */
+  evictions?: number;
   /** How often a parked worker starts a timer that need never return. */
   timers?: number;
   /** Nothing is submitted until every worker has parked. Otherwise each may start at any time. */

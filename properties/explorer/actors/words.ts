@@ -10,7 +10,17 @@ type Describe = (value: number) => string;
 const LANES = ['normal', 'high', 'low', 'redelivery'];
 const PARK_STATES = ['absent', 'running', 'searching', 'parked', 'waiting', 'woken'];
 const SEAT_PHASES = ['empty', 'held', 'signalled', 'doomed'];
-const OFFER_PHASES = ['empty', 'offered', 'stolen', 'stolen async', 'done', 'returned', 'abandoned', 'doomed'];
+const OFFER_PHASES = [
+  'empty',
+  'offered',
+  'stolen',
+  'stolen async',
+  'done',
+  'returned',
+  'abandoned',
+  'doomed',
+  'seized',
+];
 
 const counter: Describe = (value) => String((value - COUNTER_START) | 0);
 const hint: Describe = (value) => `slot ${slotOfHint(value)}`;
@@ -98,7 +108,7 @@ export class WordNames {
     for (let index = 0; index < shape.offers; index++) {
       const first = offers + index * layout.OFFER_WORDS;
       const name = `offer ${berth}.${index}`;
-      this.add(first + layout.OFFER_STATE, name, (value) => OFFER_PHASES[value & 7]);
+      this.add(first + layout.OFFER_STATE, name, (value) => OFFER_PHASES[value & 15]);
       this.add(first + layout.OFFER_ORDER, `${name} order`);
       this.add(first + layout.OFFER_ROOT, `${name} root`, nameOfTag);
       this.add(first + layout.OFFER_PARENT, `${name} parent`);

@@ -56,6 +56,7 @@ function placeWords(scenario: Scenario, { layout }: Memory) {
     stalls: take(1),
     throws: take(1),
     retirements: take(1),
+    evictions: take(1),
     timers: take(1),
     /** Hangs that no lease check has seen yet, and timers that are running. */
     hanging: take(1),
@@ -118,7 +119,7 @@ export class World {
     this.initial.set(real.words);
     this.initial[at.clock] = 1;
     this.initial.fill(ALIVE, at.life, at.life + scenario.workers);
-    for (const fault of ['kills', 'overflows', 'stalls', 'throws', 'retirements', 'timers'] as const) {
+    for (const fault of ['kills', 'overflows', 'stalls', 'throws', 'retirements', 'evictions', 'timers'] as const) {
       this.initial[at[fault]] = scenario[fault] ?? 0;
     }
   }

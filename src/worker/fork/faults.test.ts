@@ -1,5 +1,7 @@
-import { describe, expect, test } from 'vitest';
-import { Gate, next, record, rejection, until } from '../../pool/fixtures/harness.js';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { folderWith, Gate, next, record, recordWarnings, rejection, until } from '../../pool/fixtures/harness.js';
 import { forkPool, stolen } from './fixtures/pool.js';
 
 /** With this grace period, only a task's own stopping can free its thread. */
@@ -87,6 +89,20 @@ describe('leases', () => {
     expect(await pool.run('inline', { task: 'heartbeatFor', input: 1000 })).toBe(1);
   });
 
+  test('keep the heartbeat of a child whose thief has gone on to another tree', async () => {
+    const pool = await forkPool({ threads: 3 });
+    const gate = new Gate();
+    const input = { child: stolen('heartbeatFor', 1500), gate: gate.id };
+    const root = pool.run('holdAfterThief', input, { leaseMs: 1500, maxAttempts: 1 }).catch((error) => error);
+    await gate.reached();
+    // Both other workers send a heartbeat for the second tree, and then an expiry has all leases read.
+    const grandchild = stolen('heartbeatThen', { task: 'echo' });
+    await pool.run('viaThief', stolen('heartbeatThen', { task: 'viaThief', input: grandchild }), { leaseMs: 60_000 });
+    await pool.run('faulty', { faults: ['stall'] }, { leaseMs: 20, maxAttempts: Infinity });
+    gate.open();
+    expect(await root).toMatchObject({ attempt: 1 });
+  });
+
   test('expire when a stolen child hangs, and the child is told', async () => {
     const pool = await forkPool(PATIENT);
     const gate = new Gate();
@@ -122,5 +138,35 @@ describe('crashes', () => {
     expect(error).toMatchObject({ code: 'SKUA_DEAD_LETTER', attempts: [{ reason: 'crash' }, { reason: 'crash' }] });
     await until(() => pool.stats().workers.length === 2);
     expect(await pool.run('fib', 15)).toBe(610);
+  });
+});
+
+describe.skipIf(process.platform === 'win32')('a thread that cannot be terminated', () => {
+  beforeEach(() => {
+    recordWarnings();
+  });
+
+  async function killOnceStuck(pool, file, running) {
+    await until(() => existsSync(file));
+    pool.killWorker(pool.stats().workers.find((worker) => worker.running === running).workerId);
+  }
+
+  test.each(['viaThief', 'viaThiefAsync'])('gives a child that it had stolen back to its parent: %s', async (task) => {
+    const pool = await forkPool();
+    const file = join(folderWith({}), 'stuck');
+    const root = pool.run(task, stolen('stickOnce', { gate: new Gate().id, file }), { maxAttempts: 1 });
+    await killOnceStuck(pool, file, 0);
+    expect(await root).toBe('again');
+    expect(await pool.run(task, stolen('echo', 1))).toBe(1);
+    expect(pool.stats().workers.filter(({ state }) => state === 'stuck')).toHaveLength(1);
+  });
+
+  test('has the children that were stolen from it signalled', async () => {
+    const pool = await forkPool(PATIENT);
+    const [gate, file] = [new Gate(), join(folderWith({}), 'stuck')];
+    const root = pool.run('stickBesideThief', { child: stolen('watchAborted', gate.id), file });
+    await killOnceStuck(pool, file, 1);
+    expect(await root).toMatchObject({ attempt: 2 });
+    await gate.reached(2);
   });
 });

@@ -13,6 +13,7 @@ import { inputKey, outcomeKey, Payloads } from './payloads.js';
 type Child = [
   input: unknown,
   task: string,
+  hint: number,
   itemId: number,
   attempt: number,
   format: number,
@@ -20,7 +21,7 @@ type Child = [
   key: string | undefined,
   context: unknown,
 ];
-const CHILD_PARTS = 8;
+const CHILD_PARTS = 9;
 
 /** The thief's side of work stealing: other workers' children that run here. */
 export class Guests {
@@ -66,8 +67,8 @@ export class Guests {
       this.release(ticket, FINAL);
       return;
     }
-    const [input, name, itemId, attempt, format, depth, key, callerContext] = child;
-    const context = new Context(this.forks, 0, 0, format, itemId, attempt);
+    const [input, name, hint, itemId, attempt, format, depth, key, callerContext] = child;
+    const context = new Context(this.forks, hint, 0, format, itemId, attempt);
     context.key = key;
     context.context = callerContext;
     context.extras.ticket = ticket;

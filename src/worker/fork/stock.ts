@@ -1,6 +1,6 @@
 import { now } from '../../clock.js';
 import { FINAL, PARCEL, PROGRESS, THROWN, WAS_ASYNC } from '../../protocol/format.js';
-import { DONE, NO_OFFER, OFFERED, RETURNED } from '../../protocol/offers.js';
+import { DONE, NO_OFFER, OFFERED, RETURNED, SEIZED } from '../../protocol/offers.js';
 import { PARKED, SEARCHING, WAITING } from '../../protocol/parking.js';
 import type { Context } from '../context.js';
 import type { Host } from '../host.js';
@@ -68,11 +68,11 @@ export class Stock {
     return false;
   }
 
-  /** Whether somebody awaits the child, and its thief has finished it or died. */
+  /** Whether somebody awaits the child, and its thief has finished it or been lost. */
   hasNewsOf(frame: Frame): boolean {
     if (frame.extras?.promise === undefined) return false;
     const phase = this.host.offers.phaseOf(this.ticketOf(frame));
-    return phase === DONE || phase === RETURNED;
+    return phase === DONE || phase === RETURNED || phase === SEIZED;
   }
 
   /** Offers the oldest private frames until there is one for every idle worker, and some to spare. */
@@ -133,13 +133,13 @@ export class Stock {
   /** A child whose input cannot be cloned stays private, and runs when it is joined. */
   private offer(frame: Frame, ticket: number): boolean {
     const { context, task, order } = frame;
-    const { itemId, attempt, key, format, extras } = context;
+    const { hint, itemId, attempt, key, format, extras } = context;
     const encoder = this.payloads.encoder();
     let kind: number;
     frame.detach();
     try {
       encoder.encode(frame.value);
-      for (const part of [task.name, itemId, attempt, format & PROGRESS, extras.depth, key, context.context]) {
+      for (const part of [task.name, hint, itemId, attempt, format & PROGRESS, extras.depth, key, context.context]) {
         encoder.append(part);
       }
       kind = this.payloads.write(ticket, inputKey(ticket), encoder);

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { packCompanion } from '../compat/pack/companion.js';
 import { install, lend, NODES, REPOSITORY, run } from './project.js';
 
 // Spaces and accents, as in many users' paths.
@@ -21,6 +22,7 @@ const report = async (folder, node, ...args) => JSON.parse(await run(folder, nod
 const JOB = { digest: '6dd79436', squares: [1, 4, 9], moved: 16, durable: 16, piscina: 25, metrics: true };
 const TYPED_JOB = { area: 12, thrownAt: 'tasks.ts:32' };
 let tarball = '';
+let companion = '';
 
 beforeAll(async () => {
   const packed = await run(REPOSITORY, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', root);
@@ -30,6 +32,10 @@ beforeAll(async () => {
     ['typescript', 'stripped'],
   ];
   await Promise.all(projects.map(([name, folder]) => install(name, at(folder), '--ignore-scripts', tarball)));
+  companion = at(await packCompanion(root));
+  await install('aliased', at('aliased'), `piscina@file:${companion}`);
+  await lend(at('aliased'), '@types/node');
+  await run(at('aliased'), tool('tsc'));
   await lend(at('typescript'), 'tsx', 'vitest', '@types/node');
   await lend(at('bundled'), 'esbuild', 'webpack', 'vite');
   await run(at('typescript'), tool('tsc'));
@@ -50,16 +56,20 @@ describe('the package', () => {
     const imported = [...core.matchAll(/\bfrom"([^"]+)"/g)].map(([, specifier]) => specifier);
     expect(imported).toContain('node:worker_threads');
     expect(imported.filter((specifier) => !specifier.startsWith('node:'))).toEqual([]);
-    expect(core.length).toBeLessThan(200_000);
+    expect(core.length).toBeLessThan(190_000);
     expect(gzipSync(core).length).toBeLessThan(65_000);
   });
 
-  test('passes publint', async () => {
-    expect(await run(root, tool('publint'), 'run', '--strict', tarball)).toContain('All good');
+  test('passes publint, as does skua-piscina', async () => {
+    for (const packed of [tarball, companion]) {
+      expect(await run(root, tool('publint'), 'run', '--strict', packed)).toContain('All good');
+    }
   });
 
-  test('passes arethetypeswrong', async () => {
-    expect(await run(root, tool('attw'), tarball)).toContain('No problems found');
+  test('passes arethetypeswrong, as does skua-piscina', async () => {
+    for (const packed of [tarball, companion]) {
+      expect(await run(root, tool('attw'), packed)).toContain('No problems found');
+    }
   });
 
   test('has a command', async () => {
@@ -75,6 +85,10 @@ describe('the package', () => {
 describe.each(nodes)('on Node $version', ({ node, version }) => {
   test.each(['esm', 'commonjs'])('the %s project runs its job without addons', async (name) => {
     expect(await report(at(name), node, 'main.js')).toEqual(JOB);
+  });
+
+  test.each(['main.mjs', 'main.cjs'])('%s, written for piscina, runs on skua-piscina under that name', async (file) => {
+    expect(await report(at('aliased'), node, `out/${file}`)).toEqual({ bytes: [7, 7, 7], installed: 'skua-piscina' });
   });
 
   test('TypeScript compiled by tsc points at its source', async () => {

@@ -1,10 +1,11 @@
-/** Runs npm packages that depend on piscina, first as published and then with the documented override, and compares. */
+/** Runs npm packages that depend on piscina, first as published and then with each documented override, and compares. */
 import assert from 'node:assert/strict';
-import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { REPOSITORY, run } from '../../native-free/project.js';
+import { packCompanion } from '../pack/companion.js';
 
 const CLIENTS = ['@swc/cli', '@angular/build'];
 const SWC = 'node_modules/@swc/cli/bin/swc.js';
@@ -42,16 +43,9 @@ async function outputOn(expectedPackage: string): Promise<Record<string, string>
   return Object.fromEntries(paths.map((path) => [relative(out, path), readFileSync(path, 'utf8')]));
 }
 
-async function packed(folder: string): Promise<string> {
-  const printed = await run(folder, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', project);
-  return `file:${join(project, printed.split('\n').at(-1) as string)}`;
-}
-
-/** As docs/migrating.md says, but with this checkout's tarballs in place of the published packages. */
-async function overridePiscina(): Promise<void> {
-  const overrides = { piscina: await packed(join(REPOSITORY, 'compat/skua-piscina')), skua: await packed(REPOSITORY) };
-  const manifest = join(project, 'package.json');
-  writeFileSync(manifest, JSON.stringify({ ...readJson(manifest), overrides }));
+/** Sets fields of the project's package.json as docs/migrating.md says, and installs. */
+async function installWith(...settings: string[]): Promise<void> {
+  await run(project, 'npm', 'pkg', 'set', ...settings);
   await run(project, 'npm', ...INSTALL);
 }
 
@@ -63,7 +57,14 @@ try {
   assert.match(expected[join('swc', 'encoder.js')], /class Encoder/);
   assert.match(expected[join('angular', 'encoder.js')], /Encoder/);
   assert.match(expected[join('angular', '1.css')], /width: 20%/);
-  await overridePiscina();
+
+  const tarball = await packCompanion(project);
+  await installWith(`overrides.piscina=file:${join(project, tarball)}`);
+  assert.deepEqual(await outputOn('skua-piscina'), expected);
+
+  // The two clients ask for different versions of piscina, which is the case that needs a new lockfile.
+  for (const stale of ['node_modules', 'package-lock.json']) rmSync(join(project, stale), { recursive: true });
+  await installWith(`dependencies.piscina=file:${tarball}`, 'overrides.piscina=$piscina');
   assert.deepEqual(await outputOn('skua-piscina'), expected);
   console.log(`${CLIENTS.join(' and ')} wrote the same ${Object.keys(expected).length} files on skua as on piscina.`);
 } finally {

@@ -1,2 +1,2 @@
-export * from 'skua/piscina';
-export { default } from 'skua/piscina';
+export * from '../../dist/piscina.cjs';
+export { Piscina as default } from '../../dist/piscina.cjs';

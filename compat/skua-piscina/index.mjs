@@ -1,5 +1,5 @@
 // By way of CommonJS, so that `import` and `require` give one and the same class.
-import Piscina from './index.cjs';
+import Piscina from '../piscina.cjs';
 
 export { Piscina, Piscina as default };
 export const {

@@ -14,6 +14,12 @@ const LINKS = {
   '@napi-rs': join(ROOT, 'node_modules/@napi-rs'),
 };
 
+const ESM_ENTRY = JSON.stringify(new URL('../skua-piscina/index.mjs', import.meta.url));
+const PUBLIC_FILES = {
+  'index.js': `module.exports = require('skua/piscina');`,
+  'index.mjs': `export * from ${ESM_ENTRY}; export { default } from ${ESM_ENTRY};`,
+};
+
 /** Two private files of piscina's that its tests import, made from the layer's counterparts. */
 const PRIVATE_FILES = {
   'common.js': `export * from './movable.ts'; export { availableParallelism as getAvailableParallelism } from 'node:os';`,
@@ -24,14 +30,14 @@ const PRIVATE_FILES = {
 export function stageSuite(folder: string): void {
   const dist = join(folder, 'dist');
   const { version } = JSON.parse(readFileSync(join(PISCINA, 'package.json'), 'utf8'));
-  const exports = { import: './dist/index.mjs', require: './dist/index.cjs' };
+  const exports = { import: './dist/index.mjs', require: './dist/index.js' };
   writeFileSync(
     join(folder, 'package.json'),
     JSON.stringify({ name: 'piscina', version, main: exports.require, exports }),
   );
   cpSync(join(PISCINA, 'test'), join(folder, 'test'), { recursive: true });
-  for (const file of ['index.cjs', 'index.mjs']) cpSync(join(ROOT, 'compat/skua-piscina', file), join(dist, file));
-  cpSync(join(dist, 'index.cjs'), join(dist, 'index.js'));
+  mkdirSync(dist);
+  for (const [file, text] of Object.entries(PUBLIC_FILES)) writeFileSync(join(dist, file), text);
   for (const [file, contents] of Object.entries(PRIVATE_FILES)) {
     const stdin = { contents, resolveDir: join(ROOT, 'src/piscina') };
     buildSync({ stdin, outfile: join(dist, file), bundle: true, format: 'cjs', platform: 'node' });

@@ -1,5 +1,5 @@
 import cluster from 'node:cluster';
 import { job } from './job.js';
 
-if (cluster.isPrimary) cluster.fork().on('message', console.log);
+if (cluster.isPrimary) cluster.fork().on('message', (result) => console.log(result));
 else process.send(await job(), () => cluster.worker.disconnect());

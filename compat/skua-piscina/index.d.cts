@@ -1,3 +1,0 @@
-import Piscina = require('skua/piscina');
-
-export = Piscina;

@@ -1,4 +1,5 @@
 import type { DurableOperator } from '../../durable/index.js';
+import { describeError } from '../../errors.js';
 import { parseTypedJson } from '../../observe/typed-json.js';
 import { type Command, parseArguments, UsageError } from '../command.js';
 import { printable } from '../terminal.js';
@@ -17,7 +18,8 @@ function parseValue(text: string): unknown {
     return parseTypedJson(text);
   } catch (error) {
     if (error instanceof RangeError) throw new UsageError(error.message);
-    throw new UsageError('the value is not JSON, such as true, false, 42 or {"by":"ops"}. For a string, add --text.');
+    const remedy = 'Give JSON such as true, false, 42 or {"by":"ops"}, or for a string add --text.';
+    throw new UsageError(`the value is not JSON (${describeError(error)}). ${remedy}`);
   }
 }
 

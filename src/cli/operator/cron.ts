@@ -48,7 +48,7 @@ Example:
     const { values, positionals } = parseArguments(args, OPTIONS);
     if (positionals.length > 1) throw new UsageError('put the pattern in quotes, as in: skua cron "0 9 * * *"');
     expectArguments(positionals, USAGE, 1);
-    const { timezone } = values;
+    const timezone = values.timezone.trim();
     const count = parseInteger('--count', values.count, 1, MAX_COUNT);
     const from = values.from === undefined ? Date.now() : parseTime(values.from);
     const runs = await withTypedOptions(() => nextRuns(positionals[0], { timezone, count, from }));

@@ -15,6 +15,7 @@ test.each([
   [/--schema is for PostgreSQL/, statsCommand, ['jobs.db', '--schema', 'other']],
   [/--limit takes whole numbers/, listCommand, ['jobs.db', '--limit', '0']],
   [/not JSON/, signalCommand, ['jobs.db', 'id', 'approval', 'no']],
+  [/not JSON.*position 7/, signalCommand, ['jobs.db', 'id', 'approval', '{"a":1,}']],
   [/9007199254740993 cannot be held/, signalCommand, ['jobs.db', 'id', 'refund', '{"order":9007199254740993}']],
   [/another kind of address/, statsCommand, ['host=localhost password=secret']],
   [/either ids or --all/, deadLettersCommand, ['discard', 'jobs.db']],
@@ -34,7 +35,7 @@ test.each([
 
 test('cron prints local times and instants across a change of the clocks', async () => {
   const log = vi.spyOn(console, 'log').mockImplementation(() => {});
-  const args = ['0 9 * * *', '--timezone', 'Europe/Oslo', '--from', '2030-03-30T01:00+01:00', '--count', '2'];
+  const args = ['0 9 * * *', '--timezone', 'Europe/Oslo\r', '--from', '2030-03-30T01:00+01:00', '--count', '2'];
   await cronCommand.run(args);
   await cronCommand.run([...args, '--json']);
   const [[table], [json]] = log.mock.calls;

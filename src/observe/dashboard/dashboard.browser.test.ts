@@ -102,6 +102,9 @@ test('a wait takes any JSON value, an instance can be cancelled, and schedules a
   await page.getByLabel('JSON value').fill('no');
   await press(page, 'Send');
   await shows(page.getByRole('status'), /not JSON/);
+  await page.getByLabel('JSON value').fill('9007199254740993');
+  await press(page, 'Send');
+  await shows(page.getByRole('status'), /cannot be held exactly/);
   await page.getByLabel('JSON value').fill('{"by":"ops"}');
   await press(page, 'Send');
   expect(await app.result(answered)).toEqual({ approved: { by: 'ops' } });

@@ -160,6 +160,8 @@ export class Roster {
     member.destroyed = true;
     this.members = this.members.filter((other) => other !== member);
     this.ready = this.ready.filter((other) => other !== member);
+    // One that is still loading has not been announced, and a listener's count of threads would go wrong.
+    if (!member.ready) queueMicrotask(() => this.listener.announce('workerCreate', member));
     queueMicrotask(() => this.listener.announce('workerDestroy', member));
   }
 

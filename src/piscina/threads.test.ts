@@ -73,6 +73,19 @@ describe.each([
     expect(await call).toBe('again');
   });
 
+  test('a thread that is stopped while it loads is announced as created, then as destroyed', async () => {
+    const pool = startPiscina({ ...queue(), minThreads: 0 });
+    const events = [];
+    for (const event of ['workerCreate', 'workerDestroy']) pool.on(event, ({ id }) => events.push([event, id]));
+    const call = rejection(pool.run(0));
+    const [{ threadId }] = pool.threads;
+    await Promise.all([pool.destroy(), call]);
+    expect(events).toEqual([
+      ['workerCreate', threadId],
+      ['workerDestroy', threadId],
+    ]);
+  });
+
   test('a pool works again after destroy', async () => {
     const pool = startPiscina(queue());
     const first = await pool.run(null, { name: 'whichThread' });

@@ -104,10 +104,7 @@ export class Crew implements ThreadListener {
     thread.worker.terminate();
     // `terminate` makes the thread keep the process alive, which a stuck one must not.
     thread.worker.unref();
-    let looks = 0;
-    const look = (): void =>
-      looks++ < STUCK_AFTER_LOOKS ? this.limitEnding(thread, STUCK_LOOK_MS, look) : this.giveUpOn(thread);
-    look();
+    this.expectExit(thread, () => this.giveUpOn(thread));
   }
 
   /** Ends every thread, after its `teardown` or at once, and starts no more. */
@@ -140,6 +137,14 @@ export class Crew implements ThreadListener {
     } else {
       this.group.relay.received(thread, message);
     }
+  }
+
+  hungUp(thread: Thread): void {
+    if (!thread.loaded || thread.ending !== undefined) return;
+    this.expectExit(thread, () => {
+      const problem = `Worker ${thread.workerId} has died, and a pending native call keeps its thread from exiting`;
+      this.terminate(thread, 'crash', new SkuaError('SKUA_WORKER_EXIT', problem));
+    });
   }
 
   exited(thread: Thread, exitCode: number): void {
@@ -267,6 +272,13 @@ export class Crew implements ThreadListener {
       this.terminate(thread, reason, undefined);
     };
     this.limitEnding(thread, LEAVE_LIMIT_MS, overstay);
+  }
+
+  private expectExit(thread: Thread, otherwise: () => void): void {
+    let looks = 0;
+    const look = (): void =>
+      looks++ < STUCK_AFTER_LOOKS ? this.limitEnding(thread, STUCK_LOOK_MS, look) : otherwise();
+    look();
   }
 
   private limitEnding(thread: Thread, ms: number, then: () => void): void {

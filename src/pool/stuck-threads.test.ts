@@ -1,8 +1,19 @@
-import { existsSync, rmSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import type { Pool, RunOptions } from '../index.js';
-import { folderWith, Gate, next, recordWarnings, rejection, startPool, until, upTo } from './fixtures/harness.js';
+import {
+  folderWith,
+  Gate,
+  next,
+  record,
+  recordWarnings,
+  rejection,
+  startPool,
+  until,
+  upTo,
+} from './fixtures/harness.js';
 
 /** Resolves once a worker is inside a native call, which lasts until `free` or the end of the test. */
 async function stick(pool: Pool, options?: RunOptions) {
@@ -31,6 +42,26 @@ describe.skipIf(process.platform === 'win32')('a thread that cannot be terminate
     await next(pool, 'workerExit');
     expect([await pool.run('echo', 1), states(pool)]).toEqual([1, ['idle']]);
     expect(pool.stats()).toMatchObject({ completed: 3, redelivered: 1 });
+  });
+
+  test.each([
+    ['exit', { code: 'SKUA_WORKER_EXIT' }],
+    ['uncaught', { message: 'thrown from a timer' }],
+    ['heap', { code: 'SKUA_WORKER_EXIT' }],
+  ])('since it died by %s with a request pending has its item delivered again', async (fault, cause) => {
+    const pipe = join(folderWith({}), 'pipe');
+    execFileSync('mkfifo', [pipe]);
+    const pool = startPool({ resourceLimits: { maxOldGenerationSizeMb: 24 } });
+    const redeliveries = record(pool, 'redelivery');
+    const free = () => closeSync(openSync(pipe, 'r+'));
+    onTestFinished(free);
+    expect(await pool.run('openPipeThen', { pipe, faults: [fault] })).toMatchObject({ attempt: 2 });
+    expect([redeliveries, states(pool)]).toMatchObject([
+      [{ reason: 'crash', cause, charged: true }],
+      ['stuck', 'idle'],
+    ]);
+    free();
+    expect((await next(pool, 'workerExit')).reason).toBe('crash');
   });
 
   test('after an abort costs the pool no capacity', async () => {

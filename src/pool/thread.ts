@@ -11,6 +11,8 @@ import type { WorkerExitEvent } from './types.js';
 
 export interface ThreadListener {
   received(thread: Thread, message: ToCoordinator): void;
+  /** The thread's port has closed. Its `exit` follows, once Node has no request of its own pending there. */
+  hungUp(thread: Thread): void;
   exited(thread: Thread, exitCode: number): void;
 }
 
@@ -65,11 +67,13 @@ export class Thread {
     this.worker.on('error', (error) => {
       this.cause ??= error;
     });
+    const onClose = (): void => listener.hungUp(this);
     this.worker.on('exit', (exitCode) => {
       this.readMail();
       listener.exited(this, exitCode);
-      port1.close();
+      port1.off('close', onClose).close();
     });
+    port1.on('close', onClose);
     port1.on('message', (message: ToCoordinator) => this.receive(message));
     port1.unref();
     this.worker.unref();

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Call, type History, play } from './pool/play.js';
+import { type Call, type History, MOVED_BYTES, play } from './pool/play.js';
 import { type Scenario, scenarios } from './pool/scenario.js';
 import { propertySettings } from './settings.js';
 
@@ -32,7 +32,16 @@ function settlesWithItsOwnOutcome(scenario: Scenario, history: History, call: Ca
   expect(outcome).toMatchObject({ position, attempt: lastAck?.attempt });
   expect(step.faults[(outcome.attempt as number) - 1]).toBe(status === 'rejected' ? 'throw' : undefined);
   if (status === 'rejected') expect(options.retryOnError ?? scenario.options.retryOnError ?? false).toBe(false);
-  else expect(outcome).toMatchObject({ payload: step.payload, itemId: id, key: options.key });
+  else {
+    const context = scenario.captures ? position : undefined;
+    const movedBytes = step.transfers ? MOVED_BYTES : undefined;
+    expect(outcome).toMatchObject({ payload: step.payload, itemId: id, key: options.key, context, movedBytes });
+  }
+}
+
+function hearsItsOwnProgress({ position, step, outcome, reports }: Call) {
+  expect(reports.filter((report) => report.late || report.position !== position)).toEqual([]);
+  if (step.listens && outcome.attempt !== undefined) expect(reports.at(-1)?.attempt).toBe(outcome.attempt);
 }
 
 function isAckedOnce({ acks, redeliveries }: History, { id, step }: Call) {
@@ -46,8 +55,8 @@ function isAckedOnce({ acks, redeliveries }: History, { id, step }: Call) {
 }
 
 function isRedeliveredWithinItsAttempts({ options: pool }: Scenario, history: History, call: Call) {
-  const { id, options, outcome } = call;
-  const maxAttempts = options.maxAttempts ?? pool.maxAttempts ?? 3;
+  const { id, position, step, options, outcome } = call;
+  const maxAttempts = step.transfers ? 1 : (options.maxAttempts ?? pool.maxAttempts ?? 3);
   const redeliveries = history.redeliveries.filter((event) => event.id === id);
   const charged = redeliveries.filter((event) => event.charged).length;
   const attempts = startsOf(history, call).map(({ attempt }) => attempt);
@@ -60,7 +69,7 @@ function isRedeliveredWithinItsAttempts({ options: pool }: Scenario, history: Hi
   const letters = history.deadLetters.filter((letter) => letter.id === id);
   if (outcome.code === 'SKUA_DEAD_LETTER') {
     expect([charged + 1, outcome.attempts?.length]).toEqual([maxAttempts, maxAttempts]);
-    expect(letters).toMatchObject([{ input: { position: call.position, payload: call.step.payload } }]);
+    expect(letters).toMatchObject([{ input: step.transfers ? undefined : { position, payload: step.payload } }]);
   } else if (options.key === undefined) {
     expect(letters).toEqual([]);
   }
@@ -71,7 +80,7 @@ function isRefusedOrJoined({ options: pool }: Scenario, history: History, call: 
   const { options, outcome, position, step } = call;
   expect(startsOf(history, call)).toEqual([]);
   if (outcome.code === 'SKUA_QUEUE_FULL') {
-    expect(pool.maxQueue).toBeDefined();
+    expect(pool.maxQueue ?? pool.maxQueueBytes).toBeDefined();
     return;
   }
   const first = items(history).findLast((item) => item.position < position && item.options.key === options.key);
@@ -97,14 +106,17 @@ function staysInItsGroup({ options: { threads } }: Scenario, history: History, c
   for (const { workerId } of startsOf(history, call)) expect(workerId === threads).toBe(call.options.group === 'side');
 }
 
-function countsTruly(history: History) {
-  const { stats, acks, redeliveries, deadLetters } = history;
+function countsTruly({ options: { maxDeadLetters = Infinity } }: Scenario, history: History) {
+  const { stats, acks, redeliveries, deadLetters, droppedLetters } = history;
+  const pushedOut = deadLetters.slice(0, Math.max(0, deadLetters.length - maxDeadLetters));
+  expect(droppedLetters.map(({ id }) => id)).toEqual(pushedOut.map(({ id }) => id));
   expect(stats.completed + stats.failed).toBe(items(history).length);
   expect(stats).toMatchObject({
     queued: 0,
     running: 0,
     redelivered: redeliveries.length,
     deadLettered: deadLetters.length,
+    deadLettersDropped: droppedLetters.length,
     staleAcks: acks.filter(({ accepted }) => !accepted).length,
   });
 }
@@ -123,12 +135,13 @@ test('under any options and faults, each item settles once, with the outcome of 
           continue;
         }
         settlesWithItsOwnOutcome(scenario, history, call);
+        hearsItsOwnProgress(call);
         isAckedOnce(history, call);
         isRedeliveredWithinItsAttempts(scenario, history, call);
         staysInItsGroup(scenario, history, call);
       }
       keepsAffinity(history);
-      countsTruly(history);
+      countsTruly(scenario, history);
     } catch (error) {
       failedAt = Math.min(failedAt, performance.now());
       throw error;

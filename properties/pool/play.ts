@@ -22,6 +22,8 @@ export interface Call {
   id?: number;
   status: 'pending' | 'fulfilled' | 'rejected';
   outcome: Outcome;
+  /** What its `onProgress` got, and whether the call had settled by then. */
+  reports: { position: number; attempt: number; late: boolean }[];
 }
 
 /** All that could be seen of one scenario. */
@@ -32,10 +34,12 @@ export interface History {
   acks: { id: number; attempt: number; accepted: boolean }[];
   redeliveries: RedeliveryEvent[];
   deadLetters: DeadLetter[];
+  droppedLetters: DeadLetter[];
   stats: PoolStats;
 }
 
 const JOURNAL_ENTRIES = 8192;
+export const MOVED_BYTES = 16;
 const STALL_LEASE_MS = 15;
 /** No scenario takes nearly this long, so whatever is unsettled by then is lost. */
 const PATIENCE_MS = 40_000;
@@ -50,8 +54,11 @@ function optionsOf({ options, faults, abortAfterMs }: Step, { options: { groups 
 
 function submit(pool: Pool, call: Call): Promise<void> {
   const { position, options } = call;
-  const { payload, faults, napMs, byPort } = call.step;
-  const input = { position, payload, faults, napMs, shared: byPort ? new SharedArrayBuffer(1) : undefined };
+  const { payload, faults, napMs, byPort, transfers, listens } = call.step;
+  const moved = transfers ? new ArrayBuffer(MOVED_BYTES) : undefined;
+  if (moved) options.transfer = [moved];
+  if (listens) options.onProgress = (report) => call.reports.push({ ...report, late: call.status !== 'pending' });
+  const input = { position, payload, faults, napMs, moved, shared: byPort ? new SharedArrayBuffer(1) : undefined };
   const settle = (status: Call['status']) => (outcome: Outcome) => void Object.assign(call, { status, outcome });
   const plain = Object.keys(options).length === 0;
   return pool.run('work', input, plain ? undefined : options).then(settle('fulfilled'), settle('rejected'));
@@ -70,17 +77,36 @@ function unsettledAndSettled({ queued, running, completed, failed }: PoolStats):
 /** Plays a scenario on real threads. */
 export async function play(scenario: Scenario): Promise<History> {
   const journal = new Int32Array(new SharedArrayBuffer(4 * JOURNAL_ENTRIES));
-  const pool = createPool(new URL('./tasks.js', import.meta.url), { ...scenario.options, workerData: journal });
-  const seen: Omit<History, 'starts' | 'stats'> = { calls: [], acks: [], redeliveries: [], deadLetters: [] };
+  const seen: Omit<History, 'starts' | 'stats'> = {
+    calls: [],
+    acks: [],
+    redeliveries: [],
+    deadLetters: [],
+    droppedLetters: [],
+  };
+  const context = scenario.captures ? { capture: () => seen.calls.length } : undefined;
+  const pool = createPool(new URL('./tasks.js', import.meta.url), {
+    ...scenario.options,
+    context,
+    workerData: journal,
+  });
   const extension = (pool as unknown as { [EXTENSION]: PoolExtension })[EXTENSION];
   extension.observe({ acked: (id, attempt, accepted) => seen.acks.push({ id, attempt, accepted }) });
   pool.on('redelivery', (event) => seen.redeliveries.push(event));
   pool.on('deadLetter', (letter) => seen.deadLetters.push(letter));
+  pool.on('deadLetterDropped', (letter) => seen.droppedLetters.push(letter));
   try {
     await pool.started();
     const settled: Promise<void>[] = [];
     for (const [position, step] of scenario.steps.entries()) {
-      const call: Call = { position, step, options: optionsOf(step, scenario), status: 'pending', outcome: {} };
+      const call: Call = {
+        position,
+        step,
+        options: optionsOf(step, scenario),
+        status: 'pending',
+        outcome: {},
+        reports: [],
+      };
       const before = unsettledAndSettled(pool.stats());
       settled.push(submit(pool, call));
       // A pool numbers the items that it accepts from 1, and each result holds the id that its task saw.

@@ -9,6 +9,10 @@ export interface Step {
   payload: unknown;
   /** Whether the input also holds shared memory, and so goes by port. */
   byPort: boolean;
+  /** Whether the input also holds a buffer that is transferred. */
+  transfers: boolean;
+  /** Whether the call has an `onProgress`. */
+  listens: boolean;
   /** Makes the task async. */
   napMs: number | undefined;
   /** What each of the first attempts meets. */
@@ -21,6 +25,8 @@ export interface Step {
 
 export interface Scenario {
   options: PoolOptions;
+  /** Whether the pool has a `context`, which is each call's position. */
+  captures: boolean;
   steps: Step[];
   /** How the run ends once the last call is made. */
   ending: 'idle' | 'close' | 'destroy';
@@ -54,8 +60,11 @@ const poolOptions = sparse<PoolOptions>({
   retryOnError: sometimes(2, fc.constant(true)),
   leaseMs: sometimes(5, between(1, 50)),
   maxQueue: sometimes(6, between(0, 30)),
+  maxQueueBytes: sometimes(8, between(0, 2000)),
   highWaterMark: sometimes(3, between(0, 10)),
   maxKeys: sometimes(4, between(0, 2)),
+  dedupWindowMs: sometimes(4, between(0, 10)),
+  maxDeadLetters: sometimes(4, between(0, 2)),
   recycle: sometimes(6, fc.record({ afterTasks: between(10, 30) })),
   retryBudget: sometimes(3, fc.constantFrom(false as const, { minPerSecond: 200 })),
   graceMs: between(0, 30),
@@ -80,6 +89,8 @@ const fault = fc.constantFrom<Fault>('throw', 'throw', 'throw', 'stall', 'stall'
 const step = sparse<Step>({
   payload: fc.oneof(fc.integer(), fc.string(), fc.uint8Array(), fc.array(fc.double(), { maxLength: 3 })),
   byPort: sometimes(8, fc.constant(true)).map(Boolean),
+  transfers: sometimes(12, fc.constant(true)).map(Boolean),
+  listens: sometimes(6, fc.constant(true)).map(Boolean),
   napMs: sometimes(3, between(0, 8)),
   faults: sometimes(8, fc.array(fault, { minLength: 1, maxLength: 3 })).map((faults) => faults ?? []),
   options: sometimes(2, runOptions).map((options) => options ?? {}),
@@ -89,6 +100,7 @@ const step = sparse<Step>({
 
 export const scenarios: fc.Arbitrary<Scenario> = fc.record({
   options: poolOptions,
+  captures: sometimes(4, fc.constant(true)).map(Boolean),
   steps: fc.array(step, { minLength: 1, maxLength: 60, size: 'max' }),
   ending: fc.constantFrom('idle', 'idle', 'idle', 'close', 'close', 'destroy'),
 });

@@ -4,12 +4,13 @@ import { workerData } from 'node:worker_threads';
 const journal = workerData;
 const pillow = new Int32Array(new SharedArrayBuffer(4));
 
-function finish({ position, payload }, fault, ctx) {
+function finish({ position, payload, moved }, fault, ctx) {
   if (fault === 'exit') process.exit(1);
   if (fault === 'throw') throw Object.assign(new Error('as planned'), { position, attempt: ctx.attempt });
   if (fault === 'hang') Atomics.wait(pillow, 0, 0);
   while (fault === 'stall' && !ctx.aborted) Atomics.wait(pillow, 0, 0, 1);
-  return { position, payload, attempt: ctx.attempt, itemId: ctx.itemId, key: ctx.key };
+  const { attempt, itemId, key, context } = ctx;
+  return { position, payload, attempt, itemId, key, context, movedBytes: moved?.byteLength };
 }
 
 /** Attempt n meets `faults[n - 1]`. */
@@ -17,6 +18,7 @@ export function work(input, ctx) {
   // One store publishes the entry, so a kill leaves all of it or nothing.
   const entry = (input.position << 16) | (ctx.attempt << 4) | ctx.workerId;
   Atomics.store(journal, 1 + Atomics.add(journal, 0, 1), entry);
+  ctx.progress({ position: input.position, attempt: ctx.attempt });
   const fault = input.faults[ctx.attempt - 1];
   if (input.napMs === undefined) return finish(input, fault, ctx);
   return new Promise((resolve) => setTimeout(resolve, input.napMs)).then(() => finish(input, fault, ctx));

@@ -9,16 +9,17 @@ export interface Plan {
   rounds: number;
   /** The least time that one round of one case is timed for. */
   windowMs: number;
-  /** Untimed work in each new process. A later pool in the same process gets a quarter of it. */
-  warmUpMs: number;
+  /** A warm-up goes on until this many windows in a row have brought no gain, or for `longestWarmUpMs`. */
+  steadyWindows: number;
+  longestWarmUpMs: number;
   /** The input for which the task `compute` takes a millisecond on this machine. */
   stepsPerMs: number;
   /** Pool options from the command line, laid over each contender's own. */
   settings: object;
 }
 
-export const QUICK = { rounds: 3, windowMs: 50, warmUpMs: 400 };
-export const FULL = { rounds: 5, windowMs: 80, warmUpMs: 800 };
+export const QUICK = { rounds: 3, windowMs: 50, steadyWindows: 2, longestWarmUpMs: 1500 };
+export const FULL = { rounds: 5, windowMs: 80, steadyWindows: 6, longestWarmUpMs: 3000 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

@@ -154,11 +154,11 @@ const FLAT = { atMost: 1.1 };
 const LINEAR = { atMost: 2 };
 const NOTHING_LEFT_MB = { atMost: 5 };
 
-function memory(results: Results, plan: Plan): Verdict[] {
+function memory(results: Results): Verdict[] {
   const megabytes = METRICS.restingMb.format;
   const resting = (contender: string): number => results.median('memory', 'resident', contender, 'restingMb');
   const soak = (name: string, metric: Metric): number => results.median('soak', name, 'skua', metric);
-  const growth = backlogs(plan).flatMap((backlog) => {
+  const growth = backlogs().flatMap((backlog) => {
     const [small, large] = backlogSizes(backlog).map(({ name }) => name);
     const figure = (name: string, metric: Metric): number => results.median('growth', name, 'skua', metric);
     const perItem = (metric: Metric): Verdict =>

@@ -25,8 +25,10 @@ export async function threadModule(entry: string): Promise<string> {
     minify: !process.env.SKUA_READABLE_BUILD,
     legalComments: 'none',
   });
-  // An inherited `--input-type` decides whether the script is CommonJS or a module; only `import()` works in both.
-  const script = `import('node:module').then(m=>{((require,module)=>{"use strict";${outputFiles[0].text}})(m.createRequire(process.execPath),{})})`;
+  // An inherited `--input-type` decides whether the script is CommonJS or a module, so it cannot count on `require`.
+  // V8 compiles a function in parentheses at once, where it would parse an arrow function twice.
+  const require = `process.getBuiltinModule('node:module').createRequire(process.execPath)`;
+  const script = `Promise.resolve().then((function(require,module){"use strict";${outputFiles[0].text}}).bind(null,${require},{}))`;
   return `export default ${JSON.stringify(script)};`;
 }
 

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect } from './builtins.js';
 import { SkuaError } from './errors.js';
 
 /** Throws `SKUA_INVALID_OPTION` unless the value will do for the named option. */

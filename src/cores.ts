@@ -1,10 +1,11 @@
-import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
+import { existsSync, readFileSync } from './builtins.js';
 
 function read(path: string): string {
   try {
-    return readFileSync(path, 'utf8');
+    // Most of these files are missing, and an exception costs more than the question.
+    return existsSync(path) ? readFileSync(path, 'utf8') : '';
   } catch {
     return '';
   }

@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { existsSync } from './builtins.js';
 import { describeError } from './errors.js';
 
 const TYPESCRIPT = /\.([cm]?ts|tsx)$/;

@@ -4,6 +4,7 @@ import { Bench, type Statistics } from 'tinybench';
 import type { Driver, Setup } from '../contenders/driver.js';
 import type { Contender } from '../contenders/index.js';
 import type { Plan } from '../plan.js';
+import { warmUp } from './warm-up.js';
 
 /** Some pools do not always finish closing. */
 const CLOSE_MS = 1000;
@@ -24,13 +25,12 @@ export class Session {
   #running: { key: string; driver: Driver } | undefined;
   #caseName = '';
   #kept: unknown;
-  #warmUpMs: number;
+  #isWarm = false;
   #poolIsNew = false;
 
   constructor(contender: Contender, plan: Plan) {
     this.contender = contender;
     this.plan = plan;
-    this.#warmUpMs = plan.warmUpMs;
   }
 
   /** Called before each round. */
@@ -38,7 +38,7 @@ export class Session {
     if (caseName === this.#caseName) return;
     this.#caseName = caseName;
     this.#kept = undefined;
-    this.#warmUpMs = Math.max(this.#warmUpMs, this.plan.windowMs / 2);
+    this.#isWarm = false;
   }
 
   /** Makes a value once for all rounds of the current case. */
@@ -56,7 +56,7 @@ export class Session {
       await this.close();
       this.#running = { key, driver: await this.contender.start(setup) };
       this.#poolIsNew = true;
-      this.#warmUpMs = Math.max(this.#warmUpMs, this.plan.warmUpMs / 4);
+      this.#isWarm = false;
     }
     return this.#running.driver;
   }
@@ -71,13 +71,12 @@ export class Session {
 
   /** Repeats `work` untimed if the pool or the case is new. */
   async warmUp(work: () => PromiseLike<unknown>): Promise<void> {
-    if (this.#warmUpMs === 0) return;
+    if (this.#isWarm) return;
+    this.#isWarm = true;
     // The first call may wait for threads to start, which warms nothing.
     if (this.#poolIsNew) await work();
     this.#poolIsNew = false;
-    const end = performance.now() + this.#warmUpMs;
-    this.#warmUpMs = 0;
-    while (performance.now() < end) await work();
+    await warmUp(work, this.plan);
   }
 
   /** Repeats `work` for one round, checks every result, and returns the statistics of its times in milliseconds. */

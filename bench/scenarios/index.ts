@@ -32,6 +32,6 @@ export function buildScenarios(plan: Plan): Scenario[] {
     restart,
     memory,
     longRuns(plan),
-    growth(plan),
+    growth(),
   ];
 }

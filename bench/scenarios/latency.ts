@@ -74,7 +74,7 @@ export const quiet: Scenario = {
       contenders: ['skua', 'piscina'],
       async measure(session) {
         checkEqual(await (await session.driver()).run('echo', 1), 1);
-        await sleep(session.plan.warmUpMs / 4);
+        await sleep(session.plan.windowMs * 2);
         const readCpu = startCpuMeter();
         await sleep(session.plan.windowMs * LONG_WINDOWS);
         const { cpuMs, wallMs } = readCpu();

@@ -158,8 +158,8 @@ async function pileUp(session: Session, pool: SkuaPool, backlog: Backlog, count:
   return { itemTime, itemBytes };
 }
 
-export function backlogs({ full }: Plan): Backlog[] {
-  const items = full ? 1_000_000 : 200_000;
+export function backlogs(): Backlog[] {
+  const items = 1_000_000;
   let keys = 0;
   return [
     { name: 'cancelled', items: 100_000, options: (_, signal) => ({ signal }), cancelled: true },
@@ -175,10 +175,11 @@ export function backlogSizes({ name, items }: Backlog): { name: string; count: n
   return [items / 5, items].map((count) => ({ name: `${formatNumber(count)} ${name}`, count }));
 }
 
-export function growth(plan: Plan): Scenario {
+export function growth(): Scenario {
   const casesOf = (backlog: Backlog): Case[] =>
     backlogSizes(backlog).map(({ name, count }) => ({
       name,
+      fullOnly: true,
       async measure(session) {
         const settings = { dedupWindowMs: SETTLE_MS / 5 };
         const pool = await session.skua<typeof skuaTasks>({ module: 'bench/tasks/skua-only.js', settings });
@@ -198,6 +199,6 @@ export function growth(plan: Plan): Scenario {
     contenders: ['skua'],
     fresh: true,
     maxRounds: 1,
-    cases: backlogs(plan).flatMap(casesOf),
+    cases: backlogs().flatMap(casesOf),
   };
 }

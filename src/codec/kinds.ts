@@ -1,7 +1,7 @@
 // Tells what an object is, as structuredClone would: by its internal slots, whichever realm made it.
 
 import { Buffer } from 'node:buffer';
-import { inspect, types } from 'node:util';
+import { inspect, types } from '../builtins.js';
 import { describeError } from '../errors.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
 import {

@@ -17,7 +17,10 @@ export class Lane {
   readonly ring: ProducerQueue;
   readonly arena: Arena;
   occupied = 0;
-  /** A ring of free slots. Reusing the oldest keeps consecutive items in consecutive memory. */
+  /**
+   * A ring of free slots. Reusing the oldest keeps consecutive items in consecutive memory. Each entry is the slot less
+   * the one that its place starts with, so that a new pool has nothing to fill in.
+   */
   private readonly freeSlots: Int32Array;
   private nextFree = 0;
 
@@ -28,7 +31,6 @@ export class Lane {
     this.ring = new ProducerQueue(memory.words, layout.ring, layout.ringCapacity);
     this.arena = new Arena(layout.arenaBytes);
     this.freeSlots = new Int32Array(layout.slots);
-    for (let offset = 0; offset < layout.slots; offset++) this.freeSlots[offset] = layout.firstSlot + offset;
   }
 
   hasFreeSlot(): boolean {
@@ -36,14 +38,15 @@ export class Lane {
   }
 
   takeSlot(): number {
-    const slot = this.freeSlots[this.nextFree];
+    const slot = this.layout.firstSlot + this.nextFree + this.freeSlots[this.nextFree];
     this.nextFree = (this.nextFree + 1) & (this.freeSlots.length - 1);
     this.occupied++;
     return slot;
   }
 
   returnSlot(slot: number): void {
-    this.freeSlots[(this.nextFree - this.occupied) & (this.freeSlots.length - 1)] = slot;
+    const place = (this.nextFree - this.occupied) & (this.freeSlots.length - 1);
+    this.freeSlots[place] = slot - this.layout.firstSlot - place;
     this.occupied--;
   }
 }

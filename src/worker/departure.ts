@@ -1,4 +1,3 @@
-import { getHeapStatistics } from 'node:v8';
 import { Encoder, encodeFailure } from '../codec/index.js';
 import type { Boot } from '../messages.js';
 import { type Parcel, pack } from '../parcel.js';
@@ -39,6 +38,8 @@ export class Departure {
   checkHeap(): boolean {
     const limit = this.host.boot.recycleHeapBytes;
     if (limit === Infinity) return false;
+    // Loaded here, to keep it out of the start of every other worker.
+    const { getHeapStatistics } = process.getBuiltinModule('node:v8');
     if (getHeapStatistics().used_heap_size > limit) this.tasksLeft = 0;
     return true;
   }

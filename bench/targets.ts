@@ -142,7 +142,7 @@ function parallelLoops(results: Results, { threads }: Plan): Verdict[] {
       atMost: 5,
     }),
     scaling('fib(32)'),
-    scaling('12 queens'),
+    scaling('14 queens'),
     ...results
       .caseNames('range')
       .map((name) => verdict(`skewed range, ${name}`, 'a perfect split', evenness(name), { atLeast: 0.9 })),

@@ -44,6 +44,18 @@ export class RunWriter {
     this.count++;
   }
 
+  /** Captures the numbers from `start` on, up to `end` or the first other value, far faster than `add` would. */
+  addNumbers(values: ArrayLike<unknown>, start: number, end: number): void {
+    if (this.rest !== undefined) return;
+    while (this.count + end - start > this.numbers.length) this.grow();
+    const { numbers } = this;
+    for (let index = start; index < end; index++) {
+      const value = values[index];
+      if (typeof value !== 'number') return;
+      numbers[this.count++] = value;
+    }
+  }
+
   /** Captures what can be cloned of a thrown value. */
   addError(error: unknown): void {
     const rest = this.close();

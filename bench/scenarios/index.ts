@@ -31,7 +31,7 @@ export function buildScenarios(plan: Plan): Scenario[] {
     crashes,
     restart,
     memory,
-    longRuns(plan),
+    longRuns,
     growth(),
   ];
 }

@@ -1,5 +1,5 @@
 import { runAll } from '../contenders/driver.js';
-import { PEERS } from '../contenders/index.js';
+import { PEERS, TUNED_PEERS } from '../contenders/index.js';
 import { compute } from '../tasks/common.js';
 import type * as skuaTasks from '../tasks/skua-only.js';
 import { BATCH, type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
@@ -47,7 +47,7 @@ export const map: Scenario = {
     },
     {
       name: 'a promise each',
-      contenders: PEERS,
+      contenders: TUNED_PEERS,
       async measure(session) {
         const driver = await session.driver();
         const inputs = numbers(BATCH);

@@ -5,10 +5,9 @@ import { type Driver, runAll } from '../contenders/driver.js';
 import { POOLS } from '../contenders/index.js';
 import { MB, settledMemory } from '../measured/meters.js';
 import type { Session } from '../measured/session.js';
-import type { Plan } from '../plan.js';
 import type * as skuaTasks from '../tasks/skua-only.js';
 import { GATE } from '../tasks/skua-only.js';
-import { BATCH, type Case, checkEach, checkEqual, type Figures, listOf, type Scenario } from './scenario.js';
+import { BATCH, type Case, checkEach, checkEqual, type Figures, fullOnly, listOf, type Scenario } from './scenario.js';
 
 /** Time for the threads to start, or for a pool to give back what it no longer needs. */
 const SETTLE_MS = 250;
@@ -50,65 +49,70 @@ function* countTo(end: number): Generator<number> {
   for (let index = 0; index < end; index++) yield index;
 }
 
-export function longRuns({ full }: Plan): Scenario {
-  const tasks = full ? 20_000_000 : 4_000_000;
-  const elements = 10_000_000;
-  // A tenth of these fills the trace.
-  const traced = 1_200_000;
+function streamCase(elements: number, measure: string, readMb: () => number): Case {
   return {
-    name: 'soak',
-    title: 'Memory over a long run',
-    method:
-      'For `run`, resident memory after a collection. For `stream`, its peak so far. For `recordTrace`, the heap in use.',
-    contenders: ['skua'],
-    fresh: true,
-    maxRounds: 1,
-    cases: [
-      {
-        name: `run, ${formatNumber(tasks)} tasks`,
-        async measure(session) {
-          const driver = await session.driver();
-          await echoNumbers(driver, tasks * 0.1);
-          const earlyMb = residentMb();
-          await echoNumbers(driver, tasks * 0.9);
-          return { earlyMb, finalMb: residentMb() };
-        },
-      },
-      {
-        name: `stream, ${formatNumber(elements)} elements`,
-        async measure(session) {
-          const pool = await session.skua();
-          let earlyMb = 0;
-          let index = 0;
-          for await (const result of pool.stream('double', countTo(elements))) {
-            checkEqual(result, 2 * index++);
-            if (index === elements / 10) earlyMb = peakMb();
-          }
-          checkEqual(index, elements, 'the number of results');
-          return { earlyMb, finalMb: peakMb() };
-        },
-      },
-      {
-        name: `recordTrace, ${formatNumber(traced)} tasks`,
-        async measure(session) {
-          const { recordTrace } = await import('skua/observe');
-          const recording = recordTrace(await session.skua());
-          const driver = await session.driver();
-          await echoNumbers(driver, traced * 0.1);
-          const earlyMb = heapMb();
-          await echoNumbers(driver, traced * 0.9);
-          const finalMb = heapMb();
-          checkEqual(
-            (await recording.stop()).traceEvents.some(({ name }) => name === 'echo'),
-            true,
-            'the trace',
-          );
-          return { earlyMb, finalMb };
-        },
-      },
-    ],
+    name: `stream, ${formatNumber(elements)} elements, ${measure}`,
+    async measure(session) {
+      const pool = await session.skua();
+      const figures: Figures = {};
+      let index = 0;
+      for await (const result of pool.stream('double', countTo(elements))) {
+        checkEqual(result, 2 * index++);
+        if (index === elements / 10) figures.earlyMb = readMb();
+        if (index === elements) figures.finalMb = readMb();
+      }
+      checkEqual(index, elements, 'the number of results');
+      return figures;
+    },
   };
 }
+
+const SOAK_TASKS = 20_000_000;
+/** A tenth of these fills the trace. */
+const TRACED_TASKS = 1_200_000;
+
+const soakCases: Case[] = [
+  {
+    name: `run, ${formatNumber(SOAK_TASKS)} tasks, resident`,
+    async measure(session) {
+      const driver = await session.driver();
+      await echoNumbers(driver, SOAK_TASKS * 0.1);
+      const earlyMb = residentMb();
+      await echoNumbers(driver, SOAK_TASKS * 0.9);
+      return { earlyMb, finalMb: residentMb() };
+    },
+  },
+  streamCase(10_000_000, 'heap', heapMb),
+  streamCase(10_000_000, 'peak', peakMb),
+  streamCase(100_000_000, 'peak', peakMb),
+  {
+    name: `recordTrace, ${formatNumber(TRACED_TASKS)} tasks, heap`,
+    async measure(session) {
+      const { recordTrace } = await import('skua/observe');
+      const recording = recordTrace(await session.skua());
+      const driver = await session.driver();
+      await echoNumbers(driver, TRACED_TASKS * 0.1);
+      const earlyMb = heapMb();
+      await echoNumbers(driver, TRACED_TASKS * 0.9);
+      const finalMb = heapMb();
+      const { traceEvents } = await recording.stop();
+      checkEqual(traceEvents.map(({ name }) => name).includes('echo'), true, 'the trace');
+      return { earlyMb, finalMb };
+    },
+  },
+];
+
+export const longRuns: Scenario = {
+  name: 'soak',
+  title: 'Memory over a long run',
+  method:
+    "`resident` is the process's memory and `heap` the main thread's, each after a collection. `peak` is the most that " +
+    'has been resident so far, which rises while V8 grows its young generation to full size.',
+  contenders: ['skua'],
+  fresh: true,
+  maxRounds: 1,
+  cases: soakCases.map(fullOnly),
+};
 
 type SkuaPool = Pool<typeof skuaTasks>;
 

@@ -1,6 +1,6 @@
 import { runAll } from '../contenders/driver.js';
 import { POOLS } from '../contenders/index.js';
-import { BATCH, type Case, checkEach, checkEqual, listOf, type Scenario } from './scenario.js';
+import { BATCH, type Case, checkEach, checkEqual, fullOnly, listOf, type Scenario } from './scenario.js';
 
 const KB = 1024;
 const MB = KB * KB;
@@ -76,8 +76,6 @@ function transferCase(bytes: number): Case {
   };
 }
 
-const fullOnly = (measured: Case): Case => ({ ...measured, fullOnly: true });
-
 export const smallPayloads: Scenario = {
   name: 'echo',
   title: 'Small payloads',
@@ -100,7 +98,7 @@ export const largePayloads: Scenario = {
   maxRounds: 3,
   cases: [
     fullOnly(stringCase(64 * KB)),
-    stringCase(MB),
+    fullOnly(stringCase(MB)),
     fullOnly(stringCase(16 * MB)),
     recordsCase(100),
     fullOnly(recordsCase(10_000)),

@@ -9,7 +9,7 @@ import { countWords } from '../../examples/word-count/tasks.js';
 import { formatCount } from '../../src/cli/figures.js';
 import type { Plan } from '../plan.js';
 import { plainFib } from '../tasks/skua-only.js';
-import { type Case, checkEqual, listOf, type Scenario } from './scenario.js';
+import { type Case, checkEqual, fullOnly, listOf, type Scenario } from './scenario.js';
 
 /** One computation, written both ways. The two must give equal results. */
 interface Program<Tasks> {
@@ -50,9 +50,9 @@ export function forkJoin(plan: Plan): Scenario {
         serial: () => plainFib(32),
         parallel: (pool) => pool.run('fib', 32),
       })),
-      ...programCases(plan, '12 queens', 'examples/n-queens/tasks.js', () => ({
-        serial: () => countSerially(emptyBoard(12)),
-        parallel: (pool) => pool.run('queens', emptyBoard(12)),
+      ...programCases(plan, '14 queens', 'examples/n-queens/tasks.js', () => ({
+        serial: () => countSerially(emptyBoard(14)),
+        parallel: (pool) => pool.run('queens', emptyBoard(14)),
       })),
     ],
   };
@@ -93,6 +93,6 @@ export function examples(plan: Plan): Scenario {
     method: 'The programs in `examples/`. The plain sort is `Float64Array.prototype.sort`.',
     contenders: ['skua', 'serial'],
     maxRounds: 3,
-    cases: cases.map((measured) => ({ ...measured, fullOnly: true })),
+    cases: cases.map(fullOnly),
   };
 }

@@ -60,6 +60,8 @@ export interface Scenario {
   maxRounds?: number;
 }
 
+export const fullOnly = (measured: Case): Case => ({ ...measured, fullOnly: true });
+
 export function checkEqual(actual: unknown, expected: unknown, what = 'the result'): void {
   if (actual !== expected && !isDeepStrictEqual(actual, expected)) throw new Error(`${what} is wrong`);
 }

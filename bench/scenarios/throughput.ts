@@ -128,7 +128,7 @@ export function threadSweep({ cores, full }: Plan): Scenario {
     name: 'threads',
     title: 'Threads',
     method: 'Tasks of 100 µs, from one thread to twice the cores. Speed-up is over `serial`; efficiency is per thread.',
-    contenders: [...POOLS, 'serial', 'bare-threads'],
+    contenders: [...(full ? POOLS : ['skua', 'piscina', ...TUNED_PEERS]), 'serial', 'bare-threads'],
     maxRounds: full ? 3 : 2,
     cases: defaultThreadCounts(cores).map((threads) => ({
       name: formatCount(threads, 'thread'),

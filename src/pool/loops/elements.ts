@@ -90,6 +90,18 @@ export class Elements extends Loop implements Inlet {
     return !this.drained && (typeof input === 'number' || open.encoder.size < CHUNK_INPUT_BYTES);
   }
 
+  addNumbers(inputs: ArrayLike<unknown>, start: number, end: number): number {
+    const { open } = this;
+    const before = open.count;
+    try {
+      if (before > 0) open.addNumbers(inputs, start, end);
+    } finally {
+      // An element may be a getter that throws, and those before it still count.
+      this.pulled += open.count - before;
+    }
+    return open.count - before;
+  }
+
   flush(): void {
     const { open } = this;
     const { count } = open;

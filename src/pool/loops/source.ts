@@ -10,6 +10,8 @@ const CLOSE_WAIT_MS = 250;
 export interface Inlet {
   /** Says whether the same pull may go on. */
   add(input: unknown): boolean;
+  /** A short cut after an `add` that may go on. Takes the numbers that come next, and says how many there were. */
+  addNumbers(inputs: ArrayLike<unknown>, start: number, end: number): number;
   /** What has been added must not wait for more. */
   flush(): void;
   sourceEnded(): void;
@@ -77,7 +79,11 @@ export class Source {
 
   private pullIndexed(inputs: ArrayLike<unknown>, most: number, inlet: Inlet): void {
     const end = Math.min(inputs.length, this.position + most);
-    while (this.position < end && inlet.add(inputs[this.position++]));
+    while (this.position < end) {
+      const input = inputs[this.position++];
+      if (!inlet.add(input)) break;
+      if (typeof input === 'number') this.position += inlet.addNumbers(inputs, this.position, end);
+    }
     if (this.position >= inputs.length) inlet.sourceEnded();
   }
 

@@ -7,6 +7,7 @@ import ts from 'typescript';
 const RANKS: Record<string, number> = {
   protocol: 0,
   'errors.ts': 0,
+  'builtins.ts': 0,
   codec: 1,
   shared: 2,
   pool: 3,

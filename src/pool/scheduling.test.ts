@@ -154,3 +154,30 @@ test('broadcast waits for a busy worker, and reaches the replacement of one that
   busy.open();
   expect(await all).toMatchObject([0, 1].map((workerId) => ({ workerId, attempt: 2 })));
 });
+
+describe('an event loop keeps turning', () => {
+  test('on a worker that never runs out of synchronous tasks', async () => {
+    const pool = startPool();
+    const turned = await Promise.all(upTo(40).map(() => pool.run('hasTurned')));
+    expect(turned.at(-1)).toBe(true);
+  });
+
+  test('on the main thread, however many results are ready', async () => {
+    const pool = startPool();
+    const gate = new Gate();
+    await pool.started();
+    let settled = 0;
+    const results = upTo(8000).map(async () => {
+      await pool.run('arrive', gate.id);
+      if (++settled % 100 === 0) gate.block(1);
+    });
+    gate.blockUntilReached(8000);
+    let mostInOneTurn = 0;
+    for (let before = 0; before < 8000; before = settled) {
+      await new Promise(setImmediate);
+      mostInOneTurn = Math.max(mostInOneTurn, settled - before);
+    }
+    await Promise.all(results);
+    expect(mostInOneTurn).toBeLessThan(2000);
+  });
+});

@@ -69,7 +69,7 @@ export class Coordinator {
     this.unsettled++;
     this.meter.bytes += item.size;
     if (this.plainFlags !== 0) item.route.group.watchdog.expect(timeLimit(this.settings.policy));
-    this.pump.kick();
+    this.pump.submitted();
   }
 
   extrasOf(item: Item): Extras {

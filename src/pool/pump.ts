@@ -7,6 +7,8 @@ import { patrolBatches } from './loops/patrol.js';
 
 /** Acks taken from one worker before their callers' code gets to run. */
 const DRAIN_LIMIT = 512;
+/** This many calls with no turn of the pump between them make a burst. */
+const BURST_CALLS = 4;
 const SPIN_MS = 0.03;
 /** With this much work ahead of every worker, acks are collected by the clock instead of each waking the main thread. */
 const DOZE_BACKLOG_MS = 2;
@@ -27,6 +29,7 @@ export class Pump {
   private readonly coordinator: Coordinator;
   private readonly spin = new SpinPolicy(SPIN_MS);
   private running = false;
+  private callsSinceTurn = 0;
   private timer: NodeJS.Timeout | undefined;
   private waitPending = false;
   private yieldAt = 0;
@@ -37,6 +40,11 @@ export class Pump {
 
   constructor(coordinator: Coordinator) {
     this.coordinator = coordinator;
+  }
+
+  submitted(): void {
+    if (++this.callsSinceTurn === BURST_CALLS) this.coordinator.doorbell.beginBurst();
+    this.kick();
   }
 
   /** Called after anything that may have made work for the pump, or ended it. */
@@ -85,6 +93,8 @@ export class Pump {
 
   /** `quiet`: no promise reactions are queued, so waiting here delays nobody. */
   private turn(quiet: boolean): void {
+    if (this.callsSinceTurn >= BURST_CALLS) this.coordinator.doorbell.endBurst();
+    this.callsSinceTurn = 0;
     this.time = now();
     if (this.time > this.yieldAt && !quiet && this.isNeeded()) {
       setImmediate(this.startSlice);

@@ -4,6 +4,9 @@ export const ASLEEP = 1;
 /** Has a timer running, and wants to hear only from a worker that has run out of work. */
 export const DOZING = 2;
 
+/** On a cache line of its own. No promise rests on it: to the protocol, a nap is one more way to be slow. */
+const BURST = 16;
+
 /**
  * The word on which the coordinator waits for acks, one for the whole pool. The coordinator announces its sleep and
  * then looks at the outboxes once more; a worker acks and then looks here.
@@ -38,6 +41,26 @@ export class Doorbell {
   /** Workers, when they run out of work. A coordinator that is asleep has read every ack, and is left alone. */
   ringIfDozing(): void {
     if (Atomics.load(this.words, 0) === DOZING) this.wake();
+  }
+
+  /** Coordinator only: calls are coming in a row, and no ack will be read until they end. */
+  beginBurst(): void {
+    Atomics.store(this.words, BURST, 1);
+  }
+
+  /** Coordinator only. */
+  endBurst(): void {
+    Atomics.store(this.words, BURST, 0);
+    Atomics.notify(this.words, BURST);
+  }
+
+  inBurst(): boolean {
+    return this.words[BURST] !== 0;
+  }
+
+  /** Workers. Returns at the end of the burst, if that comes sooner. */
+  nap(ms: number): void {
+    Atomics.wait(this.words, BURST, 1, ms);
   }
 
   private wake(): void {

@@ -13,6 +13,7 @@ import type { Tasks } from './tasks.js';
 
 /** Long enough for a sleeping main thread to wake and answer. */
 const SPIN_MS = 0.15;
+const NAP_MS = 0.2;
 /** A worker reserves, and runs between two readings of the clock, about this much work. */
 const BATCH_MS = 0.05;
 const MAX_BATCH = 64;
@@ -207,7 +208,7 @@ export class Runner implements Loop {
     if (!busy && !forking) {
       doorbell.ringIfDozing();
       if (this.idleSince === 0 && !this.becomeIdle()) return false;
-      if (this.spinForWork()) return true;
+      if (this.spinForWork() || this.napForWork()) return true;
     }
     return !this.sleep(mayClaim, busy);
   }
@@ -246,6 +247,19 @@ export class Runner implements Loop {
       if (offers.anyListed()) return true;
     } while (now() < until);
     return false;
+  }
+
+  /**
+   * On a busy machine a woken worker takes the main thread's core, so parking between the calls of a burst would cost two
+   * thread switches for each of them. A nap needs no wake-up, and ends with a batch to take.
+   */
+  private napForWork(): boolean {
+    const { claimant, doorbell } = this.host;
+    if (!doorbell.inBurst() || now() > this.idleSince + SLICE_MS) return false;
+    this.announced = true;
+    claimant.startSearching(SEARCHING);
+    doorbell.nap(NAP_MS);
+    return true;
   }
 
   /** False if there is a reason to stay awake. */

@@ -14,7 +14,7 @@ import { burn, noop } from './tasks.js';
 
 const USAGE = 'Usage: npm run bench:postgres -- [--write-docs | --smoke]';
 const PAGE = new URL('../../docs/scaling.md', import.meta.url);
-const FULL = { rounds: 3, noops: 10_000, burns: 400, instances: 200, trickled: 150 };
+const FULL = { rounds: 3, noops: 40_000, burns: 1200, instances: 200, trickled: 150 };
 /** Only shows that the benchmark works. */
 const SMOKE = { rounds: 1, noops: 200, burns: 10, instances: 10, trickled: 10 };
 const BATCH_SIZES = [100, 1000, 5000];

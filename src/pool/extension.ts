@@ -27,7 +27,7 @@ export interface ExtensionOptions {
   onWorkerReady?(worker: Worker, workerId: number): void;
 }
 
-/** What `PoolExtension.run` takes beyond the run options. */
+/** What `PoolExtension.submit` takes beyond the run options. */
 export interface Placement {
   /** Only the worker with this index may run the item. */
   workerId?: number;
@@ -37,6 +37,8 @@ export interface Placement {
   attempt?: number;
   /** The caller keeps its own dead letters: the item still rejects with `SKUA_DEAD_LETTER`, but is not listed. */
   unlisted?: boolean;
+  /** It may be cancelled while it runs, which a `signal` or a `deadlineMs` needs too. */
+  watched?: boolean | undefined;
 }
 
 /** One attempt, reported when it has ended. Times are `performance.now()` readings. */
@@ -82,14 +84,12 @@ export interface PoolSettings {
   staleAfterMs: Readonly<Record<string, number>>;
 }
 
-/** An item that `Steering.submit` has accepted. */
+/** An item that a `submit` has accepted. */
 export type ItemHandle = object;
 
 /** What `Steering.submit` can say about an item. */
 export interface SteeredTerms extends Placement {
   transfer?: readonly object[] | undefined;
-  /** If it is cancelled while it runs, its thread is terminated. */
-  watched?: boolean;
 }
 
 /** The controls of a `steered` pool, which has no groups. Nothing here checks its arguments. */
@@ -117,7 +117,17 @@ export interface Steering {
 export interface PoolExtension {
   readonly settings: PoolSettings;
   readonly steering: Steering;
-  run(task: string, input: unknown, options: RunOptions | undefined, placement: Placement): Promise<unknown>;
+  /** `run` without the promise. Throws if the item is refused; the callbacks must not throw. */
+  submit(
+    task: string,
+    input: unknown,
+    options: Omit<RunOptions, 'key' | 'onProgress'>,
+    placement: Placement,
+    resolve: (result: unknown) => void,
+    reject: (error: unknown) => void,
+  ): ItemHandle;
+  /** What aborting its signal would do to a `watched` item, without the cost of an `AbortSignal` for each. */
+  cancel(item: ItemHandle): void;
   /** The module's tasks; empty until `started()` has resolved. */
   taskNames(): readonly string[];
   /** `stats().queued` without the rest of the snapshot. */

@@ -18,8 +18,6 @@ import type { RunOptions } from './types.js';
 
 /** What the pool's own parts can say about an item, beyond what callers can. */
 export interface Terms extends Placement {
-  /** It may be cancelled while it runs. */
-  watched?: boolean | undefined;
   onProgress?: OnProgress | undefined;
   /** In place of calling `context.capture()`. */
   captured?: { context: unknown };
@@ -72,6 +70,7 @@ export class Intake {
     if (coordinator.unsettled >= meter.quietItems || meter.bytes > meter.quietBytes) meter.announcePressure();
   }
 
+  /** Returns the item, unless the call has a key. */
   run(
     name: string,
     input: unknown,
@@ -79,26 +78,27 @@ export class Intake {
     placement: Placement | undefined,
     resolve: Settle,
     reject: Settle,
-  ): void {
+  ): Item | undefined {
     const { lifecycle, tasks, keys, timers, meter } = this.coordinator;
     if (!lifecycle.isOpen) throw lifecycle.refusal();
     checkOptions(options, RUN_CHECKS);
     const task = tasks.get(name);
     throwIfCancelled(name, options);
     if (options.key !== undefined) {
-      keys.submit(task, options.key, input, options, placement, resolve, reject);
-    } else {
-      const watched = canCancel(options);
-      const onProgress = options.onProgress && boundProgress(options.onProgress);
-      const terms: Terms = placement === undefined ? { watched, onProgress } : { ...placement, watched, onProgress };
-      const item = this.submit(task, input, options, terms, resolve, reject);
-      if (watched) {
-        (item.extras as Extras).watch = startWatch(timers, name, options, (error, reason) =>
-          this.coordinator.cancel(item, error, reason),
-        );
-      }
+      keys.submit(task, options.key, input, options, undefined, resolve, reject);
+      meter.announcePressure();
+      return undefined;
+    }
+    const watched = canCancel(options);
+    const terms = placement ?? { watched, onProgress: options.onProgress && boundProgress(options.onProgress) };
+    const item = this.submit(task, input, options, terms, resolve, reject);
+    if (watched) {
+      (item.extras as Extras).watch = startWatch(timers, name, options, (error, reason) =>
+        this.coordinator.cancel(item, error, reason),
+      );
     }
     meter.announcePressure();
+    return item;
   }
 
   /** Accepts an item, leaving its key, signal and deadline to the caller. The options have been checked. */

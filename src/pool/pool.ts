@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { checkOptions, invalidOption } from '../checks.js';
-import { SkuaError } from '../errors.js';
+import { abortError, SkuaError } from '../errors.js';
 import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../task-types.js';
 import { shielded } from './callbacks.js';
 import { Coordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
-import type { Settle } from './item.js';
+import type { Item, Settle } from './item.js';
 import { mapElements } from './loops/map.js';
 import { foldRange, visitRange } from './loops/range.js';
 import { ElementStream } from './loops/stream.js';
@@ -138,13 +138,14 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     ...input: InputArguments<Tasks[Name]>
   ): Promise<TaskResult<Tasks[Name]>[]>;
   async broadcast(task: string, input?: unknown): Promise<unknown[]> {
-    const { lifecycle, groups } = this.#coordinator;
+    const { lifecycle, groups, intake } = this.#coordinator;
     if (!lifecycle.isOpen) throw lifecycle.refusal();
-    const { run } = this[EXTENSION];
+    const runOn = (workerId: number): Promise<unknown> =>
+      new Promise((resolve, reject) => intake.run(task, input, {}, { workerId }, resolve, reject));
     const workerIds = groups.flatMap(({ crew, settings }) =>
       crew.filledPosts().map((index) => settings.firstWorkerId + index),
     );
-    return Promise.all(workerIds.map((workerId) => run(task, input, undefined, { workerId })));
+    return Promise.all(workerIds.map(runOn));
   }
 
   /** Resolves when the workers have loaded the module and run `setup`. */
@@ -214,8 +215,9 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     this.#extension ??= {
       settings,
       steering: steeringOf(coordinator),
-      run: (task, input, options, placement) =>
-        new Promise((resolve, reject) => intake.run(task, input, options ?? {}, placement, resolve, reject)),
+      submit: (task, input, options, placement, resolve, reject) =>
+        intake.run(task, input, options, placement, resolve, reject) as Item,
+      cancel: (item) => coordinator.cancel(item as Item, abortError(), 'abort'),
       taskNames: () => tasks.known ?? [],
       queued: () => queuedIn(coordinator),
       workers: () => groups.flatMap(({ crew }) => crew.threads.filter((thread) => !thread.stuck)),

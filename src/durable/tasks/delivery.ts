@@ -1,6 +1,6 @@
 import { serializeFailure } from '../../codec/index.js';
 import { type FailedAttempt, SkuaError } from '../../errors.js';
-import type { PoolExtension } from '../../pool/extension.js';
+import type { ItemHandle, PoolExtension } from '../../pool/extension.js';
 import { letterOf } from '../dead-letters.js';
 import type { Engine } from '../engine.js';
 import { hasCode } from '../gateway.js';
@@ -45,9 +45,6 @@ export interface Depot {
 
 const NO_ROOM_PAUSE_MS = 100;
 
-/** A controller costs about as much as a whole no-op job, so those that never fired are used again. */
-const spareControllers: AbortController[] = [];
-
 export function failedVerdict(engine: Engine, claim: Claim, error: unknown, dead: boolean): Verdict {
   return {
     next: { to: 'finish', state: 'failed', outcome: storeError(error), dead },
@@ -67,10 +64,10 @@ export class Delivery implements Holder {
   readonly #policy: Policy;
   readonly #ledger: TaskLedger;
   readonly #redelivered: boolean;
-  #controller: AbortController | undefined;
+  #item: ItemHandle | undefined;
   #stopped = false;
   /** Whether the pool rejected the item at once. A task can throw the same errors, but only later. */
-  #turnedAway: Promise<boolean> | undefined;
+  #turnedAway = false;
 
   constructor(depot: Depot, claim: Claim) {
     this.claim = claim;
@@ -89,7 +86,7 @@ export class Delivery implements Holder {
   /** Stops the attempt, or keeps it from starting. */
   lose(): void {
     this.#stopped = true;
-    this.#controller?.abort();
+    if (this.#item !== undefined) this.#depot.pool.cancel(this.#item);
   }
 
   /** The verdict, if no attempt is to be made. */
@@ -121,11 +118,10 @@ export class Delivery implements Holder {
       result = await this.#dispatch();
     } catch (error) {
       const closed = hasCode(error, 'SKUA_CLOSED') && (await poolHasClosed());
-      if ((closed || hasCode(error, 'SKUA_QUEUE_FULL')) && (await this.#turnedAway)) return this.#postpone();
+      if ((closed || hasCode(error, 'SKUA_QUEUE_FULL')) && this.#turnedAway) return this.#postpone();
       return closed || this.#stopped ? this.#interrupted() : this.#judge(error, sharesThread && !this.alone);
     } finally {
-      if (this.#controller && !this.#stopped) spareControllers.push(this.#controller);
-      this.#controller = undefined;
+      this.#item = undefined;
     }
     try {
       return this.#finish('completed', storeResult(result));
@@ -144,34 +140,12 @@ export class Delivery implements Holder {
   }
 
   #dispatch(): Promise<unknown> {
-    const { engine, pool, budget } = this.#depot;
-    const { id, kind, name, key, parent, input, createdAt } = this.claim;
-    const { leaseMs, timeoutMs, priority, group, affinity, carrier } = this.#settings;
+    const { engine, budget } = this.#depot;
+    const { id, kind, name, createdAt } = this.claim;
+    const { carrier } = this.#settings;
     const attempt = ++this.#ledger.starts;
     if (attempt === 1) budget.earn();
-    this.#controller = spareControllers.pop() ?? new AbortController();
-    const { signal } = this.#controller;
-    const deadlineMs = Number.isFinite(this.#deadlineAt) ? Math.max(1, this.#deadlineAt - engine.now()) : undefined;
-    const options = {
-      signal,
-      maxAttempts: 1,
-      retryOnError: false,
-      leaseMs,
-      timeoutMs,
-      deadlineMs,
-      priority,
-      group,
-      affinity,
-    };
-    const placement = { key: parent ? `${parent.id}/${parent.ref}` : (key ?? id), attempt, unlisted: true };
-    let run = () => {
-      const running = pool.run(name, readValue(input), options, placement);
-      this.#turnedAway = Promise.race([running, false]).then(
-        () => false,
-        () => true,
-      );
-      return running;
-    };
+    let run = () => new Promise((resolve, reject) => this.#submit(attempt, resolve, reject));
     for (const observer of engine.observers) {
       const inner = run;
       const dispatch = {
@@ -185,6 +159,21 @@ export class Delivery implements Holder {
       run = () => observer.dispatch?.(dispatch, inner) ?? inner();
     }
     return run();
+  }
+
+  #submit(attempt: number, resolve: (result: unknown) => void, reject: (error: unknown) => void): void {
+    const { engine, pool } = this.#depot;
+    const { id, name, key, parent, input } = this.claim;
+    const { leaseMs, timeoutMs, priority, group, affinity } = this.#settings;
+    const deadlineMs = Number.isFinite(this.#deadlineAt) ? Math.max(1, this.#deadlineAt - engine.now()) : undefined;
+    const options = { maxAttempts: 1, retryOnError: false, leaseMs, timeoutMs, deadlineMs, priority, group, affinity };
+    const taskKey = parent ? `${parent.id}/${parent.ref}` : (key ?? id);
+    const placement = { key: taskKey, attempt, unlisted: true, watched: true };
+    this.#turnedAway = true;
+    this.#item = pool.submit(name, readValue(input), options, placement, resolve, reject);
+    this.#turnedAway = false;
+    // A listener of the pool's may have stopped it before there was an item to cancel.
+    if (this.#stopped) pool.cancel(this.#item);
   }
 
   /** The pool had no room, or had closed: there was no attempt. */

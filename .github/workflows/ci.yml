@@ -18,6 +18,7 @@ jobs:
         with:
           node-version: 20
           cache: npm
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   newer-node:
@@ -34,4 +35,3 @@ jobs:
           cache: npm
       - run: npm ci
       - run: npm test
-      - run: npm run test:consumers

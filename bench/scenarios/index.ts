@@ -1,4 +1,5 @@
 import type { Plan } from '../plan.js';
+import { cacheLine } from './cache-line.js';
 import { crashes, restart } from './crashes.js';
 import { coldStart, fullLoad, quiet, roundTrip } from './latency.js';
 import { metrics, piscinaLayer } from './layers.js';
@@ -26,6 +27,7 @@ export function buildScenarios(plan: Plan): Scenario[] {
     skewedRange,
     forkJoin(plan),
     examples(plan),
+    cacheLine,
     metrics,
     coldStart,
     crashes,

@@ -43,3 +43,8 @@ export function waitAtGate(gate: Int32Array): void {
   Atomics.add(gate, GATE.arrived, 1);
   Atomics.wait(gate, GATE.open, 0);
 }
+
+/** Raises a shared word `count` times, as fast as its cache line allows. */
+export function raise({ word, count }: { word: Int32Array; count: number }): void {
+  for (let step = 0; step < count; step++) Atomics.add(word, 0, 1);
+}

@@ -73,6 +73,21 @@ describe('sources', () => {
     await pool.idle();
   });
 
+  test('gives a stream every element before one that throws when it is read', async () => {
+    const error = new Error('unreadable');
+    const source = Object.defineProperty(upTo(6000), 5003, {
+      get() {
+        throw error;
+      },
+    });
+    const seen = [];
+    const read = async () => {
+      for await (const value of loopPool().stream('echo', source)) seen.push(value);
+    };
+    expect(await rejection(read())).toBe(error);
+    expect(seen).toEqual(upTo(5003));
+  });
+
   test('refuses bad arguments by name, without throwing', async () => {
     const pool = loopPool();
     for (const inputs of [undefined, null, 5, {}, Promise.resolve([1])]) {

@@ -34,6 +34,10 @@ describe('a job', () => {
     expect(await app.history(id)).toMatchObject([{ type: 'job', event: 'completed', result: 42 }]);
   });
 
+  it('ignores its progress, which nobody can hear', async () => {
+    expect(await run('reportUncloneable', 7)).toBe(7);
+  });
+
   it('keeps the fidelity of its values, as they were at the call', async () => {
     const make = () => ({
       big: 2n ** 70n,

@@ -19,6 +19,8 @@ import type { RunOptions } from './types.js';
 /** What the pool's own parts can say about an item, beyond what callers can. */
 export interface Terms extends Placement {
   onProgress?: OnProgress | undefined;
+  /** Other callers may join it at any time, and want its progress. */
+  joinable?: boolean;
   /** In place of calling `context.capture()`. */
   captured?: { context: unknown };
   /** The async context that observers are called in, for an item that is made after its call has returned. */
@@ -130,8 +132,7 @@ export class Intake {
     if ('observation' in terms) extras.observation = terms.observation;
     else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
     item.extras = extras;
-    // A caller who wants progress may join a keyed item at any time.
-    const reports = terms.onProgress !== undefined || terms.key !== undefined;
+    const reports = terms.onProgress !== undefined || terms.joinable === true;
     item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0);
     return item;
   }

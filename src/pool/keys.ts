@@ -82,7 +82,7 @@ export class Keys {
       task,
       input,
       options,
-      terms === undefined ? { key, watched } : { ...terms, key, watched },
+      terms === undefined ? { key, watched, joinable: true } : { ...terms, key, watched, joinable: true },
       (result) => this.succeed(entry, result),
       (error) => this.fail(entry, error),
     );

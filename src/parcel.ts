@@ -8,7 +8,7 @@ export interface Parcel {
   externals: unknown[] | undefined;
 }
 
-export const NO_BYTES = new Region(new ArrayBuffer(0));
+const NO_BYTES = new Region(new ArrayBuffer(0));
 
 /** Private memory for `size` encoded bytes, not cleared. */
 export function allocate(size: number): Region {

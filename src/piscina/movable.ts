@@ -4,11 +4,11 @@ import type { Transferable } from './types.js';
 
 const MOVABLE = Symbol('Piscina.kMovable');
 
-export function isTransferable(value: unknown): value is Transferable {
+function isTransferable(value: unknown): value is Transferable {
   return typeof value === 'object' && value !== null && transferableSymbol in value && valueSymbol in value;
 }
 
-export function markMovable(value: object): void {
+function markMovable(value: object): void {
   Object.defineProperty(value, MOVABLE, { value: true, configurable: true, writable: true });
 }
 

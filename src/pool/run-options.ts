@@ -4,7 +4,7 @@ import type { MapOptions, RangeOptions, RunOptions } from './types.js';
 
 const MAX_KEY_LENGTH = 4096;
 
-export function isSignal(value: unknown): value is AbortSignal {
+function isSignal(value: unknown): value is AbortSignal {
   const signal = value as AbortSignal | null;
   return typeof signal?.aborted === 'boolean' && typeof signal.addEventListener === 'function';
 }

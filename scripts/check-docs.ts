@@ -1,4 +1,4 @@
-/** Finds what in the docs has fallen behind the code: snippets, links, commands, public names and error codes. */
+/** Finds what in the docs has fallen behind the code: snippets, links, commands, public names, error codes, versions. */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import ts from 'typescript';
@@ -13,6 +13,8 @@ const REFERENCE_PAGES: Record<string, string> = {
   'src/durable/postgres/index.ts': 'docs/scaling.md',
   'src/observe/index.ts': 'docs/observability.md',
 };
+
+const NODE_VERSION_PAGES = ['README.md', 'docs/reference.md', 'docs/migrating.md'];
 
 const read = (file: string): string => readFileSync(file, 'utf8');
 const withoutCode = (text: string): string => text.replace(/^```[\s\S]*?^```/gm, '');
@@ -103,6 +105,17 @@ function unexplainedCodes(): string[] {
     .map((code) => `docs/errors.md has no row for ${code}`);
 }
 
+/** The versions of Node that the package asks for are also those of skua-piscina, and of the pages that state them. */
+function staleNodeVersions(): string[] {
+  const rangeIn = (manifest: string): string => JSON.parse(read(manifest)).engines.node;
+  const range = rangeIn('package.json');
+  const companion = 'compat/skua-piscina/package.json';
+  const versions = range.match(/\d+\.\d+/g) ?? [];
+  const stale = NODE_VERSION_PAGES.filter((page) => !versions.every((version) => read(page).includes(version)));
+  if (rangeIn(companion) !== range) stale.push(companion);
+  return stale.map((file) => `${file} does not ask for Node ${range}`);
+}
+
 export function docProblems(): string[] {
   rmSync(SNIPPETS, { recursive: true, force: true });
   const snippets = pages().flatMap(saveSnippets);
@@ -113,5 +126,6 @@ export function docProblems(): string[] {
     ...snippets.flatMap((file) => snippetErrors(program, file)),
     ...Object.entries(REFERENCE_PAGES).flatMap(([entry, page]) => undocumentedNames(program, entry, page)),
     ...unexplainedCodes(),
+    ...staleNodeVersions(),
   ];
 }

@@ -1,5 +1,4 @@
 // `npm run bench`: skua beside its peers. docs/performance.md gives the method, and `--help` the options.
-import { execSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../src/cli/command.js';
@@ -95,7 +94,6 @@ async function main(options: Options): Promise<void> {
   if (options.writeDocs) {
     if (!run.publishable) throw new UsageError(UNPUBLISHABLE);
     writeDocs(ROOT, run.setting, run.cells);
-    execSync('npx biome format --write docs/performance.md', { cwd: ROOT });
     console.log('docs/performance.md, docs/charts and bench/recorded are up to date.');
   }
   // A missed target may be the machine's doing, and a peer's failure is a finding. A failure of skua is neither.

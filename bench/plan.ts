@@ -19,7 +19,7 @@ export interface Plan {
 }
 
 export const QUICK = { rounds: 3, windowMs: 50, steadyWindows: 2, longestWarmUpMs: 1500 };
-export const FULL = { rounds: 5, windowMs: 80, steadyWindows: 6, longestWarmUpMs: 3000 };
+export const FULL = { rounds: 11, windowMs: 80, steadyWindows: 6, longestWarmUpMs: 3000 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

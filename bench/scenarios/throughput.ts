@@ -129,7 +129,7 @@ export function threadSweep({ cores, full }: Plan): Scenario {
     title: 'Threads',
     method: 'Tasks of 100 µs, from one thread to twice the cores. Speed-up is over `serial`; efficiency is per thread.',
     contenders: [...(full ? POOLS : ['skua', 'piscina', ...TUNED_PEERS]), 'serial', 'bare-threads'],
-    maxRounds: full ? 3 : 2,
+    maxRounds: full ? 7 : 2,
     cases: defaultThreadCounts(cores).map((threads) => ({
       name: formatCount(threads, 'thread'),
       measure: (session) => measureCompute(session, 0.1, threads),

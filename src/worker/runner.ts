@@ -14,6 +14,8 @@ import type { Tasks } from './tasks.js';
 /** Long enough for a sleeping main thread to wake and answer. */
 const SPIN_MS = 0.15;
 const NAP_MS = 0.2;
+/** A worker that runs out of work after no more than this was hardly worth waking. */
+const FEW_ITEMS = 8;
 /** A worker reserves, and runs between two readings of the clock, about this much work. */
 const BATCH_MS = 0.05;
 const MAX_BATCH = 64;
@@ -37,6 +39,7 @@ export class Runner implements Loop {
   private announced = true;
   /** When the worker ran out of work, or 0 while it has some. */
   private idleSince = now();
+  private startedSinceIdle = 0;
 
   private lapStartedAt = 0;
   private lapLength = 1;
@@ -89,6 +92,7 @@ export class Runner implements Loop {
     if (this.idleSince !== 0) this.becomeBusy();
     this.alone = (hint & ALONE) !== 0;
     this.lapDone++;
+    this.startedSinceIdle++;
     this.departure.countTask();
     const inFlight = this.attempts.start(hint, this.freeSeats.pop() as number);
     if (inFlight && this.seatCount > 1 && (hint & WATCHED) !== 0 && !this.pulsing) this.pulse();
@@ -142,6 +146,7 @@ export class Runner implements Loop {
     this.spin.record(time - this.idleSince);
     this.host.gauges.becomeBusy(time);
     this.idleSince = 0;
+    this.startedSinceIdle = 0;
     this.lapStartedAt = time;
   }
 
@@ -254,8 +259,9 @@ export class Runner implements Loop {
    * thread switches for each of them. A nap needs no wake-up, and ends with a batch to take.
    */
   private napForWork(): boolean {
-    const { claimant, doorbell } = this.host;
-    if (!doorbell.inBurst() || now() > this.idleSince + SLICE_MS) return false;
+    const { claimant, doorbell, boot } = this.host;
+    if (this.startedSinceIdle > FEW_ITEMS || !doorbell.inBurst() || now() > this.idleSince + SLICE_MS) return false;
+    if (claimant.parking.stateOf(boot.berth) !== SEARCHING && claimant.parking.count(SEARCHING) > 0) return false;
     this.announced = true;
     claimant.startSearching(SEARCHING);
     doorbell.nap(NAP_MS);

@@ -4,11 +4,12 @@ import type { Transferable } from './types.js';
 
 const MOVABLE = Symbol('Piscina.kMovable');
 
-function isTransferable(value: unknown): value is Transferable {
+// This and `markMovable` are exported for piscina's own suite, which imports them.
+export function isTransferable(value: unknown): value is Transferable {
   return typeof value === 'object' && value !== null && transferableSymbol in value && valueSymbol in value;
 }
 
-function markMovable(value: object): void {
+export function markMovable(value: object): void {
   Object.defineProperty(value, MOVABLE, { value: true, configurable: true, writable: true });
 }
 

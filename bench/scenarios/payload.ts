@@ -95,7 +95,7 @@ export const largePayloads: Scenario = {
     'Values a second, sent to a thread and back. A record is the small object. ' +
     'Moved buffers are transferred both ways, except by poolifier, which cannot transfer a result.',
   contenders: POOLS,
-  maxRounds: 3,
+  maxRounds: 5,
   cases: [
     fullOnly(stringCase(64 * KB)),
     fullOnly(stringCase(MB)),

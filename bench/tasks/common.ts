@@ -6,11 +6,16 @@ export function echo(value: unknown): unknown {
   return value;
 }
 
-/** A fixed amount of arithmetic. Spinning on the clock instead would count time off the core as work. */
+/**
+ * A fixed amount of arithmetic. Spinning on the clock instead would count time off the core as work.
+ *
+ * It must cost the same in every tier of V8, so it has only shifts: `Math.imul` is several times slower in Node 24's
+ * middle tier. No operation follows the loop, where Node 24 would deoptimise on every call after a long first one.
+ */
 export function compute(steps: number): number {
   let state = 1;
-  for (let step = 0; step < steps; step++) state = (Math.imul(state, 1664525) + 1013904223) ^ (state >>> 15);
-  return state >> 2;
+  for (let step = 0; step < steps; step++) state = (state << 5) ^ (state >> 7) ^ step;
+  return state;
 }
 
 export function double(value: number): number {

@@ -54,6 +54,12 @@ test('a target is held against the best peer, and is left out if it was not meas
   expect(judge(new Results(noopCells(3000).slice(0, 1)), plan)).toEqual([]);
 });
 
+test('a scenario that the quick run leaves out is measured when it is named', () => {
+  const namesOf = (args) => parseOptions(args).scenarios.map(({ name }) => name);
+  expect(namesOf([])).not.toContain('memory');
+  expect(namesOf(['--only', 'memory'])).toEqual(['memory']);
+});
+
 test('rounds alternate', () => {
   expect([0, 1, 2, 3].map((round) => roundOrder([...'abc'], round).join(''))).toEqual(['abc', 'cba', 'bca', 'acb']);
 });

@@ -31,7 +31,7 @@ export function help(plan: Plan): string {
   return `Usage: npm run bench -- [options]
 
   --full               every case, and more and longer rounds
-  --only <list>        these scenarios
+  --only <list>        these scenarios, with all of their cases
   --case <text>        the cases whose name contains this
   --contenders <list>  these contenders; "peers" and "tuned" stand for several
   --threads <n>        the size of each pool (default: 2)
@@ -90,13 +90,14 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
   const contenders = choose('--contenders', named, namesOf(CONTENDERS));
   // The micro sign and the Greek letter look alike, and neither is on most keyboards.
   const plain = (name: string): string => name.toLowerCase().replace(/[µμ]/g, 'u').replaceAll(' ', '');
+  const everyCase = plan.full || filters.only !== undefined;
 
   return all
     .filter(({ name }) => scenarios.includes(name))
     .map((scenario) => ({
       ...scenario,
       cases: scenario.cases
-        .filter((it) => (filters.case ? plain(it.name).includes(plain(filters.case)) : plan.full || !it.fullOnly))
+        .filter((it) => (filters.case ? plain(it.name).includes(plain(filters.case)) : everyCase || !it.fullOnly))
         .map((it) => ({ ...it, contenders: contendersOf(scenario, it).filter((name) => contenders.includes(name)) }))
         .filter((it) => it.contenders.length > 0),
     }))

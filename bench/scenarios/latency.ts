@@ -66,6 +66,7 @@ export const quiet: Scenario = {
     { name: '100 a second', measure: (session) => measureQuiet(session, session.plan.threads) },
     {
       name: 'the same, 2 threads a core',
+      fullOnly: true,
       contenders: ['skua', 'piscina'],
       measure: (session) => measureQuiet(session, session.plan.cores * 2),
     },
@@ -169,6 +170,7 @@ export const coldStart: Scenario = {
     },
     {
       name: 'exit without closing',
+      fullOnly: true,
       contenders: ['skua', 'piscina'],
       maxRounds: 1,
       async measure(session) {

@@ -33,6 +33,7 @@ export const memory: Scenario = {
   cases: [
     {
       name: 'resident',
+      fullOnly: true,
       async measure(session) {
         const driver = await session.driver();
         await echoNumbers(driver, session.plan.threads);

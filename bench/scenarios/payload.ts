@@ -82,7 +82,7 @@ export const smallPayloads: Scenario = {
   method: 'Values a second, sent to a thread and back. The object has five fields, one of them an array.',
   contenders: POOLS,
   cases: [
-    echoCase('number', 8, (index) => index + 0.5),
+    fullOnly(echoCase('number', 8, (index) => index + 0.5)),
     echoCase('small object', RECORD_BYTES, record),
     stringCase(KB),
   ],
@@ -100,7 +100,7 @@ export const largePayloads: Scenario = {
     fullOnly(stringCase(64 * KB)),
     fullOnly(stringCase(MB)),
     fullOnly(stringCase(16 * MB)),
-    recordsCase(100),
+    fullOnly(recordsCase(100)),
     fullOnly(recordsCase(10_000)),
     fullOnly(bufferCase(KB)),
     bufferCase(64 * KB),

@@ -36,7 +36,7 @@ export interface Case {
   name: string;
   /** Who takes part, if not all of the scenario's contenders. */
   contenders?: string[];
-  /** Left out of a quick run. */
+  /** Left out of a quick run, unless that asks for the case or its scenario. */
   fullOnly?: boolean;
   /** In place of the scenario's. */
   maxRounds?: number;

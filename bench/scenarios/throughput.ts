@@ -132,6 +132,7 @@ export function threadSweep({ cores, full }: Plan): Scenario {
     maxRounds: full ? 7 : 2,
     cases: defaultThreadCounts(cores).map((threads) => ({
       name: formatCount(threads, 'thread'),
+      fullOnly: threads > cores,
       measure: (session) => measureCompute(session, 0.1, threads),
     })),
   };

@@ -55,7 +55,8 @@ describe.skipIf(process.platform === 'win32')('a thread that cannot be terminate
     const redeliveries = record(pool, 'redelivery');
     const free = () => closeSync(openSync(pipe, 'r+'));
     onTestFinished(free);
-    expect(await pool.run('openPipeThen', { pipe, faults: [fault] })).toMatchObject({ attempt: 2 });
+    await pool.run('startOpening', pipe);
+    expect(await pool.run('faulty', { faults: [fault] })).toMatchObject({ attempt: 2 });
     expect([redeliveries, states(pool)]).toMatchObject([
       [{ reason: 'crash', cause, charged: true }],
       ['stuck', 'idle'],

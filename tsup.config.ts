@@ -8,7 +8,7 @@ const ENTRIES = {
   index: 'src/index.ts',
   piscina: 'src/piscina/index.ts',
   durable: 'src/durable/index.ts',
-  postgres: 'src/durable/postgres/index.ts',
+  postgres: 'src/durable/store/postgres/index.ts',
   observe: 'src/observe/index.ts',
   cli: 'src/cli/main.ts',
 };

@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 import base from './vitest.config.js';
 
 const SQLITE_FIXTURE = resolve('src/durable/fixtures/store.js');
-const POSTGRES_FIXTURE = resolve('src/durable/postgres/fixtures/store.ts');
+const POSTGRES_FIXTURE = resolve('src/durable/store/postgres/fixtures/store.ts');
 
 /** The tests that need a PostgreSQL server, which `npm test` leaves out, and the engine's own tests on that store. */
 export default defineConfig({

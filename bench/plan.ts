@@ -1,4 +1,4 @@
-import { usableCores } from '../src/cores.js';
+import { usableCores } from '../src/platform/cores.js';
 import { compute } from './tasks/common.js';
 
 /** How a run measures. Every process of the run gets the same one. */

@@ -1,4 +1,4 @@
-import { describeError } from '../src/errors.js';
+import { describeError } from '../src/api/errors.js';
 import { ContenderProcess, type Launch } from './contender-process.js';
 import { PEERS } from './contenders/index.js';
 import type { Plan } from './plan.js';

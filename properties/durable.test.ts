@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { scratchFiles } from '../src/durable/fixtures/scratch.js';
-import { Database } from '../src/durable/sqlite/database.js';
+import { Database } from '../src/durable/store/sqlite/database.js';
 import { kill, runs } from './durable/programs.js';
 import { propertySettings } from './settings.js';
 

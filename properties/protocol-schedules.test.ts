@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { test } from 'vitest';
-import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../src/protocol/layout.js';
+import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../src/protocol/memory/layout.js';
 import { runSchedule } from './explorer/report.js';
 import { propertySettings } from './settings.js';
 
@@ -29,7 +29,7 @@ const item = fc
       { forks: [[], []] },
       { forks: [[[], []], [[]]] },
     ),
-    parcel: seldom,
+    payload: seldom,
     watched: fc.boolean(),
     cancellable: seldom,
     atMostOnce: seldom,
@@ -44,7 +44,7 @@ const scenario = fc
     items: fc.array(item, { minLength: 1, maxLength: 10, size: 'max' }),
     slots: fc.constantFrom(1, 2, 4),
     batch: fc.integer({ min: 1, max: 4 }),
-    seats: fc.integer({ min: 1, max: 3 }),
+    cells: fc.integer({ min: 1, max: 3 }),
     offers: fc.integer({ min: 1, max: 3 }),
     kills: upTo(4),
     overflows: upTo(1),
@@ -57,7 +57,7 @@ const scenario = fc
     dozes: fc.boolean(),
     ownLaneFirst: fc.boolean(),
   })
-  .map((chosen) => ({ ...chosen, ownLaneFirst: chosen.ownLaneFirst && chosen.seats === 1 }));
+  .map((chosen) => ({ ...chosen, ownLaneFirst: chosen.ownLaneFirst && chosen.cells === 1 }));
 
 const burst = fc.record({
   pick: upTo(23),

@@ -10,7 +10,7 @@ const REFERENCE_PAGES: Record<string, string> = {
   'src/index.ts': 'docs/reference.md',
   'src/piscina/index.ts': 'docs/migrating.md',
   'src/durable/index.ts': 'docs/durable.md',
-  'src/durable/postgres/index.ts': 'docs/scaling.md',
+  'src/durable/store/postgres/index.ts': 'docs/scaling.md',
   'src/observe/index.ts': 'docs/observability.md',
 };
 
@@ -68,7 +68,7 @@ function compile(files: string[]): ts.Program {
   const { config } = ts.readConfigFile('tsconfig.lint.json', ts.sys.readFile);
   const { options } = ts.parseJsonConfigFileContent(config, ts.sys, resolve('.'));
   const forSnippets = { noUnusedLocals: false, noUnusedParameters: false, allowJs: true, checkJs: true };
-  return ts.createProgram([...files, ...Object.keys(REFERENCE_PAGES), 'src/thread-source.d.ts'], {
+  return ts.createProgram([...files, ...Object.keys(REFERENCE_PAGES), 'src/platform/thread-source.d.ts'], {
     ...options,
     ...forSnippets,
     moduleDetection: ts.ModuleDetectionKind.Force,
@@ -99,7 +99,7 @@ function undocumentedNames(program: ts.Program, entry: string, page: string): st
 
 function unexplainedCodes(): string[] {
   const rows = read('docs/errors.md');
-  const codes = [...read('src/errors.ts').matchAll(/\| '(SKUA_\w+)'/g)].map(([, code]) => code);
+  const codes = [...read('src/api/errors.ts').matchAll(/\| '(SKUA_\w+)'/g)].map(([, code]) => code);
   return codes
     .filter((code) => !rows.includes(`| \`${code}\` |`))
     .map((code) => `docs/errors.md has no row for ${code}`);

@@ -5,11 +5,12 @@ import ts from 'typescript';
 
 /** Lowest first. Folders of one rank may not import each other. */
 const RANKS: Record<string, number> = {
-  protocol: 0,
-  'errors.ts': 0,
-  'builtins.ts': 0,
-  codec: 1,
-  shared: 2,
+  api: -3,
+  platform: -2,
+  protocol: -1,
+  codec: 0,
+  options: 1,
+  retry: 2,
   pool: 3,
   worker: 3,
   'index.ts': 4,
@@ -18,7 +19,7 @@ const RANKS: Record<string, number> = {
   observe: 7,
   cli: 8,
 };
-const POOL_DOORS = ['pool/extension.ts', 'pool/types.ts'];
+const POOL_DOORS = ['pool/extension.ts'];
 
 function layerOf(file: string): string {
   const [first] = file.split('/');

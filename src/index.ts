@@ -1,5 +1,5 @@
-export { type FailedAttempt, SkuaError, type SkuaErrorCode } from './errors.js';
+export { type FailedAttempt, SkuaError, type SkuaErrorCode } from './api/errors.js';
+export type * from './api/pool-types.js';
+export type * from './api/task-types.js';
+export { transfer } from './api/transfer.js';
 export { createPool, type Pool } from './pool/pool.js';
-export type * from './pool/types.js';
-export type * from './task-types.js';
-export { transfer } from './transfer.js';

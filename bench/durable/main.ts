@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { formatCount, formatDuration, formatNumber, quantile } from '../../src/cli/figures.js';
 import { formatTable } from '../../src/cli/terminal.js';
-import { defaultDriver } from '../../src/durable/sqlite/driver.js';
+import { defaultDriver } from '../../src/durable/store/sqlite/driver.js';
 import { fillMarkers } from '../report/docs.js';
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));

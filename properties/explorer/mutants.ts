@@ -36,111 +36,126 @@ const SLOT_STATE = ['memory.words', 'stateIndex(memory, hint)'] as const;
 const claiming = [
   mutant(
     'a claim without CAS',
-    'slot.ts',
+    'memory/slot.ts',
     'reserve and steal',
     /started twice/,
     unguarded(...SLOT_STATE, 'ready', 'claimed'),
   ),
-  mutant('a withdrawal without CAS', 'slot.ts', 'cancel', /withdrawn/, unguarded(...SLOT_STATE, 'ready', '0')),
-  mutant('no generation', 'slot.ts', 'order', /started ahead of/, without(' | (generation << FLAG_BITS)')),
-  mutant('a hint published before its slot is ready', 'ledger.ts', 'cold start', /parked beside|is lost/, [
+  mutant('a withdrawal without CAS', 'memory/slot.ts', 'cancel', /withdrawn/, unguarded(...SLOT_STATE, 'ready', '0')),
+  mutant('no generation', 'memory/slot.ts', 'order', /started ahead of/, without(' | (generation << FLAG_BITS)')),
+  mutant('a hint published before its slot is ready', 'queue/slot-table.ts', 'cold start', /parked beside|is lost/, [
     'markReady(this.memory, hint);\n    lane.ring.push(hint);',
     'lane.ring.push(hint);\n    markReady(this.memory, hint);',
   ]),
-  mutant('hints taken before they are published, as in Chase-Lev', 'hint-queue.ts', 'kill', /parked beside|is lost/, [
-    'this.publish();\n    if (source.remove(head, count) === head) return true;',
-    'const won = source.remove(head, count) === head;\n    this.publish();\n    if (won) return true;',
+  mutant(
+    'hints taken before they are published, as in Chase-Lev',
+    'queue/hint-queue.ts',
+    'kill',
+    /parked beside|is lost/,
+    [
+      'this.publish();\n    if (source.remove(head, count) === head) return true;',
+      'const won = source.remove(head, count) === head;\n    this.publish();\n    if (won) return true;',
+    ],
+  ),
+  mutant('a hint removed before its item is claimed', 'queue/claimant.ts', 'kill', /parked beside|is lost/, [
+    'const won = this.tryClaim(hint, cell);\n      const found = deque.remove(head, 1);',
+    'const found = deque.remove(head, 1);\n      const won = this.tryClaim(hint, cell);',
   ]),
-  mutant('a hint removed before its item is claimed', 'claimant.ts', 'kill', /parked beside|is lost/, [
-    'const won = this.tryClaim(hint, seat);\n      const found = deque.remove(head, 1);',
-    'const found = deque.remove(head, 1);\n      const won = this.tryClaim(hint, seat);',
-  ]),
-  mutant('a depth that ignores wrap-around', 'hint-queue.ts', 'cold start', /for ever/, [
+  mutant('a depth that ignores wrap-around', 'queue/hint-queue.ts', 'cold start', /for ever/, [
     'QUEUE_TAIL) - head) | 0;',
     'QUEUE_TAIL) - head);',
   ]),
-  mutant('thieves that steal spent hints', 'claimant.ts', 'cold start', /for ever/, [
+  mutant('thieves that steal spent hints', 'queue/claimant.ts', 'cold start', /for ever/, [
     '!isReady(this.memory, victim.hintAt(head))',
     'false',
   ]),
-  mutant('a compaction that drops live hints', 'ledger.ts', 'order', /ahead of|parked beside/, [
+  mutant('a compaction that drops live hints', 'queue/slot-table.ts', 'order', /ahead of|parked beside/, [
     'kept.add(slotOfHint(hint));\n      return true;',
     'return false;',
   ]),
-  mutant('a suspect claimed beside other items', 'claimant.ts', 'suspect', /claimed a suspect/, [
+  mutant('a suspect claimed beside other items', 'queue/claimant.ts', 'suspect', /claimed a suspect/, [
     'if (busy) {',
     'if (false) {',
   ]),
-  mutant('one own lane unmarking the others', 'ledger.ts', 'own lanes', /parked beside/, [
+  mutant('one own lane unmarking the others', 'queue/slot-table.ts', 'own lanes', /parked beside/, [
     'this.occupiedOwnLanes === 0',
     'true',
   ]),
-  mutant('a normal item that overtakes an own one', 'claimant.ts', 'own lane first', /started ahead of/, [
+  mutant('a normal item that overtakes an own one', 'queue/claimant.ts', 'own lane first', /started ahead of/, [
     'if (this.ownLaneFirst &&',
     'if (false &&',
   ]),
 ];
 
 const acking = [
-  mutant('an ack published before its contents', 'outbox.ts', 'slot reuse', /not its own/, [
+  mutant('an ack published before its contents', 'queue/outbox.ts', 'slot reuse', /not its own/, [
     'this.words[at + ACK_SLOT] = slot;',
     'Atomics.store(this.words, this.base + OUTBOX_TAIL, this.tail + 1);\n    this.words[at + ACK_SLOT] = slot;',
   ]),
-  mutant('result bytes freed before they are read', 'ledger.ts', 'full outbox', /not its own/, [
+  mutant('result bytes freed before they are read', 'queue/slot-table.ts', 'full outbox', /not its own/, [
     'ack.next();',
     'ack.next();\n      ack.freeBytes();',
   ]),
-  mutant('a full outbox overwritten', 'outbox.ts', 'full outbox', /not its own/, ['<= this.byteCapacity;', '> 0;']),
-  mutant('a stale ack accepted', 'ledger.ts', 'hang', /acked twice|stale ack/, [
+  mutant('a full outbox overwritten', 'queue/outbox.ts', 'full outbox', /not its own/, [
+    '<= this.byteCapacity;',
+    '> 0;',
+  ]),
+  mutant('a stale ack accepted', 'queue/slot-table.ts', 'hang', /acked twice|stale ack/, [
     'if (this.fenced[slot] === 0) {',
     'if (true) {',
   ]),
-  mutant('a fenced slot freed at once', 'ledger.ts', 'cancel and reuse', /reused|acked twice/, [
-    'return this.seats[berthOfOwner(owner)].signal(seatOfOwner(owner), slot);',
+  mutant('a fenced slot freed at once', 'queue/slot-table.ts', 'cancel and reuse', /reused|acked twice/, [
+    'return this.cells[areaOfOwner(owner)].signal(cellOfOwner(owner), slot);',
     'this.release(slot);\n    return false;',
   ]),
-  mutant('input bytes never freed', 'ledger.ts', 'kill', /never freed/, ['this.blockSizes[slot] !== 0', 'false']),
+  mutant('input bytes never freed', 'queue/slot-table.ts', 'kill', /never freed/, [
+    'this.blockSizes[slot] !== 0',
+    'false',
+  ]),
 ];
 
 const recovering = [
-  mutant('no reclaim after a death', 'ledger.ts', 'kill', /is lost/, [
-    'const claims = this.claimsOf(berth);',
+  mutant('no reclaim after a death', 'queue/slot-table.ts', 'kill', /is lost/, [
+    'const claims = this.claimsOf(area);',
     'const claims = [];',
   ]),
-  mutant('a reclaim before the last drain', 'ledger.ts', 'kill', /acked twice|stale ack/, [
-    'this.drain(berth, Number.POSITIVE_INFINITY);\n    const claims',
+  mutant('a reclaim before the last drain', 'queue/slot-table.ts', 'kill', /acked twice|stale ack/, [
+    'this.drain(area, Number.POSITIVE_INFINITY);\n    const claims',
     'const claims',
   ]),
-  mutant('unclaimed items charged with a death', 'ledger.ts', 'kill', /had not claimed/, [
-    'owner === NO_OWNER || berthOfOwner(owner) !== berth',
-    'owner !== NO_OWNER && berthOfOwner(owner) !== berth',
+  mutant('unclaimed items charged with a death', 'queue/slot-table.ts', 'kill', /had not claimed/, [
+    'owner === NO_OWNER || areaOfOwner(owner) !== area',
+    'owner !== NO_OWNER && areaOfOwner(owner) !== area',
   ]),
-  mutant('a claim made before its stamp', 'claimant.ts', 'heartbeat', /older claim's stamp/, [
-    'this.seats.take(seat, slotOfHint(hint), this.clock());\n    if (claim(this.memory, hint, makeOwner(this.berth, seat))) return true;',
-    `this.seats.take(seat, slotOfHint(hint), 0);
+  mutant('a claim made before its stamp', 'queue/claimant.ts', 'heartbeat', /older claim's stamp/, [
+    'this.cells.take(cell, slotOfHint(hint), this.clock());\n    if (claim(this.memory, hint, makeOwner(this.area, cell))) return true;',
+    `this.cells.take(cell, slotOfHint(hint), 0);
     const now = this.clock();
-    if (claim(this.memory, hint, makeOwner(this.berth, seat))) return this.seats.take(seat, slotOfHint(hint), now), true;`,
+    if (claim(this.memory, hint, makeOwner(this.area, cell))) return this.cells.take(cell, slotOfHint(hint), now), true;`,
   ]),
-  mutant('a heartbeat ignored', 'seats.ts', 'heartbeat', /in spite of a heartbeat/, [
-    'Math.max(startedAt, this.read(this.at(seat, SEAT_BEAT)))',
+  mutant('a heartbeat ignored', 'queue/lease-cells.ts', 'heartbeat', /in spite of a heartbeat/, [
+    'Math.max(startedAt, this.read(this.at(cell, CELL_BEAT)))',
     'startedAt',
   ]),
-  mutant('leases judged without a drain', 'ledger.ts', 'heartbeat', /ack lay unread/, ['seen.length > 0', 'false']),
-  mutant('a lease on a claim that was lost', 'seats.ts', 'stall', /had not claimed|threw/, [
-    ' || ownerOf(this.memory, slot) !== makeOwner(this.berth, seat)',
+  mutant('leases judged without a drain', 'queue/slot-table.ts', 'heartbeat', /ack lay unread/, [
+    'seen.length > 0',
+    'false',
+  ]),
+  mutant('a lease on a claim that was lost', 'queue/lease-cells.ts', 'stall', /had not claimed|threw/, [
+    ' || ownerOf(this.memory, slot) !== makeOwner(this.area, cell)',
     '',
   ]),
-  mutant('a doom that does not look at the seat', 'seats.ts', 'cancel', /had returned/, [
-    'return this.advance(seat, slot, SIGNALLED, DOOMED);',
+  mutant('a doom that does not look at the cell', 'queue/lease-cells.ts', 'cancel', /had returned/, [
+    'return this.advance(cell, slot, SIGNALLED, DOOMED);',
     'return true;',
   ]),
-  mutant('a doomed worker that goes on', 'claimant.ts', 'cancel and reuse', /doomed/, [
+  mutant('a doomed worker that goes on', 'queue/claimant.ts', 'cancel and reuse', /doomed/, [
     'this.doomed = true',
     'this.doomed = false',
   ]),
   mutant(
-    'a seat taken for a spent hint',
-    'claimant.ts',
+    'a cell taken for a spent hint',
+    'queue/claimant.ts',
     'cancel after a kill',
     /had returned/,
     without('if (!isReady(this.memory, hint)) return false;'),
@@ -150,61 +165,70 @@ const recovering = [
 const waking = [
   mutant(
     'no second look before parking',
-    'claimant.ts',
+    'queue/claimant.ts',
     'cold start',
     /parked beside/,
     without(' && !this.hasWork(busy)'),
   ),
-  mutant('no wake-up after a death', 'ledger.ts', 'kill', /parked beside/, [
+  mutant('no wake-up after a death', 'queue/slot-table.ts', 'kill', /parked beside/, [
     'this.parking.wakeAll();\n    return claims;',
     'return claims;',
   ]),
   mutant(
     'a half-made wake-up left unfinished',
-    'parking.ts',
+    'sleep/parking.ts',
     'fork and kill, briefly',
     /parked beside|sleeps in a join/,
-    ['this.wake(berth);\n      Atomics.notify(this.words, this.parkWords[berth]);', 'this.wake(berth);'],
+    ['this.wake(area);\n      Atomics.notify(this.words, this.parkWords[area]);', 'this.wake(area);'],
   ),
-  mutant('a searcher that passes nothing on', 'claimant.ts', 'spin', /parked beside/, ['this.hasWork(false) || ', '']),
-  mutant('a searcher that passes no child on', 'claimant.ts', 'fork with three workers', /beside a forked child/, [
-    'this.offers.find(this.berth, anyChild) !== NO_OFFER',
-    'false',
+  mutant('a searcher that passes nothing on', 'queue/claimant.ts', 'spin', /parked beside/, [
+    'this.hasWork(false) || ',
+    '',
   ]),
   mutant(
+    'a searcher that passes no child on',
+    'queue/claimant.ts',
+    'fork with three workers',
+    /beside a forked child/,
+    ['this.offers.find(this.area, anyChild) !== NO_OFFER', 'false'],
+  ),
+  mutant(
     'one wake-up for a child, among busy workers',
-    'parking.ts',
+    'sleep/parking.ts',
     'fork beside a busy worker',
     /beside a forked child/,
-    ['shape.seats > 1', 'shape.seats < 1'],
+    ['dimensions.cells > 1', 'dimensions.cells < 1'],
   ),
-  mutant('one wake-up for a suspect', 'ledger.ts', 'suspect', /parked beside/, ['(flags & ALONE) === 0', 'true']),
-  mutant('no wake-up for the items behind a suspect', 'claimant.ts', 'behind a suspect', /parked beside/, [
+  mutant('one wake-up for a suspect', 'queue/slot-table.ts', 'suspect', /parked beside/, [
+    '(flags & ALONE) === 0',
+    'true',
+  ]),
+  mutant('no wake-up for the items behind a suspect', 'queue/claimant.ts', 'behind a suspect', /parked beside/, [
     'behind it.\n        this.owesWakeUp = true;',
     'behind it.',
   ]),
-  mutant('the sleepers flag wiped for good', 'parking.ts', 'reserve and steal, twice', /parked beside/, [
+  mutant('the sleepers flag wiped for good', 'sleep/parking.ts', 'reserve and steal, twice', /parked beside/, [
     'this.count(PARKED) === 0',
     'true',
   ]),
-  mutant('no wake-up after the sleepers flag is put back', 'parking.ts', 'fork beside an item', /parked beside/, [
+  mutant('no wake-up after the sleepers flag is put back', 'sleep/parking.ts', 'fork beside an item', /parked beside/, [
     'SLEEPERS, 1);\n    this.wakeOne();',
     'SLEEPERS, 1);',
   ]),
   mutant(
     'an ack that rings no bell',
-    'claimant.ts',
+    'queue/claimant.ts',
     'cold start',
     /sleeps on an ack/,
     without('this.doorbell.ring();'),
   ),
-  mutant('parking in spite of retirement', 'claimant.ts', 'retirement', /through its retirement/, [
+  mutant('parking in spite of retirement', 'queue/claimant.ts', 'retirement', /through its retirement/, [
     'Atomics.load(this.words, this.base + RETIRE) === 0 && ',
     '',
   ]),
   mutant(
     'a patrol that heeds spent hints',
-    'ledger.ts',
+    'queue/slot-table.ts',
     'cancel in a side lane',
     /patrol/,
     without('isServed(index) && '),
@@ -214,57 +238,60 @@ const waking = [
 const forking = [
   mutant(
     'an offer changed without CAS',
-    'offers.ts',
+    'fork/offers.ts',
     'fork',
     /reused|never freed/,
     unguarded('this.words', 'this.at(ticket, OFFER_STATE)', 'from', 'to'),
   ),
-  mutant('a dead thief’s child never returned', 'offers.ts', 'fork and kill, briefly', /is lost|never freed/, [
+  mutant('a dead thief’s child never returned', 'fork/offers.ts', 'fork and kill, briefly', /is lost|never freed/, [
     'this.takeFromDeadThief(ticket, dead)',
     'ticket',
   ]),
-  mutant('a dead owner’s offers never freed', 'offers.ts', 'fork and overflow', /never freed/, [
-    'berth !== lost || ',
+  mutant('a dead owner’s offers never freed', 'fork/offers.ts', 'fork and overflow', /never freed/, [
+    'area !== lost || ',
     'true || ',
   ]),
-  mutant('an offer freed under its thief', 'offers.ts', 'fork and throw', /reused|never freed/, [
+  mutant('an offer freed under its thief', 'fork/offers.ts', 'fork and throw', /reused|never freed/, [
     'stateOf(ticket, ABANDONED, thiefOf(state))',
     'stateOf(ticket, EMPTY, 0)',
   ]),
-  mutant('a finished child that wakes nobody', 'offers.ts', 'fork', /sleeps in a join/, [
-    'this.parking.wake(berthOf(ticket));\n      return true;',
+  mutant('a finished child that wakes nobody', 'fork/offers.ts', 'fork', /sleeps in a join/, [
+    'this.parking.wake(areaOf(ticket));\n      return true;',
     'return true;',
   ]),
-  mutant('an offer that wakes no waiting parent', 'parking.ts', 'fork', /sleeps in a join/, [
+  mutant('an offer that wakes no waiting parent', 'sleep/parking.ts', 'fork', /sleeps in a join/, [
     'state === WAITING || (',
     '(',
   ]),
   mutant(
     'a doomed thief that goes on',
-    'offers.ts',
+    'fork/offers.ts',
     'fork and throw',
     /after it was doomed/,
     without('phase === DOOMED || '),
   ),
-  mutant('a seized offer freed under its thief', 'offers.ts', 'nested forks and evict', /reused|never freed/, [
+  mutant('a seized offer freed under its thief', 'fork/offers.ts', 'nested forks and evict', /reused|never freed/, [
     'stateOf(ticket, DOOMED, thiefOf(state))',
     'stateOf(ticket, EMPTY, 0)',
   ]),
-  mutant('a seized child lost at its thief’s exit', 'offers.ts', 'fork and evict, briefly', /for ever|is lost/, [
+  mutant('a seized child lost at its thief’s exit', 'fork/offers.ts', 'fork and evict, briefly', /for ever|is lost/, [
     'awaited ? RETURNED',
     'isRunning(phase) ? RETURNED',
   ]),
-  mutant('a seizure that wakes nobody', 'offers.ts', 'fork and evict, briefly', /sleeps in a join/, [
-    'stuck))) this.parking.wake(berthOf(ticket));',
+  mutant('a seizure that wakes nobody', 'fork/offers.ts', 'fork and evict, briefly', /sleeps in a join/, [
+    'stuck))) this.parking.wake(areaOf(ticket));',
     'stuck))) return;',
   ]),
-  mutant('a stolen child’s heartbeat on its own seat', 'seats.ts', 'fork and heartbeat', /in spite of a heartbeat/, [
-    'berths[berthOfOwner(owner)]',
-    'berths[this.berth]',
-  ]),
+  mutant(
+    'a stolen child’s heartbeat on its own cell',
+    'queue/lease-cells.ts',
+    'fork and heartbeat',
+    /in spite of a heartbeat/,
+    ['areas[areaOfOwner(owner)]', 'areas[this.area]'],
+  ),
   mutant(
     'a dead owner’s offers left listed',
-    'offers.ts',
+    'fork/offers.ts',
     'fork and overflow',
     /patrol/,
     without('Atomics.store(this.words, this.maskIndex(lost), 0);'),

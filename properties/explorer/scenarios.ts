@@ -2,7 +2,7 @@
  * What is explored. `QUICK` runs in `npm test`, and `npm run explore` adds `DEEP`.
  * A change to the protocol extends the actors and this list in the same commit.
  */
-import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, REDELIVERY_LANE } from '../../src/protocol/layout.js';
+import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, REDELIVERY_LANE } from '../../src/protocol/memory/layout.js';
 import type { ItemSpec, Scenario } from './actors/scenario.js';
 
 function scenario(name: string, items: ItemSpec[], bounds: Partial<Scenario> = {}): Scenario {
@@ -43,8 +43,8 @@ export const QUICK: Scenario[] = [
     inOrder: true,
     parked: false,
   }),
-  scenario('parcel', [{ parcel: true }, plain], { workers: 1, dozes: true, kills: 1 }),
-  scenario('doze', [plain, pending, plain], { workers: 1, seats: 2, dozes: true }),
+  scenario('payload', [{ payload: true }, plain], { workers: 1, dozes: true, kills: 1 }),
+  scenario('doze', [plain, pending, plain], { workers: 1, cells: 2, dozes: true }),
   scenario('retirement', [plain], { retirements: 1 }),
   scenario('blocked by a timer', [plain], { timers: 1 }),
   scenario('fork', [{ forks: [[[]], []] }]),
@@ -67,15 +67,15 @@ export const DEEP: Scenario[] = [
   scenario('priorities', together({ lane: LOW_LANE }, plain, { lane: HIGH_LANE }), { preemptions: 3 }),
   scenario('own lane and kill', [{ lane: FIRST_OWN_LANE + 1 }, { lane: FIRST_OWN_LANE + 1 }], { kills: 1 }),
   scenario('own lane first, and cancel', [{ lane: FIRST_OWN_LANE, cancellable: true }, plain], { ownLaneFirst: true }),
-  scenario('suspect', [pending, suspect], { seats: 2 }),
-  scenario('bystanders', together(pending, pending), { seats: 2, kills: 1, preemptions: 1 }),
+  scenario('suspect', [pending, suspect], { cells: 2 }),
+  scenario('bystanders', together(pending, pending), { cells: 2, kills: 1, preemptions: 1 }),
   scenario(
     'behind a suspect',
     [
       ...together({ ...pending, lane: FIRST_OWN_LANE }, { lane: FIRST_OWN_LANE + 1 }),
       ...together(suspect, { lane: REDELIVERY_LANE }),
     ],
-    { seats: 2, preemptions: 1 },
+    { cells: 2, preemptions: 1 },
   ),
   scenario('spin', [plain, ...together(plain, plain)], { spins: true, preemptions: 2 }),
   scenario('three workers', together(plain, plain, plain), { workers: 3, slots: 4, spins: true, preemptions: 1 }),
@@ -88,7 +88,7 @@ export const DEEP: Scenario[] = [
   scenario('fork beside an item', [oneChild, plain], { preemptions: 4 }),
   scenario('fork beside a busy worker', [pending, { ...oneChild, lane: FIRST_OWN_LANE + 1 }], {
     workers: 3,
-    seats: 2,
+    cells: 2,
     preemptions: 2,
   }),
   scenario('fork with three workers', [oneChild, plain], { workers: 3, spins: true, parked: false, preemptions: 1 }),

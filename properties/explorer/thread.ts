@@ -9,7 +9,7 @@ import { type Mutant, mutate } from './mutants.js';
 import type { Report } from './report.js';
 
 function planting(mutant: Mutant): Plugin {
-  const filter = new RegExp(`src[\\\\/]protocol[\\\\/]${mutant.file}$`);
+  const filter = new RegExp(`src/protocol/${mutant.file}$`.replaceAll('/', '[\\\\/]'));
   return {
     name: 'mutant',
     setup: (bundler) =>

@@ -1,5 +1,5 @@
 import { type ParseArgsConfig, parseArgs } from 'node:util';
-import { describeError } from '../errors.js';
+import { describeError } from '../api/errors.js';
 
 /** One verb of the `skua` command. */
 export interface Command {

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
-import { describeError } from '../errors.js';
+import { describeError } from '../api/errors.js';
 import { benchCommand } from './bench/command.js';
 import { type Command, UsageError } from './command.js';
 import { cancelCommand, resumeCommand, signalCommand } from './operator/controls.js';

@@ -2,7 +2,7 @@
 // module, where it is cheapest to reach.
 
 import { Buffer } from 'node:buffer';
-import { SkuaError } from '../errors.js';
+import { SkuaError } from '../api/errors.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
 import {
   ARRAY,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { SkuaError } from '../errors.js';
+import { SkuaError } from '../api/errors.js';
 import { Channel } from './fixtures/channel.js';
 
 const send = (value) => new Channel().send(value);

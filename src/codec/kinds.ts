@@ -1,8 +1,8 @@
 // Tells what an object is, as structuredClone would: by its internal slots, whichever realm made it.
 
 import { Buffer } from 'node:buffer';
-import { inspect, types } from '../builtins.js';
-import { describeError } from '../errors.js';
+import { describeError } from '../api/errors.js';
+import { inspect, types } from '../platform/builtins.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
 import {
   ARRAY,

@@ -1,4 +1,4 @@
-import { describeError, SkuaError } from '../errors.js';
+import { describeError, SkuaError } from '../api/errors.js';
 
 /** How many steps of a path are printed at each of its ends. */
 const PATH_ENDS = 12;

@@ -5,7 +5,7 @@
 //   the rest    one value as format.ts describes it, without shapes or externals
 
 import { hash } from 'node:crypto';
-import { describeError, SkuaError } from '../errors.js';
+import { describeError, SkuaError } from '../api/errors.js';
 import { Decoder } from './decoder.js';
 import { Encoder, encodeFailure } from './encoder.js';
 import { Region } from './region.js';

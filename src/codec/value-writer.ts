@@ -1,7 +1,7 @@
 // Walks a value and writes it. The state of the walk lives in this module, where it is cheapest to reach; a getter
 // can start a second walk inside the first, so `writeValue` puts back what it found.
 
-import { types } from '../builtins.js';
+import { types } from '../platform/builtins.js';
 import { ERROR_CLASSES } from './classes.js';
 import {
   ARRAY_BUFFER,

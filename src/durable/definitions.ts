@@ -1,4 +1,4 @@
-import type { Gateway } from './gateway.js';
+import type { Gateway } from './engine/gateway.js';
 
 /**
  * Replaces a definition by what `change` makes of its value, or deletes it if that is nothing, and says whether it

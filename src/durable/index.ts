@@ -1,4 +1,4 @@
-export { attach, type DurableOptions, openDurable, type StoreLocation } from './open.js';
+export { attach, type DurableOptions, openDurable, type StoreLocation } from './api/open.js';
 export { type NextRunsOptions, nextRuns } from './schedules/cron.js';
-export type { RunState, StoreSource } from './store.js';
+export type { RunState, StoreSource } from './store/contract.js';
 export type * from './types.js';

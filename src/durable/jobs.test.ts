@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { SkuaError } from '../index.js';
-import { DURABLE_EXTENSION } from './extension.js';
+import { DURABLE_EXTENSION } from './api/extension.js';
 import {
   eventually,
   fileApp,

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { invalidOption, isRecord, mustBe } from '../checks.js';
+import { invalidOption, isRecord, mustBe } from '../options/checks.js';
 import { MAX_DURATION_MS, MAX_KEY_BYTES, MAX_NAME_BYTES, MAX_PAGE } from './limits.js';
 
 /** What an option's value must be. */

@@ -1,10 +1,10 @@
 // What the engine keeps in a store's byte fields. Later releases must read all of it: add fields, and change none.
 
+import { abortError, type FailedAttempt, SkuaError } from '../api/errors.js';
 import { deserialize, serialize, serializeFailure } from '../codec/index.js';
-import { abortError, type FailedAttempt, SkuaError } from '../errors.js';
-import type { Carrier } from './extension.js';
+import type { Carrier } from './api/extension.js';
 import { MAX_VALUE_BYTES } from './limits.js';
-import type { FinalState, NewRun, RunKind } from './store.js';
+import type { FinalState, NewRun, RunKind } from './store/contract.js';
 import type { StoredRunOptions, Wait } from './types.js';
 
 /** A run's `options`. */

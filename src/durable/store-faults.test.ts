@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { SkuaError } from '../index.js';
 import { filePool, newJournal, reaches, testApp } from './fixtures/harness.js';
 import { scratchFiles } from './fixtures/scratch.js';
-import { sqlite } from './sqlite/store.js';
+import { sqlite } from './store/sqlite/store.js';
 
 const newFile = scratchFiles();
 const pool = filePool();

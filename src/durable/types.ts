@@ -1,7 +1,7 @@
-import type { FailedAttempt } from '../errors.js';
-import type { AttemptOptions, Priority, Settled } from '../pool/types.js';
-import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../task-types.js';
-import type { FinalState, RunKind, RunState } from './store.js';
+import type { FailedAttempt } from '../api/errors.js';
+import type { AttemptOptions, Priority, Settled } from '../api/pool-types.js';
+import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';
+import type { FinalState, RunKind, RunState } from './store/contract.js';
 
 /** The run options that can be stored. What is left out comes from the pool that runs the task. */
 export interface StoredRunOptions extends Omit<AttemptOptions, 'retryOnError'> {

@@ -1,8 +1,8 @@
-import { isRecord, mustBe } from '../checks.js';
-import { DURABLE_EXTENSION, type DurableExtension } from '../durable/extension.js';
+import type { DeadLetters, PoolEvents, PoolStats } from '../api/pool-types.js';
+import { DURABLE_EXTENSION, type DurableExtension } from '../durable/api/extension.js';
 import type { DurableApp, DurableOperator } from '../durable/types.js';
+import { isRecord, mustBe } from '../options/checks.js';
 import { EXTENSION, type PoolExtension } from '../pool/extension.js';
-import type { DeadLetters, PoolEvents, PoolStats } from '../pool/types.js';
 
 /** A pool from `createPool`, whatever its tasks. */
 export interface PoolSource {

@@ -1,5 +1,5 @@
 import { inspect, types } from 'node:util';
-import { describeError } from '../errors.js';
+import { describeError } from '../api/errors.js';
 import { shorten } from './text.js';
 
 const MAX_LINE = 200;

@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { now } from '../clock.js';
+import { now } from '../platform/clock.js';
 import type { ItemHandle } from '../pool/extension.js';
 import type { Member } from './member.js';
 import { isMovable, transferListOf } from './movable.js';

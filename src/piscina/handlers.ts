@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { extname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { importModule } from '../import-module.js';
+import { importModule } from '../platform/import-module.js';
 
 export type Handler = (input: unknown) => unknown;
 type Exports = Record<string, unknown>;

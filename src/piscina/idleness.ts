@@ -1,4 +1,4 @@
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, setTimeout } from '../platform/clock.js';
 import type { Member } from './member.js';
 
 /** About what a new thread costs, so that stopping one sooner could only lose time. */

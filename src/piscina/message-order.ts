@@ -1,4 +1,4 @@
-import { setImmediate } from '../clock.js';
+import { setImmediate } from '../platform/clock.js';
 
 /**
  * Keeps a task's `parentPort` messages ahead of its outcome. The outcome comes through shared memory and would win the

@@ -1,6 +1,6 @@
 import { EventEmitterAsyncResource } from 'node:events';
 import { type Worker, workerData } from 'node:worker_threads';
-import { clearTimeout, now, setTimeout } from '../clock.js';
+import { clearTimeout, now, setTimeout } from '../platform/clock.js';
 import type { Request } from './call.js';
 import { AbortError, closeTimedOut, noFilename } from './errors.js';
 import { THREAD_KEY } from './handshake.js';

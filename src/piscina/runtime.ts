@@ -30,7 +30,7 @@ export interface Sizes {
   maxThreads: number;
   concurrency: number;
   /** The most tasks that a thread runs at once. */
-  seats: number;
+  cells: number;
 }
 
 export function sizesOf(options: FilledOptions): Sizes {
@@ -41,7 +41,7 @@ export function sizesOf(options: FilledOptions): Sizes {
     minThreads: Math.min(Math.ceil(options.minThreads), maxThreads),
     maxThreads,
     concurrency,
-    seats: Math.max(concurrency, options.loadBalancer ? Math.min(BALANCED_CONCURRENCY, mostEach) : 1),
+    cells: Math.max(concurrency, options.loadBalancer ? Math.min(BALANCED_CONCURRENCY, mostEach) : 1),
   };
 }
 
@@ -59,13 +59,13 @@ export class Runtime {
   constructor(options: FilledOptions, posted: Int32Array, hooks: ExtensionOptions, attempted: Observer['attempted']) {
     const { filename, name, niceIncrement, env, argv, execArgv, resourceLimits, workerData, trackUnmanagedFds } =
       options;
-    const { maxThreads, seats } = sizesOf(options);
+    const { maxThreads, cells } = sizesOf(options);
     const threads = maxThreads + SPARE_PLACES;
     const workerOptions = { env, argv, execArgv, resourceLimits, workerData, trackUnmanagedFds } as WorkerOptions;
     const extension: ExtensionOptions = { ...hooks, dynamicTasks: true, steered: true, workerOptions };
     const settings: PoolOptions = ownOptions({
       threads,
-      concurrency: seats,
+      concurrency: cells,
       maxAttempts: options.maxAttempts,
       maxQueue: Infinity,
       maxQueueBytes: Infinity,

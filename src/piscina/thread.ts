@@ -1,8 +1,8 @@
 /** The task module of the layer's threads. It presents piscina's handlers, from any file, as skua's tasks. */
 import { getPriority, setPriority } from 'node:os';
 import threads, { type MessagePort } from 'node:worker_threads';
-import { isThenable } from '../thenable.js';
-import { transfer } from '../transfer.js';
+import { isThenable } from '../api/thenable.js';
+import { transfer } from '../api/transfer.js';
 import { findHandler, type Handler } from './handlers.js';
 import { ANY_HANDLER, type Briefing, handlerOf, THREAD_KEY, type ThreadScope } from './handshake.js';
 import { isMovable, transferListOf } from './movable.js';

@@ -1,26 +1,26 @@
-import { now } from '../clock.js';
-import type { SignalReason } from '../messages.js';
-import { Doorbell } from '../protocol/doorbell.js';
-import { PROGRESS } from '../protocol/format.js';
-import { WATCHED } from '../protocol/slot.js';
-import { endWatch } from './cancellation.js';
-import { DeadLetterList } from './dead-letters.js';
-import { Group } from './group.js';
-import { Inputs } from './inputs.js';
-import { Intake } from './intake.js';
-import { Extras, HELD, IN_BACKLOG, IN_HAND, type Item, ItemList, SETTLED } from './item.js';
-import { Keys } from './keys.js';
+import type { PoolEvents } from '../api/pool-types.js';
+import type { SignalReason } from '../codec/port-messages.js';
+import { now } from '../platform/clock.js';
+import { Timers } from '../platform/timers.js';
+import { PROGRESS } from '../protocol/memory/format.js';
+import { WATCHED } from '../protocol/memory/slot.js';
+import { Doorbell } from '../protocol/sleep/doorbell.js';
+import { timeLimit } from '../retry/policy.js';
+import { Intake } from './admission/admission.js';
+import { Meter } from './admission/backpressure.js';
+import { endWatch } from './admission/cancellation.js';
+import { Keys } from './admission/keys.js';
+import { Pump } from './dispatch/ack-loop.js';
+import { Group } from './dispatch/dispatcher.js';
+import { Inputs } from './items/inputs.js';
+import { Extras, HELD, IN_BACKLOG, IN_HAND, type Item, ItemList, SETTLED } from './items/item.js';
+import { Observers } from './items/observers.js';
+import { Progress } from './items/progress.js';
+import { TaskTable } from './items/task-table.js';
 import { Lifecycle } from './lifecycle.js';
-import { Meter } from './meter.js';
-import { Observers } from './observers.js';
-import { timeLimit } from './policy.js';
-import { Progress } from './progress.js';
-import { Pump } from './pump.js';
-import { Recovery } from './recovery.js';
+import { DeadLetterList } from './recovery/dead-letters.js';
+import { Recovery } from './recovery/redelivery.js';
 import type { Settings } from './settings.js';
-import { TaskTable } from './task-table.js';
-import { Timers } from './timers.js';
-import type { PoolEvents } from './types.js';
 
 /** Says whether anybody was listening. */
 export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
@@ -128,8 +128,8 @@ export class Coordinator {
       group.leaveBacklog(item);
     } else if (slot === HELD) {
       this.held.remove(item);
-    } else if (slot >= 0 && !group.ledger.withdraw(slot)) {
-      const { workerId } = group.crew.inBerth(group.ledger.claimantOf(slot));
+    } else if (slot >= 0 && !group.slotTable.withdraw(slot)) {
+      const { workerId } = group.crew.inArea(group.slotTable.claimantOf(slot));
       group.watchdog.fence(item, reason);
       this.observers.cutShort(item, slot, workerId, 'cancelled', error);
     }

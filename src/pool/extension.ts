@@ -1,5 +1,5 @@
 import type { Worker, WorkerOptions } from 'node:worker_threads';
-import type { Backoff, RunOptions } from './types.js';
+import type { Backoff, RunOptions } from '../api/pool-types.js';
 
 /**
  * The one door into the pool for the layers built on it: `skua/piscina`, `skua/durable` and `skua/observe`. It is the

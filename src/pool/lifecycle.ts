@@ -1,8 +1,8 @@
-import { invalidOption } from '../checks.js';
-import { describeError, SkuaError } from '../errors.js';
-import { warn } from './callbacks.js';
+import { describeError, SkuaError } from '../api/errors.js';
+import { invalidOption } from '../options/checks.js';
 import type { Coordinator } from './coordinator.js';
-import type { Settle } from './item.js';
+import { warn } from './items/callbacks.js';
+import type { Settle } from './items/item.js';
 import { checkStaleNames, watchStaleness } from './staleness.js';
 
 /** A parallel loop, as the pool's closing sees it. */
@@ -169,7 +169,7 @@ export class Lifecycle {
     const items = [
       coordinator.held.toArray().reverse(),
       ...coordinator.groups.flatMap(({ routes }) => routes.map(({ backlog }) => backlog.toArray())),
-      ...coordinator.groups.map(({ ledger }) => ledger.currentItems()),
+      ...coordinator.groups.map(({ slotTable }) => slotTable.currentItems()),
     ];
     for (const list of items) for (const item of list) coordinator.cancel(item, error, 'abort');
     coordinator.meter.wakeWaiters();

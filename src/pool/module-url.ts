@@ -1,5 +1,5 @@
 import { pathToFileURL } from 'node:url';
-import { invalidOption, mustBe } from '../checks.js';
+import { invalidOption, mustBe } from '../options/checks.js';
 
 /** Two letters at least, since `C:` starts a Windows path. */
 const SCHEME = /^[a-z][a-z\d+.-]+:/i;

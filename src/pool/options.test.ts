@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { SHARE_ENV } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { cpuQuota, usableCores } from '../cores.js';
 import { createPool, SkuaError } from '../index.js';
+import { cpuQuota, usableCores } from '../platform/cores.js';
 import { fixture, folderWith, rejection, startPool } from './fixtures/harness.js';
 
 const NUMBERS_OF_BOTH = ['leaseMs', 'timeoutMs', 'maxAttempts', 'backoff.initialMs', 'backoff.factor', 'backoff.maxMs'];

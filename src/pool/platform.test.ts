@@ -24,7 +24,7 @@ test('performance.now() is one clock on all threads, as leases need', async () =
   expect(reading).toBeLessThan(performance.now());
 });
 
-test('a message can be polled as soon as a later atomic store is seen, as an ack with a parcel needs', () => {
+test('a message can be polled as soon as a later atomic store is seen, as an ack with a payload needs', () => {
   const { words, port } = thread(`for (let n = 1; n <= 2000; n++) {
     port.postMessage(n);
     Atomics.store(words, 0, n);

@@ -1,18 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { checkOptions, invalidOption } from '../checks.js';
-import { abortError, SkuaError } from '../errors.js';
-import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../task-types.js';
-import { shielded } from './callbacks.js';
-import { Coordinator } from './coordinator.js';
-import { EXTENSION, type PoolExtension } from './extension.js';
-import type { Item, Settle } from './item.js';
-import { mapElements } from './loops/map.js';
-import { foldRange, visitRange } from './loops/range.js';
-import { ElementStream } from './loops/stream.js';
-import { CLOSE_CHECKS } from './run-options.js';
-import { settingsOf } from './settings.js';
-import { queuedIn, statsOf } from './stats.js';
-import { steeringOf } from './steering.js';
+import { abortError, SkuaError } from '../api/errors.js';
 import type {
   DeadLetters,
   MapOptions,
@@ -24,7 +11,20 @@ import type {
   RunOptions,
   Settled,
   StreamOptions,
-} from './types.js';
+} from '../api/pool-types.js';
+import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';
+import { checkOptions, invalidOption } from '../options/checks.js';
+import { CLOSE_CHECKS } from './admission/run-options.js';
+import { Coordinator } from './coordinator.js';
+import { EXTENSION, type PoolExtension } from './extension.js';
+import { shielded } from './items/callbacks.js';
+import type { Item, Settle } from './items/item.js';
+import { mapElements } from './parallel/map.js';
+import { foldRange, visitRange } from './parallel/range.js';
+import { ElementStream } from './parallel/stream.js';
+import { settingsOf } from './settings.js';
+import { queuedIn, statsOf } from './stats.js';
+import { steeringOf } from './steering.js';
 
 type Inputs<Task> = Iterable<TaskInput<Task>> | AsyncIterable<TaskInput<Task>>;
 type Collecting = { onError: 'collect' };
@@ -185,7 +185,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     const named = alive.filter(
       ({ thread }) => !thread.terminating && (workerId ?? thread.workerId) === thread.workerId,
     );
-    const busy = named.filter(({ group, thread }) => group.ledger.openClaims(thread.berth) > 0);
+    const busy = named.filter(({ group, thread }) => group.slotTable.openClaims(thread.area) > 0);
     const choices = busy.length > 0 ? busy : named;
     if (choices.length === 0) return;
     const { group, thread } = choices[Math.floor(Math.random() * choices.length)];

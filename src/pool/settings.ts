@@ -1,4 +1,5 @@
 import { SHARE_ENV, type WorkerOptions } from 'node:worker_threads';
+import type { PoolOptions } from '../api/pool-types.js';
 import {
   anything,
   type Check,
@@ -16,13 +17,12 @@ import {
   positive,
   recordOf,
   whole,
-} from '../checks.js';
-import { usableCores } from '../cores.js';
-import { MAX_SEATS } from '../protocol/slot.js';
+} from '../options/checks.js';
+import { usableCores } from '../platform/cores.js';
+import { MAX_CELLS } from '../protocol/memory/slot.js';
+import { ATTEMPT_CHECKS, DEFAULT_POLICY, type Policy, policyOf } from '../retry/policy.js';
 import { EXTENSION, type ExtensionOptions, type PoolSettings } from './extension.js';
 import { moduleUrl } from './module-url.js';
-import { ATTEMPT_CHECKS, DEFAULT_POLICY, type Policy, policyOf } from './policy.js';
-import type { PoolOptions } from './types.js';
 
 /** In all groups together. */
 const MAX_THREADS = 512;
@@ -60,7 +60,7 @@ export interface Settings extends PoolSettings {
 }
 
 const threads = whole(1, MAX_THREADS);
-const concurrency = whole(1, MAX_SEATS);
+const concurrency = whole(1, MAX_CELLS);
 const budgetFields = fields({ ratio: finite, minPerSecond: finite });
 const resourceLimits = fields({
   maxYoungGenerationSizeMb: positive,

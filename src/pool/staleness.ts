@@ -1,6 +1,6 @@
-import { now } from '../clock.js';
-import { warn } from './callbacks.js';
+import { now } from '../platform/clock.js';
 import type { Coordinator } from './coordinator.js';
+import { warn } from './items/callbacks.js';
 
 /** Once the module's tasks are known. */
 export function checkStaleNames({ settings, tasks }: Coordinator): void {

@@ -1,24 +1,24 @@
-import { now } from '../clock.js';
-import { RUNNING } from '../protocol/parking.js';
+import type { PoolStats, TaskStats, WorkerStats } from '../api/pool-types.js';
+import { now } from '../platform/clock.js';
+import { RUNNING } from '../protocol/sleep/parking.js';
 import type { Coordinator } from './coordinator.js';
-import type { Group } from './group.js';
-import type { Thread } from './thread.js';
-import type { PoolStats, TaskStats, WorkerStats } from './types.js';
+import type { Group } from './dispatch/dispatcher.js';
+import type { Thread } from './threads/thread.js';
 
-/** An attempt that has been acked counts until its ack is read, as far as the worker has seats. */
-function runningOn({ ledger, settings }: Group, thread: Thread): number {
-  return Math.min(ledger.openClaims(thread.berth), settings.concurrency);
+/** An attempt that has been acked counts until its ack is read, as far as the worker has cells. */
+function runningOn({ slotTable, settings }: Group, thread: Thread): number {
+  return Math.min(slotTable.openClaims(thread.area), settings.concurrency);
 }
 
 function stateOf(group: Group, thread: Thread): WorkerStats['state'] {
   if (thread.stuck) return 'stuck';
   if (thread.ending !== undefined) return 'stopping';
-  const { ledger } = group;
+  const { slotTable } = group;
   // A worker that has claimed has loaded, even if its word of that is still on its way.
   if (runningOn(group, thread) > 0) return 'busy';
   if (!thread.loaded) return 'starting';
-  const hasOtherWork = group.watchdog.fencedSeats() > 0 || group.offers.anyListed();
-  return hasOtherWork && ledger.parking.stateOf(thread.berth) === RUNNING ? 'busy' : 'idle';
+  const hasOtherWork = group.watchdog.fencedCells() > 0 || group.offers.anyListed();
+  return hasOtherWork && slotTable.parking.stateOf(thread.area) === RUNNING ? 'busy' : 'idle';
 }
 
 export function queuedIn({ groups, unsettled }: Coordinator): number {

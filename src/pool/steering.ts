@@ -1,23 +1,23 @@
-import { NO_OWNER } from '../protocol/slot.js';
+import { NO_OWNER } from '../protocol/memory/slot.js';
 import type { Coordinator } from './coordinator.js';
 import type { Steering } from './extension.js';
-import { StoredInput } from './inputs.js';
-import { IN_HAND, type Item } from './item.js';
-import type { Thread } from './thread.js';
+import { StoredInput } from './items/inputs.js';
+import { IN_HAND, type Item } from './items/item.js';
+import type { Thread } from './threads/thread.js';
 
 const NO_OPTIONS = Object.freeze({});
 
 /** The controls of a pool whose caller starts its threads and may choose among them. */
 export function steeringOf(coordinator: Coordinator): Steering {
   const { intake, tasks, groups } = coordinator;
-  const [{ crew, ledger, acks }] = groups;
+  const [{ crew, slotTable, acks }] = groups;
   const threadOf = (workerId: number): Thread | undefined =>
     crew.threads.find((thread) => thread.workerId === workerId);
 
   /** An input that goes by port need not wait for its worker to ask, so the task starts even if this thread blocks. */
   function sendAhead(item: Item, thread: Thread | undefined): void {
     if (thread === undefined || item.slot < 0 || !(item.input instanceof StoredInput)) return;
-    acks.fetch(item, item.slot, thread.berth);
+    acks.fetch(item, item.slot, thread.area);
     item.input.sentAheadTo = thread;
   }
 
@@ -33,20 +33,20 @@ export function steeringOf(coordinator: Coordinator): Steering {
       const { slot, id, input } = item;
       coordinator.cancel(item, error, 'abort');
       if (slot < 0) return undefined;
-      const berth = ledger.claimantOf(slot);
-      if (berth === NO_OWNER) {
-        if (input instanceof StoredInput) input.sentAheadTo?.post({ type: 'input', slot, id, parcel: undefined });
+      const area = slotTable.claimantOf(slot);
+      if (area === NO_OWNER) {
+        if (input instanceof StoredInput) input.sentAheadTo?.post({ type: 'input', slot, id, payload: undefined });
         return undefined;
       }
-      if (!ledger.doom(slot)) return undefined;
-      const thread = crew.inBerth(berth);
+      if (!slotTable.doom(slot)) return undefined;
+      const thread = crew.inArea(area);
       crew.terminate(thread, 'terminated', undefined);
       return thread.workerId;
     },
     withdraw(handle, error) {
       const item = handle as Item;
       if (item.slot >= 0) {
-        if (!ledger.withdraw(item.slot)) return;
+        if (!slotTable.withdraw(item.slot)) return;
         item.slot = IN_HAND;
       }
       coordinator.cancel(item, error, 'abort');
@@ -59,7 +59,7 @@ export function steeringOf(coordinator: Coordinator): Steering {
     },
     running(workerId) {
       const thread = threadOf(workerId);
-      return thread ? ledger.openClaims(thread.berth) : 0;
+      return thread ? slotTable.openClaims(thread.area) : 0;
     },
   };
 }

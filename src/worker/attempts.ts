@@ -1,22 +1,22 @@
-import { now } from '../clock.js';
+import { abortError, SkuaError } from '../api/errors.js';
 import { Decoder, Region, ShapeReader } from '../codec/index.js';
-import { abortError, SkuaError } from '../errors.js';
-import type { SignalReason, ToWorker } from '../messages.js';
-import { letGo } from '../parcel.js';
+import type { SignalReason, ToWorker } from '../codec/port-messages.js';
+import { releaseBuffer } from '../codec/port-payload.js';
+import { now } from '../platform/clock.js';
 import {
+  BY_PORT,
   BYTES,
   CHUNK,
   ENVELOPE,
   FETCH,
   FINAL,
   KIND_MASK,
-  PARCEL,
   readInline,
   SPAN,
   TIMED,
-} from '../protocol/format.js';
-import { SLOT_ATTEMPT, SLOT_FORMAT, SLOT_ID, SLOT_TASK, SLOT_VALUE } from '../protocol/layout.js';
-import { slotBase, slotOfHint, timesOf, WATCHED } from '../protocol/slot.js';
+} from '../protocol/memory/format.js';
+import { SLOT_ATTEMPT, SLOT_FORMAT, SLOT_ID, SLOT_TASK, SLOT_VALUE } from '../protocol/memory/layout.js';
+import { slotBase, slotOfHint, timesOf, WATCHED } from '../protocol/memory/slot.js';
 import { Batches } from './batches.js';
 import { Context } from './context.js';
 import type { Host } from './host.js';
@@ -55,19 +55,19 @@ export class Attempts {
   }
 
   /** True if the attempt is still in flight on return. */
-  start(hint: number, seat: number): boolean {
+  start(hint: number, cell: number): boolean {
     const { memory, claimant, forks, bytes, doorbell } = this.host;
     const { words } = memory;
     const slot = slotOfHint(hint);
     const base = slotBase(memory, slot);
     const format = words[base + SLOT_FORMAT];
     const itemId = memory.floats[(base + SLOT_ID) >> 1];
-    const context = new Context(forks, hint, seat, format, itemId, words[base + SLOT_ATTEMPT]);
+    const context = new Context(forks, hint, cell, format, itemId, words[base + SLOT_ATTEMPT]);
     if (claimant.claimWasStolen) {
       context.stolen = true;
       this.host.gauges.countSteal();
     }
-    if ((format & KIND_MASK) === PARCEL) {
+    if ((format & KIND_MASK) === BY_PORT) {
       this.fetching++;
       claimant.outbox.push(slot, FETCH, undefined);
       doorbell.ringUrgently();
@@ -89,20 +89,20 @@ export class Attempts {
       return;
     }
     if (context?.itemId !== message.id) {
-      if (message.parcel === undefined) this.early.delete(message.id);
+      if (message.payload === undefined) this.early.delete(message.id);
       else this.early.set(message.id, message);
       return;
     }
     this.fetching--;
     const { memory, claimant, loop } = this.host;
-    const { parcel, slot } = message;
-    if (parcel === undefined || context.aborted) {
+    const { payload, slot } = message;
+    if (payload === undefined || context.aborted) {
       this.replies.succeed(context, undefined);
       return;
     }
-    if ((context.hint & WATCHED) !== 0) claimant.seats.heartbeat(context.seat, now());
+    if ((context.hint & WATCHED) !== 0) claimant.cells.heartbeat(context.cell, now());
     loop.stopSearching();
-    this.run(context, slotBase(memory, slot), new Region(parcel.bytes), 0, parcel.externals);
+    this.run(context, slotBase(memory, slot), new Region(payload.bytes), 0, payload.externals);
   }
 
   /** Ends every attempt that has forked, for a worker that can no longer see their children through. */
@@ -145,7 +145,7 @@ export class Attempts {
       context.key = decoder.next() as string | undefined;
       context.context = decoder.next();
     }
-    if (region !== this.host.bytes) letGo(decoder);
+    if (region !== this.host.bytes) releaseBuffer(decoder);
     return input;
   }
 

@@ -3,15 +3,16 @@
  * each call that was made, then a list of which of those are errors, and the slot's `COUNT` says how many calls that
  * was. The coordinator submits again whatever a batch has not started.
  */
-import { now } from '../clock.js';
+
+import { transferListOf, unmarked } from '../api/transfer.js';
 import { Decoder, type Region, type ShapeReader } from '../codec/index.js';
-import { FINAL, HALT, SPAN } from '../protocol/format.js';
-import { SLOT_COUNT, SPLIT_TICK } from '../protocol/layout.js';
-import { PARKED } from '../protocol/parking.js';
-import { pieceEnd, type Span } from '../protocol/pieces.js';
-import { slotBase, slotOfHint } from '../protocol/slot.js';
-import { type Run, RunWriter, readRun } from '../runs.js';
-import { transferListOf, unmarked } from '../transfer.js';
+import { readValueBatch, type ValueBatch, ValueBatchWriter } from '../codec/value-batch.js';
+import { now } from '../platform/clock.js';
+import { pieceEnd, type Span } from '../protocol/fork/pieces.js';
+import { FINAL, HALT, SPAN } from '../protocol/memory/format.js';
+import { SLOT_COUNT, SPLIT_TICK } from '../protocol/memory/layout.js';
+import { slotBase, slotOfHint } from '../protocol/memory/slot.js';
+import { PARKED } from '../protocol/sleep/parking.js';
 import type { Context } from './context.js';
 import type { Host } from './host.js';
 import type { Replies } from './replies.js';
@@ -26,7 +27,7 @@ const OVERDUE_CHUNK_MS = 2;
 const WORTH_SHARING_MS = 1;
 /** A batch whose results have grown past this is handed back. */
 const MAX_RESULT_BYTES = 2 ** 24;
-/** In a seat's progress word while no batch has begun there. */
+/** In a cell's progress word while no batch has begun there. */
 const NO_BATCH = -1;
 
 /** The inputs of one batch. */
@@ -41,7 +42,7 @@ interface Calls {
 class ChunkCalls implements Calls {
   readonly keepsResults = true;
   private readonly context: Context;
-  private readonly inputs: Run;
+  private readonly inputs: ValueBatch;
   private readonly words: Int32Array;
   private readonly firstId: number;
   private readonly startedAt = now();
@@ -50,7 +51,7 @@ class ChunkCalls implements Calls {
   constructor({ memory }: Host, context: Context, decoder: Decoder) {
     this.context = context;
     this.words = memory.words;
-    this.inputs = readRun(decoder, memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT]);
+    this.inputs = readValueBatch(decoder, memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT]);
     this.firstId = context.itemId;
     this.tick = memory.words[SPLIT_TICK];
   }
@@ -110,7 +111,7 @@ class Batch {
   private readonly context: Context;
   private readonly task: Task;
   private readonly calls: Calls;
-  private readonly outcomes: RunWriter;
+  private readonly outcomes: ValueBatchWriter;
   private readonly words: Int32Array;
   private readonly progress: number;
   /** Positions among the outcomes, inverted for errors that a retry would only repeat. */
@@ -123,9 +124,9 @@ class Batch {
     this.context = context;
     this.task = task;
     this.calls = calls;
-    this.outcomes = batches.spareWriters.pop() ?? new RunWriter(batches.replies.newEncoder());
+    this.outcomes = batches.spareWriters.pop() ?? new ValueBatchWriter(batches.replies.newEncoder());
     this.words = batches.host.memory.words;
-    this.progress = batches.host.claimant.seats.progressIndex(context.seat);
+    this.progress = batches.host.claimant.cells.progressIndex(context.cell);
     this.words[this.progress] = 0;
   }
 
@@ -217,15 +218,15 @@ class Batch {
 export class Batches {
   readonly host: Host;
   readonly replies: Replies;
-  readonly spareWriters: RunWriter[] = [];
+  readonly spareWriters: ValueBatchWriter[] = [];
   private readonly shapes: ShapeReader;
 
   constructor(host: Host, replies: Replies, shapes: ShapeReader) {
     this.host = host;
     this.replies = replies;
     this.shapes = shapes;
-    for (let seat = 0; seat < host.memory.layout.shape.seats; seat++) {
-      host.memory.words[host.claimant.seats.progressIndex(seat)] = NO_BATCH;
+    for (let cell = 0; cell < host.memory.layout.dimensions.cells; cell++) {
+      host.memory.words[host.claimant.cells.progressIndex(cell)] = NO_BATCH;
     }
   }
 

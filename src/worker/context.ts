@@ -1,11 +1,11 @@
-import { now } from '../clock.js';
+import { abortError } from '../api/errors.js';
 import { Encoder } from '../codec/index.js';
-import { abortError } from '../errors.js';
-import { pack, refusedByPort } from '../parcel.js';
-import { PROGRESS } from '../protocol/format.js';
-import { SLOT_ID } from '../protocol/layout.js';
-import { ABANDONED, NO_OFFER } from '../protocol/offers.js';
-import { slotBase, slotOfHint, WATCHED } from '../protocol/slot.js';
+import { pack, refusedByPort } from '../codec/port-payload.js';
+import { now } from '../platform/clock.js';
+import { ABANDONED, NO_OFFER } from '../protocol/fork/offers.js';
+import { PROGRESS } from '../protocol/memory/format.js';
+import { SLOT_ID } from '../protocol/memory/layout.js';
+import { slotBase, slotOfHint, WATCHED } from '../protocol/memory/slot.js';
 import type { Forks } from './fork/forks.js';
 import type { Frame } from './fork/frame.js';
 import type { Host } from './host.js';
@@ -43,7 +43,7 @@ export class Context {
 
   readonly forks: Forks;
   readonly hint: number;
-  readonly seat: number;
+  readonly cell: number;
   readonly format: number;
   stolen = false;
   ended = false;
@@ -52,12 +52,12 @@ export class Context {
   private forker: Fork | undefined = undefined;
   private rare: Extras | undefined = undefined;
 
-  constructor(forks: Forks, hint: number, seat: number, format: number, itemId: number, attempt: number) {
+  constructor(forks: Forks, hint: number, cell: number, format: number, itemId: number, attempt: number) {
     this.attempt = attempt;
     this.itemId = itemId;
     this.forks = forks;
     this.hint = hint;
-    this.seat = seat;
+    this.cell = cell;
     this.format = format;
   }
 
@@ -77,12 +77,12 @@ export class Context {
   get aborted(): boolean {
     const { rare } = this;
     if (rare?.reason !== undefined) return true;
-    // Once the attempt has ended, its seat or offer speaks of other work.
+    // Once the attempt has ended, its cell or offer speaks of other work.
     if (this.ended || rare?.origin.ended) return false;
     if (rare !== undefined && rare.ticket !== NO_OFFER) {
       return this.host.offers.phaseOf(rare.ticket) >= ABANDONED || rare.origin.extras.ancestor?.aborted === true;
     }
-    return (this.hint & WATCHED) !== 0 && this.host.claimant.seats.isSignalled(this.seat);
+    return (this.hint & WATCHED) !== 0 && this.host.claimant.cells.isSignalled(this.cell);
   }
 
   get signal(): AbortSignal {
@@ -113,7 +113,7 @@ export class Context {
 
   /** The context of an async child that runs on this thread. */
   beget(): Context {
-    const child = new Context(this.forks, this.hint, this.seat, this.format, this.itemId, this.attempt);
+    const child = new Context(this.forks, this.hint, this.cell, this.format, this.itemId, this.attempt);
     const { extras } = this;
     child.key = this.key;
     child.context = this.context;
@@ -178,13 +178,13 @@ export class Context {
   }
 
   private beat(): void {
-    const { seats } = this.host.claimant;
+    const { cells } = this.host.claimant;
     const { origin, ticket } = this.extras;
     if (origin.ended) return;
     if ((this.hint & WATCHED) !== 0) {
       const time = now();
-      if (ticket === NO_OFFER) seats.heartbeat(this.seat, time);
-      else if (this.isInItsSlot()) seats.heartbeatAsGuest(slotOfHint(this.hint), time);
+      if (ticket === NO_OFFER) cells.heartbeat(this.cell, time);
+      else if (this.isInItsSlot()) cells.heartbeatAsGuest(slotOfHint(this.hint), time);
     }
     this.forks.restockIfAsked();
   }
@@ -200,7 +200,7 @@ export class Context {
     const encoder = new Encoder(undefined, 'progress');
     encoder.encode(value);
     try {
-      this.host.mailbox.post({ type: 'progress', itemId: this.itemId, attempt: this.attempt, parcel: pack(encoder) });
+      this.host.mailbox.post({ type: 'progress', itemId: this.itemId, attempt: this.attempt, payload: pack(encoder) });
     } catch (cause) {
       throw refusedByPort('progress value', cause);
     }

@@ -1,14 +1,14 @@
+import type { WorkerInfo } from '../api/task-types.js';
 import { Encoder, encodeFailure } from '../codec/index.js';
-import type { Boot } from '../messages.js';
-import { type Parcel, pack } from '../parcel.js';
-import type { WorkerInfo } from '../task-types.js';
+import type { Boot } from '../codec/port-messages.js';
+import { type PortPayload, pack } from '../codec/port-payload.js';
 import type { Host } from './host.js';
 
 export function workerInfo({ workerId, group }: Boot): WorkerInfo {
   return { workerId, group };
 }
 
-export function packFailure(error: unknown): Parcel {
+export function packFailure(error: unknown): PortPayload {
   const encoder = new Encoder(undefined, 'error', false);
   encodeFailure(encoder, error);
   return pack(encoder);

@@ -1,8 +1,8 @@
 import { type MessagePort, receiveMessageOnPort, type Transferable } from 'node:worker_threads';
-import { soon } from '../clock.js';
-import type { ToCoordinator, ToWorker } from '../messages.js';
-import type { Parcel } from '../parcel.js';
-import { MAIL } from '../protocol/format.js';
+import type { ToCoordinator, ToWorker } from '../codec/port-messages.js';
+import type { PortPayload } from '../codec/port-payload.js';
+import { soon } from '../platform/clock.js';
+import { POSTED } from '../protocol/memory/format.js';
 
 const FIRST_NAP_MS = 0.02;
 const LONGEST_NAP_MS = 2;
@@ -32,13 +32,13 @@ export class Mailbox {
   }
 
   post(message: ToCoordinator, moved: readonly object[] = []): void {
-    const transfers = 'parcel' in message ? [message.parcel.bytes, ...moved] : moved;
+    const transfers = 'payload' in message ? [message.payload.bytes, ...moved] : moved;
     this.port.postMessage(message, transfers as Transferable[]);
-    this.flag = MAIL;
+    this.flag = POSTED;
   }
 
   /** The bit that makes the coordinator read what has been posted before it acts on the next ack. */
-  takeMailFlag(): number {
+  takePostedFlag(): number {
     const { flag } = this;
     this.flag = 0;
     return flag;
@@ -51,13 +51,13 @@ export class Mailbox {
     return received !== undefined;
   }
 
-  /** Fetches a deposited parcel. Blocks, because a synchronous `join` cannot yield. */
-  collect(key: number): Parcel | undefined {
+  /** Fetches a deposited payload. Blocks, because a synchronous `join` cannot yield. */
+  collect(key: number): PortPayload | undefined {
     this.post({ type: 'collect', key });
     for (let napMs = FIRST_NAP_MS; ; napMs = Math.min(napMs * 1.25, LONGEST_NAP_MS)) {
       const message: ToWorker | undefined = receiveMessageOnPort(this.port)?.message;
       if (message === undefined) Atomics.wait(this.pillow, 0, 0, napMs);
-      else if (message.type === 'collected') return message.parcel;
+      else if (message.type === 'collected') return message.payload;
       else soon(() => this.handle(message));
     }
   }

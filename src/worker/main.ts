@@ -1,8 +1,8 @@
 /** The script of every worker thread. */
 import { type MessagePort, parentPort, receiveMessageOnPort } from 'node:worker_threads';
-import { importModule } from '../import-module.js';
-import type { Boot } from '../messages.js';
-import { TaskNames } from '../protocol/task-names.js';
+import type { Boot } from '../codec/port-messages.js';
+import { importModule } from '../platform/import-module.js';
+import { TaskNames } from '../protocol/memory/task-names.js';
 import { packFailure, workerInfo } from './departure.js';
 import { Mailbox } from './mailbox.js';
 import { forwardOutput } from './output.js';

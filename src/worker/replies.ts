@@ -1,10 +1,10 @@
-import { now } from '../clock.js';
+import { transferListOf, unmarked } from '../api/transfer.js';
 import { Encoder, encodeFailure, Region, ShapeWriter } from '../codec/index.js';
-import { pack, refusedByPort } from '../parcel.js';
-import { NO_ROOM } from '../protocol/arena.js';
-import { BYTES, FINAL, kindOf, PARCEL, THROWN, TIMED, WAS_STOLEN } from '../protocol/format.js';
-import { slotOfHint, timesOf } from '../protocol/slot.js';
-import { transferListOf, unmarked } from '../transfer.js';
+import { pack, refusedByPort } from '../codec/port-payload.js';
+import { now } from '../platform/clock.js';
+import { NO_ROOM } from '../protocol/memory/arena.js';
+import { BY_PORT, BYTES, FINAL, kindOf, THROWN, TIMED, WAS_STOLEN } from '../protocol/memory/format.js';
+import { slotOfHint, timesOf } from '../protocol/memory/slot.js';
 import type { Context } from './context.js';
 import type { Host } from './host.js';
 
@@ -57,12 +57,12 @@ export class Replies {
       return;
     }
     try {
-      mailbox.post({ type: 'result', slot: slotOfHint(context.hint), parcel: pack(encoder) }, moved);
+      mailbox.post({ type: 'result', slot: slotOfHint(context.hint), payload: pack(encoder) }, moved);
     } catch (cause) {
       this.fail(context, refusedByPort('result', cause), FINAL);
       return;
     }
-    this.ack(context, PARCEL | flags, undefined);
+    this.ack(context, BY_PORT | flags, undefined);
   }
 
   private ack(context: Context, format: number, value: unknown): void {
@@ -71,8 +71,8 @@ export class Replies {
     context.ended = true;
     claimant.ack(
       context.hint,
-      context.seat,
-      format | mailbox.takeMailFlag() | (context.stolen ? WAS_STOLEN : 0),
+      context.cell,
+      format | mailbox.takePostedFlag() | (context.stolen ? WAS_STOLEN : 0),
       value,
     );
     this.onAck(context);

@@ -1,9 +1,9 @@
-import { now, SLICE_MS, setImmediate, setTimeout } from '../clock.js';
-import type { Boot } from '../messages.js';
-import { NOTHING } from '../protocol/claimant.js';
-import { PARKED, RUNNING, SEARCHING, WAITING } from '../protocol/parking.js';
-import { ALONE, WATCHED } from '../protocol/slot.js';
-import { SpinPolicy } from '../protocol/spin-policy.js';
+import type { Boot } from '../codec/port-messages.js';
+import { now, SLICE_MS, setImmediate, setTimeout } from '../platform/clock.js';
+import { ALONE, WATCHED } from '../protocol/memory/slot.js';
+import { NOTHING } from '../protocol/queue/claimant.js';
+import { PARKED, RUNNING, SEARCHING, WAITING } from '../protocol/sleep/parking.js';
+import { SpinPolicy } from '../protocol/sleep/spin-policy.js';
 import { Attempts } from './attempts.js';
 import type { Context } from './context.js';
 import { Departure } from './departure.js';
@@ -28,8 +28,8 @@ export class Runner implements Loop {
   private readonly attempts: Attempts;
   private readonly departure: Departure;
   private readonly spin = new SpinPolicy(SPIN_MS);
-  private readonly freeSeats: number[];
-  private readonly seatCount: number;
+  private readonly freeCells: number[];
+  private readonly cellCount: number;
 
   private yieldAt = 0;
   private yielded = false;
@@ -55,10 +55,10 @@ export class Runner implements Loop {
     this.host = new Host(boot, mailbox, tasks, this);
     this.attempts = new Attempts(this.host, (context) => this.free(context));
     this.departure = new Departure(this.host);
-    this.seatCount = boot.layout.shape.seats;
-    this.host.claimant.ownLaneFirst = boot.steered && this.seatCount === 1;
-    this.freeSeats = Array.from({ length: this.seatCount }, (_, seat) => seat);
-    this.signalsSeen = this.host.claimant.seats.signalCount();
+    this.cellCount = boot.layout.dimensions.cells;
+    this.host.claimant.ownLaneFirst = boot.steered && this.cellCount === 1;
+    this.freeCells = Array.from({ length: this.cellCount }, (_, cell) => cell);
+    this.signalsSeen = this.host.claimant.cells.signalCount();
     mailbox.onMessage((message) => {
       this.attempts.receive(message);
       if (!this.polling) this.resume();
@@ -73,9 +73,9 @@ export class Runner implements Loop {
         this.departure.leaveAtOnce();
       }
       if (this.lapDone >= this.lapLength && !this.endLap()) return;
-      const busy = this.freeSeats.length < this.seatCount;
+      const busy = this.freeCells.length < this.cellCount;
       const mayClaim = (!busy || this.mayClaimWhileBusy()) && !this.departure.isDue() && forks.guests.size === 0;
-      const hint = mayClaim ? claimant.claim(this.freeSeats[this.freeSeats.length - 1], busy) : NOTHING;
+      const hint = mayClaim ? claimant.claim(this.freeCells[this.freeCells.length - 1], busy) : NOTHING;
       if (hint !== NOTHING) this.start(hint);
       else if (!this.findOtherWork(mayClaim, busy)) return;
     }
@@ -94,22 +94,22 @@ export class Runner implements Loop {
     this.lapDone++;
     this.startedSinceIdle++;
     this.departure.countTask();
-    const inFlight = this.attempts.start(hint, this.freeSeats.pop() as number);
-    if (inFlight && this.seatCount > 1 && (hint & WATCHED) !== 0 && !this.pulsing) this.pulse();
+    const inFlight = this.attempts.start(hint, this.freeCells.pop() as number);
+    if (inFlight && this.cellCount > 1 && (hint & WATCHED) !== 0 && !this.pulsing) this.pulse();
   }
 
   private free(context: Context): void {
-    this.freeSeats.push(context.seat);
+    this.freeCells.push(context.cell);
     this.alone = false;
   }
 
   private mayClaimWhileBusy(): boolean {
-    return this.freeSeats.length > 0 && !this.alone && !this.isSignalled() && !this.holdsOff();
+    return this.freeCells.length > 0 && !this.alone && !this.isSignalled() && !this.holdsOff();
   }
 
   /** Whatever a worker starts beside a signalled attempt may be terminated with it. */
   private isSignalled(): boolean {
-    const signals = this.host.claimant.seats.signalCount();
+    const signals = this.host.claimant.cells.signalCount();
     if (signals === this.signalsSeen) return false;
     for (const context of this.attempts.inFlight.values()) if (context.aborted) return true;
     this.signalsSeen = signals;
@@ -136,7 +136,7 @@ export class Runner implements Loop {
 
   /** Lets the coordinator tell an attempt that is slow from one that a neighbour keeps from running. */
   private pulse(): void {
-    this.host.claimant.seats.pulse(now());
+    this.host.claimant.cells.pulse(now());
     this.pulsing = this.attempts.inFlight.size > 0;
     if (this.pulsing) setTimeout(() => this.pulse(), PULSE_MS).unref();
   }
@@ -242,7 +242,7 @@ export class Runner implements Loop {
     const until = this.idleSince + this.spin.allowanceMs();
     // One core is left to the main thread, which is what a spinning worker is waiting for.
     if (until === this.idleSince || now() >= until) return false;
-    if (claimant.parking.stateOf(boot.berth) !== SEARCHING) {
+    if (claimant.parking.stateOf(boot.area) !== SEARCHING) {
       if (claimant.parking.count(SEARCHING) >= boot.cores - 1) return false;
       this.announced = true;
       claimant.startSearching(SEARCHING);
@@ -261,7 +261,7 @@ export class Runner implements Loop {
   private napForWork(): boolean {
     const { claimant, doorbell, boot } = this.host;
     if (this.startedSinceIdle > FEW_ITEMS || !doorbell.inBurst() || now() > this.idleSince + SLICE_MS) return false;
-    if (claimant.parking.stateOf(boot.berth) !== SEARCHING && claimant.parking.count(SEARCHING) > 0) return false;
+    if (claimant.parking.stateOf(boot.area) !== SEARCHING && claimant.parking.count(SEARCHING) > 0) return false;
     this.announced = true;
     claimant.startSearching(SEARCHING);
     doorbell.nap(NAP_MS);
@@ -278,12 +278,12 @@ export class Runner implements Loop {
     } else {
       this.stopSearching();
       this.announced = true;
-      claimant.parking.announce(boot.berth, WAITING);
+      claimant.parking.announce(boot.area, WAITING);
       doorbell.ringIfDozing();
     }
     if (forks.hasNews() || forks.guests.canSteal(busy)) return false;
     if (this.waitPending) return true;
-    const wait = Atomics.waitAsync(memory.words, claimant.parking.wordOf(boot.berth), state);
+    const wait = Atomics.waitAsync(memory.words, claimant.parking.wordOf(boot.area), state);
     if (!wait.async) return false;
     this.waitPending = true;
     wait.value.then(this.afterWait);

@@ -1,8 +1,8 @@
-import { unknownTask } from '../errors.js';
-import type { TaskNames } from '../protocol/task-names.js';
-import type { WorkerInfo } from '../task-types.js';
+import { unknownTask } from '../api/errors.js';
+import type { WorkerInfo } from '../api/task-types.js';
+import type { TaskNames } from '../protocol/memory/task-names.js';
 
-export { isThenable } from '../thenable.js';
+export { isThenable } from '../api/thenable.js';
 
 export type TaskFunction = (input: unknown, context: unknown) => unknown;
 type Hook = (worker: WorkerInfo) => unknown;

@@ -1,13 +1,20 @@
-/** The main thread: the shipped `Ledger`, called as the pool calls it, with the least policy that exercises it. */
-import { NO_ROOM } from '../../../src/protocol/arena.js';
-import { ASLEEP, DOZING, Doorbell } from '../../../src/protocol/doorbell.js';
-import { BYTES, KIND_MASK, PARCEL } from '../../../src/protocol/format.js';
-import { FIRST_OWN_LANE, NORMAL_LANE, REDELIVERY_LANE, SLOT_ID, SLOT_VALUE } from '../../../src/protocol/layout.js';
-import { type AckSink, Ledger } from '../../../src/protocol/ledger.js';
-import { indexOfTicket, NO_OFFER, Offers } from '../../../src/protocol/offers.js';
-import type { OutboxReader } from '../../../src/protocol/outbox.js';
-import { PARKED } from '../../../src/protocol/parking.js';
-import { ALONE, NO_OWNER, ownerOf, slotBase, WATCHED } from '../../../src/protocol/slot.js';
+/** The main thread: the shipped `SlotTable`, called as the pool calls it, with the least policy that exercises it. */
+
+import { indexOfTicket, NO_OFFER, Offers } from '../../../src/protocol/fork/offers.js';
+import { NO_ROOM } from '../../../src/protocol/memory/arena.js';
+import { BY_PORT, BYTES, KIND_MASK } from '../../../src/protocol/memory/format.js';
+import {
+  FIRST_OWN_LANE,
+  NORMAL_LANE,
+  REDELIVERY_LANE,
+  SLOT_ID,
+  SLOT_VALUE,
+} from '../../../src/protocol/memory/layout.js';
+import { ALONE, NO_OWNER, ownerOf, slotBase, WATCHED } from '../../../src/protocol/memory/slot.js';
+import type { OutboxReader } from '../../../src/protocol/queue/outbox.js';
+import { type AckSink, SlotTable } from '../../../src/protocol/queue/slot-table.js';
+import { ASLEEP, DOZING, Doorbell } from '../../../src/protocol/sleep/doorbell.js';
+import { PARKED } from '../../../src/protocol/sleep/parking.js';
 import { type Actor, ALIVE, check, EXITED, TERMINATING, type Turn } from '../engine/program.js';
 import { attemptOf, itemOf, makeTag, nameOfItem, nameOfTag } from './scenario.js';
 import { RETURNED, UNSTARTED, WITHDRAWN, type World } from './world.js';
@@ -25,7 +32,7 @@ export interface ItemState {
 }
 
 export class Coordinator implements Actor, AckSink<number> {
-  readonly ledger: Ledger<number>;
+  readonly slotTable: SlotTable<number>;
   readonly offers: Offers;
   readonly items: ItemState[] = [];
   phase: 'draining' | 'drowsy' | 'asleep' | 'dozing' | 'judging' = 'asleep';
@@ -41,10 +48,10 @@ export class Coordinator implements Actor, AckSink<number> {
 
   constructor(world: World) {
     this.world = world;
-    this.ledger = new Ledger(world.memory, this);
-    this.offers = new Offers(world.memory, this.ledger.parking);
+    this.slotTable = new SlotTable(world.memory, this);
+    this.offers = new Offers(world.memory, this.slotTable.parking);
     this.doorbell = new Doorbell(world.doorbell);
-    for (const berth of this.berths()) this.ledger.openBerth(berth, berth);
+    for (const area of this.areas()) this.slotTable.openArea(area, area);
     this.doorbell.announce(ASLEEP);
     world.words[world.at.waiter] = world.at.doorbell + 1;
   }
@@ -76,11 +83,11 @@ export class Coordinator implements Actor, AckSink<number> {
 
   fetch(tag: number): void {
     this.acksRead++;
-    this.world.words[this.world.at.parcelOnPort + tag] = 1;
+    this.world.words[this.world.at.payloadOnPort + tag] = 1;
   }
 
-  private berths(): number[] {
-    return this.world.memory.layout.berths.map((_, berth) => berth);
+  private areas(): number[] {
+    return this.world.memory.layout.areas.map((_, area) => area);
   }
 
   private callerTurns(): Turn[] {
@@ -89,8 +96,8 @@ export class Coordinator implements Actor, AckSink<number> {
     const turns: Turn[] = [];
     if (this.items.length < specs.length) {
       const name = `submits ${nameOfItem(this.items.length)}`;
-      const sleepers = scenario.parked && this.items.length === 0 ? this.berths() : [];
-      const when = (memory: Int32Array): boolean => sleepers.every((berth) => memory[at.waiter + 1 + berth] !== 0);
+      const sleepers = scenario.parked && this.items.length === 0 ? this.areas() : [];
+      const when = (memory: Int32Array): boolean => sleepers.every((area) => memory[at.waiter + 1 + area] !== 0);
       turns.push({ name, timing: 'eventual', when, run: () => this.submit() });
     }
     for (const [index, item] of this.items.entries()) {
@@ -103,25 +110,25 @@ export class Coordinator implements Actor, AckSink<number> {
   private workerTurns(): Turn[] {
     const { at, scenario } = this.world;
     const turns: Turn[] = [];
-    for (const berth of this.berths()) {
-      const when = (memory: Int32Array): boolean => memory[at.life + berth] === EXITED;
-      turns.push({ name: `sees worker ${berth} exit`, timing: 'prompt', when, run: () => this.afterExit(berth) });
-      if (scenario.evictions) turns.push(this.evictionTurn(berth));
+    for (const area of this.areas()) {
+      const when = (memory: Int32Array): boolean => memory[at.life + area] === EXITED;
+      turns.push({ name: `sees worker ${area} exit`, timing: 'prompt', when, run: () => this.afterExit(area) });
+      if (scenario.evictions) turns.push(this.evictionTurn(area));
       if (!scenario.retirements) continue;
-      const run = (): void => this.ledger.retire(berth);
-      turns.push({ name: `retires worker ${berth}`, timing: 'optional', budget: at.retirements, run });
+      const run = (): void => this.slotTable.retire(area);
+      turns.push({ name: `retires worker ${area}`, timing: 'optional', budget: at.retirements, run });
     }
     return turns;
   }
 
-  private evictionTurn(berth: number): Turn {
+  private evictionTurn(area: number): Turn {
     const { at } = this.world;
     return {
-      name: `gives up on worker ${berth}`,
+      name: `gives up on worker ${area}`,
       timing: 'optional',
       budget: at.evictions,
-      when: (memory) => memory[at.life + berth] === ALIVE,
-      run: () => this.evict(berth),
+      when: (memory) => memory[at.life + area] === ALIVE,
+      run: () => this.evict(area),
     };
   }
 
@@ -135,7 +142,7 @@ export class Coordinator implements Actor, AckSink<number> {
     for (const { tag, slot } of this.inGrace) {
       turns.push({ name: `ends the grace of ${nameOfTag(tag)}`, timing: 'eventual', run: () => this.doom(tag, slot) });
     }
-    for (let offer = 0; offer < scenario.workers * memory.layout.shape.offers; offer++) {
+    for (let offer = 0; offer < scenario.workers * memory.layout.dimensions.offers; offer++) {
       const when = (words: Int32Array): boolean => words[at.orphans + offer] !== 0;
       turns.push({ name: 'ends the grace of an orphan', timing: 'eventual', when, run: () => this.doomOrphan(offer) });
     }
@@ -147,7 +154,7 @@ export class Coordinator implements Actor, AckSink<number> {
   private patrolTurn(): Turn {
     const { at, memory } = this.world;
     const slots = this.items.map((item) => item.slot).filter((slot) => slot !== NO_SLOT);
-    const parkWords = this.berths().map((berth) => this.ledger.parking.wordOf(berth));
+    const parkWords = this.areas().map((area) => this.slotTable.parking.wordOf(area));
     return {
       name: 'patrols',
       timing: 'eventual',
@@ -155,7 +162,7 @@ export class Coordinator implements Actor, AckSink<number> {
         words[at.inTimer] > 0 &&
         parkWords.some((word) => words[word] === PARKED) &&
         slots.some((slot) => ownerOf({ ...memory, words }, slot) === NO_OWNER),
-      run: () => this.ledger.parking.wakeAll(),
+      run: () => this.slotTable.parking.wakeAll(),
     };
   }
 
@@ -175,20 +182,20 @@ export class Coordinator implements Actor, AckSink<number> {
   }
 
   private publish(index: number): boolean {
-    const { ledger, world } = this;
+    const { slotTable, world } = this;
     const { inputBytes = 0, watched, hangs } = world.scenario.items[index];
     const item = this.items[index];
-    const lane = ledger.lanes[item.lane];
-    const slot = ledger.reserve(lane, inputBytes);
+    const lane = slotTable.lanes[item.lane];
+    const slot = slotTable.reserve(lane, inputBytes);
     if (slot === NO_ROOM) return false;
     const base = slotBase(world.memory, slot);
     world.words[base + SLOT_ID] = item.tag;
     if (inputBytes > 0) {
-      world.words[base + SLOT_VALUE] = ledger.bytesOf(slot);
-      world.writeBytes(ledger.bytesOf(slot), inputBytes, item.tag);
+      world.words[base + SLOT_VALUE] = slotTable.bytesOf(slot);
+      world.writeBytes(slotTable.bytesOf(slot), inputBytes, item.tag);
     }
     item.slot = slot;
-    ledger.publish(lane, slot, item.tag, (watched || hangs ? WATCHED : 0) | (item.suspect ? ALONE : 0));
+    slotTable.publish(lane, slot, item.tag, (watched || hangs ? WATCHED : 0) | (item.suspect ? ALONE : 0));
     return true;
   }
 
@@ -200,7 +207,7 @@ export class Coordinator implements Actor, AckSink<number> {
   private drain(): void {
     this.doorbell.announceAwake();
     let drained = 0;
-    for (const berth of this.berths()) drained += this.ledger.drain(berth, Number.POSITIVE_INFINITY);
+    for (const area of this.areas()) drained += this.slotTable.drain(area, Number.POSITIVE_INFINITY);
     this.publishWaiting();
     if (drained > 0 && this.world.scenario.dozes) this.phase = 'drowsy';
     else this.sleep(ASLEEP);
@@ -210,7 +217,7 @@ export class Coordinator implements Actor, AckSink<number> {
   private sleep(depth: typeof ASLEEP | typeof DOZING): void {
     this.doorbell.announce(depth);
     this.phase = 'draining';
-    if (depth === ASLEEP && this.berths().some((berth) => this.ledger.unreadAcks(berth) > 0)) return;
+    if (depth === ASLEEP && this.areas().some((area) => this.slotTable.unreadAcks(area) > 0)) return;
     this.waitPending ||= this.world.bus.waitAsync(this.world.doorbell, 0, depth);
     if (this.waitPending) this.phase = depth === ASLEEP ? 'asleep' : 'dozing';
   }
@@ -219,7 +226,7 @@ export class Coordinator implements Actor, AckSink<number> {
     const { world } = this;
     const kind = ack.format & KIND_MASK;
     this.acksRead++;
-    if (kind === PARCEL) {
+    if (kind === BY_PORT) {
       check(world.words[world.at.resultOnPort + tag] === 1, `the result of ${nameOfTag(tag)} was not on its port`);
       world.ghosts[world.at.resultOnPort + tag] = 0;
       return;
@@ -251,7 +258,7 @@ export class Coordinator implements Actor, AckSink<number> {
     const { ghosts, at } = this.world;
     const item = this.items[index];
     const { tag, slot } = item;
-    if (slot !== NO_SLOT && this.ledger.withdraw(slot)) {
+    if (slot !== NO_SLOT && this.slotTable.withdraw(slot)) {
       check(ghosts[at.fate + tag] === UNSTARTED, `${nameOfTag(tag)} was withdrawn after it had started`);
       ghosts[at.fate + tag] = WITHDRAWN;
     } else if (slot !== NO_SLOT) {
@@ -262,8 +269,8 @@ export class Coordinator implements Actor, AckSink<number> {
   }
 
   private fence(tag: number, slot: number): void {
-    if (!this.ledger.fence(slot)) return;
-    this.offers.alert(this.ledger.claimantOf(slot));
+    if (!this.slotTable.fence(slot)) return;
+    this.offers.alert(this.slotTable.claimantOf(slot));
     this.inGrace.push({ tag, slot });
   }
 
@@ -273,12 +280,12 @@ export class Coordinator implements Actor, AckSink<number> {
 
   private doom(tag: number, slot: number): void {
     const { ghosts, at } = this.world;
-    const berth = this.ledger.claimantOf(slot);
+    const area = this.slotTable.claimantOf(slot);
     this.endGrace(tag);
-    if (!this.ledger.doom(slot)) return;
-    check(ghosts[at.fate + tag] !== RETURNED, `worker ${berth} was doomed for ${nameOfTag(tag)}, which had returned`);
-    ghosts[at.doomed + berth] = 1;
-    this.terminate(berth);
+    if (!this.slotTable.doom(slot)) return;
+    check(ghosts[at.fate + tag] !== RETURNED, `worker ${area} was doomed for ${nameOfTag(tag)}, which had returned`);
+    ghosts[at.doomed + area] = 1;
+    this.terminate(area);
   }
 
   private doomOrphan(offer: number): void {
@@ -292,9 +299,9 @@ export class Coordinator implements Actor, AckSink<number> {
     this.terminate(thief);
   }
 
-  private terminate(berth: number): void {
+  private terminate(area: number): void {
     const { ghosts, at } = this.world;
-    if (ghosts[at.life + berth] === ALIVE) ghosts[at.life + berth] = TERMINATING;
+    if (ghosts[at.life + area] === ALIVE) ghosts[at.life + area] = TERMINATING;
   }
 
   /** The lease is shorter than one tick of the clock, so every stamp from before the tick has expired. */
@@ -304,19 +311,19 @@ export class Coordinator implements Actor, AckSink<number> {
   }
 
   private judge(): void {
-    const { ledger } = this;
+    const { slotTable } = this;
     const { ghosts, words, at, bus } = this.world;
     const now = words[at.clock];
-    for (const berth of this.berths()) {
-      const finished = this.acksRead + bus.observe(() => ledger.unreadAcks(berth));
+    for (const area of this.areas()) {
+      const finished = this.acksRead + bus.observe(() => slotTable.unreadAcks(area));
       const renewed = this.items.filter(({ tag }) => ghosts[at.renewedAt + tag] === now).map(({ tag }) => tag);
-      for (const { item: tag, slot, renewedAt } of ledger.leases(berth)) {
+      for (const { item: tag, slot, renewedAt } of slotTable.leases(area)) {
         if (renewedAt >= now) continue;
         const name = nameOfTag(tag);
         check(this.acksRead >= finished, `the lease of ${name} expired while an earlier ack lay unread`);
         check(!renewed.includes(tag), `the lease of ${name} expired in spite of a heartbeat`);
         check(ghosts[at.claimedAt + tag] < now, `the lease of ${name} expired by an older claim's stamp`);
-        this.checkClaimed(tag, slot, berth);
+        this.checkClaimed(tag, slot, area);
         ghosts[at.expiredAt + tag] = now;
         this.fence(tag, slot);
         this.redeliver(itemOf(tag), false);
@@ -326,23 +333,23 @@ export class Coordinator implements Actor, AckSink<number> {
     this.phase = 'draining';
   }
 
-  private checkClaimed(tag: number, slot: number, berth: number): void {
+  private checkClaimed(tag: number, slot: number, area: number): void {
     const item = this.items[itemOf(tag)];
-    const claimant = this.world.bus.observe(() => this.ledger.claimantOf(slot));
+    const claimant = this.world.bus.observe(() => this.slotTable.claimantOf(slot));
     check(!item.settled && item.tag === tag, `${nameOfTag(tag)} was charged after it had ended`);
-    check(claimant === berth, `${nameOfTag(tag)} was charged to worker ${berth}, which had not claimed it`);
+    check(claimant === area, `${nameOfTag(tag)} was charged to worker ${area}, which had not claimed it`);
   }
 
-  private evict(berth: number): void {
-    this.ledger.retire(berth);
-    this.terminate(berth);
-    const claims = this.ledger.claimsOf(berth);
+  private evict(area: number): void {
+    this.slotTable.retire(area);
+    this.terminate(area);
+    const claims = this.slotTable.claimsOf(area);
     for (const { item: tag, slot, fenced } of claims) {
       if (fenced) continue;
-      this.ledger.fence(slot);
+      this.slotTable.fence(slot);
       this.redeliver(itemOf(tag), claims.length > 1);
     }
-    this.noteOrphans(berth, this.offers.evict(berth));
+    this.noteOrphans(area, this.offers.evict(area));
     this.publishWaiting();
     this.phase = 'draining';
   }
@@ -350,24 +357,24 @@ export class Coordinator implements Actor, AckSink<number> {
   private noteOrphans(owner: number, tickets: number[]): void {
     const { ghosts, at, memory } = this.world;
     for (const ticket of tickets) {
-      ghosts[at.orphans + owner * memory.layout.shape.offers + indexOfTicket(ticket)] = ticket + 1;
+      ghosts[at.orphans + owner * memory.layout.dimensions.offers + indexOfTicket(ticket)] = ticket + 1;
     }
   }
 
-  private afterExit(berth: number): void {
+  private afterExit(area: number): void {
     const { ghosts, at } = this.world;
-    this.noteOrphans(berth, this.offers.reclaim(berth));
-    const claims = this.ledger.reclaim(berth, ({ item: tag, slot, fenced }) => {
-      if (!fenced) this.checkClaimed(tag, slot, berth);
+    this.noteOrphans(area, this.offers.reclaim(area));
+    const claims = this.slotTable.reclaim(area, ({ item: tag, slot, fenced }) => {
+      if (!fenced) this.checkClaimed(tag, slot, area);
     });
     for (const { item: tag, fenced } of claims) {
       if (fenced) this.endGrace(tag);
       else this.redeliver(itemOf(tag), claims.length > 1);
     }
     this.publishWaiting();
-    this.ledger.openBerth(berth, berth);
-    ghosts[at.doomed + berth] = 0;
-    ghosts[at.life + berth] = ALIVE;
+    this.slotTable.openArea(area, area);
+    ghosts[at.doomed + area] = 0;
+    ghosts[at.life + area] = ALIVE;
     this.phase = 'draining';
   }
 }

@@ -1,10 +1,11 @@
 /** A worker's stack of forking tasks: the shipped `Offers`, called as `fork` and `join` call them. */
-import type { Claimant } from '../../../src/protocol/claimant.js';
-import { BYTES, THROWN } from '../../../src/protocol/format.js';
-import { ALIGNMENT, RETIRE, SLOT_ID } from '../../../src/protocol/layout.js';
-import { DONE, indexOfTicket, NO_OFFER, Offers, STOLEN, STOLEN_ASYNC } from '../../../src/protocol/offers.js';
-import { RUNNING, WAITING } from '../../../src/protocol/parking.js';
-import { slotBase } from '../../../src/protocol/slot.js';
+
+import { DONE, indexOfTicket, NO_OFFER, Offers, STOLEN, STOLEN_ASYNC } from '../../../src/protocol/fork/offers.js';
+import { BYTES, THROWN } from '../../../src/protocol/memory/format.js';
+import { ALIGNMENT, RETIRE, SLOT_ID } from '../../../src/protocol/memory/layout.js';
+import { slotBase } from '../../../src/protocol/memory/slot.js';
+import type { Claimant } from '../../../src/protocol/queue/claimant.js';
+import { RUNNING, WAITING } from '../../../src/protocol/sleep/parking.js';
 import { ALIVE, check, type Turn } from '../engine/program.js';
 import { itemOf, nameOfTag, type Tree } from './scenario.js';
 import type { World } from './world.js';
@@ -37,13 +38,13 @@ export class Forks {
   broken = false;
 
   private readonly world: World;
-  private readonly berth: number;
+  private readonly area: number;
   private readonly claimant: Claimant;
   private frames: Frame[] = [];
 
-  constructor(world: World, berth: number, claimant: Claimant) {
+  constructor(world: World, area: number, claimant: Claimant) {
     this.world = world;
-    this.berth = berth;
+    this.area = area;
     this.claimant = claimant;
     this.offers = new Offers(world.memory, claimant.parking);
   }
@@ -57,11 +58,11 @@ export class Forks {
   }
 
   anyOnOffer(): boolean {
-    return this.world.memory.layout.shape.offers > 0 && this.offers.find(this.berth, () => true) !== NO_OFFER;
+    return this.world.memory.layout.dimensions.offers > 0 && this.offers.find(this.area, () => true) !== NO_OFFER;
   }
 
   stealAny(): boolean {
-    return this.world.memory.layout.shape.offers > 0 && this.steal(() => true);
+    return this.world.memory.layout.dimensions.offers > 0 && this.steal(() => true);
   }
 
   /** Whether this worker sleeps in a join although its child has stopped, or has a descendant on offer. */
@@ -76,7 +77,7 @@ export class Forks {
     const frame = this.frames.at(-1) as Frame;
     const turns = this.turnsIn(frame);
     if (!scenario.evictions || frame.children.length === 0) return turns;
-    const life = at.life + this.berth;
+    const life = at.life + this.area;
     return turns.map((turn) => ({
       ...turn,
       when: (memory) => memory[life] === ALIVE && (turn.when?.(memory) ?? true),
@@ -92,7 +93,7 @@ export class Forks {
       run: () => this.atUserDepth(code),
       ...rest,
     });
-    const waiter = at.waiter + 1 + this.berth;
+    const waiter = at.waiter + 1 + this.area;
     if (this.claimant.doomed) return [];
     if (frame.stage === 'forking') return [turn('forks in', () => this.fork(frame))];
     if (frame.stage === 'joining') return [turn('joins in', () => this.join(frame))];
@@ -106,7 +107,7 @@ export class Forks {
     const fault = { timing: 'optional', budget: at.throws } as const;
     turns.push(turn('throws in', () => this.fail(frame), fault));
     if (frame.ticket !== NO_OFFER)
-      turns.push(turn('awaits in', () => this.offers.markAsync(frame.ticket, this.berth), fault));
+      turns.push(turn('awaits in', () => this.offers.markAsync(frame.ticket, this.area), fault));
     return turns;
   }
 
@@ -114,7 +115,7 @@ export class Forks {
     const { bus, words, memory } = this.world;
     const completed = bus.atUserDepth(() => {
       // A turn's first access is made as it begins; this idle one lets the stack overflow before the turn's first write.
-      void words[memory.layout.berths[this.berth].base + RETIRE];
+      void words[memory.layout.areas[this.area].base + RETIRE];
       code();
     });
     if (completed) return;
@@ -134,7 +135,7 @@ export class Forks {
 
   private fork(frame: Frame): void {
     for (const index of (this.treeOf(frame.task) as Tree).keys()) {
-      const ticket = this.offers.reserve(this.berth);
+      const ticket = this.offers.reserve(this.area);
       frame.children.push(ticket);
       if (ticket === NO_OFFER) continue;
       this.world.writeBytes(this.offers.bytesOf(ticket), ALIGNMENT, childOf(frame.task, index));
@@ -150,7 +151,7 @@ export class Forks {
     frame.renewed = true;
     for (let slot = 0; slot < memory.layout.slotCount; slot++) {
       if (ghosts[slotBase(memory, slot) + SLOT_ID] !== root) continue;
-      this.claimant.seats.heartbeatAsGuest(slot, now);
+      this.claimant.cells.heartbeatAsGuest(slot, now);
       // An orphan's heartbeat renews nothing, and neither does that of a child whose root has returned.
       if (this.offers.phaseOf(frame.ticket) === STOLEN) ghosts[at.renewedAt + root] = now;
     }
@@ -183,32 +184,32 @@ export class Forks {
       frame.children.pop();
     } else if (phase === STOLEN && !this.steal((offer) => offers.descendsFrom(offer, ticket))) {
       const { parking } = this.claimant;
-      parking.announce(this.berth, WAITING);
+      parking.announce(this.area, WAITING);
       const asleep =
-        this.mustWait(ticket) && world.bus.waitAsync(world.memory.words, parking.wordOf(this.berth), WAITING);
+        this.mustWait(ticket) && world.bus.waitAsync(world.memory.words, parking.wordOf(this.area), WAITING);
       if (asleep) frame.stage = 'asleep';
-      else parking.announce(this.berth, RUNNING);
+      else parking.announce(this.area, RUNNING);
     }
   }
 
   private mustWait(ticket: number): boolean {
     const { offers } = this;
     if (offers.phaseOf(ticket) !== STOLEN) return false;
-    return offers.find(this.berth, (offer) => offers.descendsFrom(offer, ticket)) === NO_OFFER;
+    return offers.find(this.area, (offer) => offers.descendsFrom(offer, ticket)) === NO_OFFER;
   }
 
   private wake(frame: Frame): void {
-    this.claimant.parking.announce(this.berth, RUNNING);
+    this.claimant.parking.announce(this.area, RUNNING);
     frame.stage = 'joining';
   }
 
   private steal(wanted: (ticket: number) => boolean): boolean {
     const { offers } = this;
-    const ticket = offers.find(this.berth, wanted);
-    if (ticket === NO_OFFER || !offers.steal(ticket, this.berth)) return false;
+    const ticket = offers.find(this.area, wanted);
+    if (ticket === NO_OFFER || !offers.steal(ticket, this.area)) return false;
     const task = this.world.readBytes(offers.bytesOf(ticket), ALIGNMENT);
     const genuine = task >= TAG_LIMIT && offers.rootOf(ticket) === task % TAG_LIMIT;
-    check(genuine, `worker ${this.berth} started a child on bytes that are not its input`);
+    check(genuine, `worker ${this.area} started a child on bytes that are not its input`);
     this.push(task, ticket, ticket);
     return true;
   }
@@ -233,7 +234,7 @@ export class Forks {
         this.claimant.doomed = true;
         return;
       }
-      check(world.ghosts[fate] !== -(ticket + 1), `worker ${this.berth} went on after it was doomed for ${name}`);
+      check(world.ghosts[fate] !== -(ticket + 1), `worker ${this.area} went on after it was doomed for ${name}`);
       world.ghosts[fate] = ticket + 1;
     }
     this.frames.pop();
@@ -242,6 +243,6 @@ export class Forks {
   }
 
   private indexOf(ticket: number): number {
-    return this.offers.ownerOf(ticket) * this.world.memory.layout.shape.offers + indexOfTicket(ticket);
+    return this.offers.ownerOf(ticket) * this.world.memory.layout.dimensions.offers + indexOfTicket(ticket);
   }
 }

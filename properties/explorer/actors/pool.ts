@@ -4,7 +4,7 @@ import { checkAtEnd, checkAtRest } from './checks.js';
 import { Coordinator } from './coordinator.js';
 import type { Scenario } from './scenario.js';
 import { WordNames } from './words.js';
-import { Berth } from './worker.js';
+import { Area } from './worker.js';
 import { World } from './world.js';
 
 /** A coordinator and its workers, about to run a scenario. */
@@ -12,7 +12,7 @@ export function poolProgram(scenario: Scenario): Program {
   const world = new World(scenario);
   const { bus, at, initial, memory } = world;
   const names = new WordNames(world);
-  const berths = memory.layout.berths.map((_, berth) => new Berth(world, berth));
+  const areas = memory.layout.areas.map((_, area) => new Area(world, area));
   const coordinator = bus.connect(
     ({ kind, word, value }) => {
       if (kind === STORE) initial[word] = value;
@@ -20,22 +20,22 @@ export function poolProgram(scenario: Scenario): Program {
     },
     () => new Coordinator(world),
   );
-  const workers = () => berths.flatMap(({ worker }) => worker ?? []);
+  const workers = () => areas.flatMap(({ worker }) => worker ?? []);
   return {
     bus,
     memory: initial,
     threads: [
       { name: 'coordinator', actor: coordinator, waiter: at.waiter },
-      ...berths.map((actor, berth) => ({
-        name: `worker ${berth}`,
+      ...areas.map((actor, area) => ({
+        name: `worker ${area}`,
         actor,
-        waiter: at.waiter + 1 + berth,
-        life: at.life + berth,
+        waiter: at.waiter + 1 + area,
+        life: at.life + area,
       })),
     ],
     kills: at.kills,
     overflows: at.overflows,
-    isGuard: (word) => word >= at.parcelOnPort && word < at.guardsEnd,
+    isGuard: (word) => word >= at.payloadOnPort && word < at.guardsEnd,
     constants: [world, memory, memory.layout, ...memory.layout.lanes],
     checkAtRest: () => checkAtRest(world, coordinator, workers()),
     checkAtEnd: () => checkAtEnd(world, coordinator),

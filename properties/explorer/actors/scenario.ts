@@ -1,4 +1,4 @@
-import { FIRST_OWN_LANE, NORMAL_LANE } from '../../../src/protocol/layout.js';
+import { FIRST_OWN_LANE, NORMAL_LANE } from '../../../src/protocol/memory/layout.js';
 
 /** A task's forked children, and theirs. */
 export type Tree = Tree[];
@@ -10,7 +10,7 @@ export interface ItemSpec {
   inputBytes?: number;
   resultBytes?: number;
   /** The claimant has to fetch the input. */
-  parcel?: boolean;
+  payload?: boolean;
   /** The task returns a promise, so its worker goes on. */
   async?: boolean;
   /** It has a lease, may send one heartbeat, and can be signalled. */
@@ -37,7 +37,7 @@ export interface Scenario {
   /** The most hints reserved at once. Default 2. */
   batch?: number;
   /** Default 1. */
-  seats?: number;
+  cells?: number;
   /** Default 2. */
   generationBits?: number;
   /** For each worker. Default 2. */

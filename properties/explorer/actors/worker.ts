@@ -1,11 +1,11 @@
 /** A worker thread: the shipped `Claimant`, called as the worker's loop calls it. */
-import { NO_ROOM } from '../../../src/protocol/arena.js';
-import { Claimant, NOTHING } from '../../../src/protocol/claimant.js';
-import { Doorbell } from '../../../src/protocol/doorbell.js';
-import { BYTES, FETCH, INTEGER, PARCEL } from '../../../src/protocol/format.js';
-import { SLOT_ID, SLOT_VALUE } from '../../../src/protocol/layout.js';
-import { PARKED, SEARCHING } from '../../../src/protocol/parking.js';
-import { ALONE, slotBase, slotOfHint, WATCHED } from '../../../src/protocol/slot.js';
+import { NO_ROOM } from '../../../src/protocol/memory/arena.js';
+import { BY_PORT, BYTES, FETCH, INTEGER } from '../../../src/protocol/memory/format.js';
+import { SLOT_ID, SLOT_VALUE } from '../../../src/protocol/memory/layout.js';
+import { ALONE, slotBase, slotOfHint, WATCHED } from '../../../src/protocol/memory/slot.js';
+import { Claimant, NOTHING } from '../../../src/protocol/queue/claimant.js';
+import { Doorbell } from '../../../src/protocol/sleep/doorbell.js';
+import { PARKED, SEARCHING } from '../../../src/protocol/sleep/parking.js';
 import { type Actor, ALIVE, check, EXITED, type Turn } from '../engine/program.js';
 import { Forks } from './forks.js';
 import { attemptOf, type ItemSpec, itemOf, makeTag, mayServe, nameOfTag } from './scenario.js';
@@ -21,60 +21,60 @@ export interface Attempt {
 
 type Phase = 'looking' | 'searching' | 'parking' | 'blocked' | 'asleep' | 'in a task' | 'in a timer' | 'forking';
 
-/** What a berth holds: a thread, or nothing between an exit and the next start. */
-export class Berth implements Actor {
+/** What an area holds: a thread, or nothing between an exit and the next start. */
+export class Area implements Actor {
   worker: Worker | undefined = undefined;
   private readonly world: World;
-  private readonly berth: number;
+  private readonly area: number;
 
-  constructor(world: World, berth: number) {
+  constructor(world: World, area: number) {
     this.world = world;
-    this.berth = berth;
+    this.area = area;
   }
 
   turns(): Turn[] {
     if (this.worker) return this.worker.turns();
-    const life = this.world.at.life + this.berth;
+    const life = this.world.at.life + this.area;
     const exit = (): void => {
       this.worker = undefined;
       this.world.words[life] = EXITED;
     };
     const run = (): void => {
-      this.worker = new Worker(this.world, this.berth, exit);
+      this.worker = new Worker(this.world, this.area, exit);
     };
     return [{ name: 'starts up', timing: 'eventual', when: (memory) => memory[life] === ALIVE, run }];
   }
 }
 
 export class Worker {
-  readonly berth: number;
+  readonly area: number;
   readonly claimant: Claimant;
   readonly forks: Forks;
-  /** By seat. */
+  /** By cell. */
   readonly attempts: (Attempt | undefined)[];
   phase: Phase = 'looking';
 
   private readonly world: World;
   private readonly doorbell: Doorbell;
   private readonly exit: () => void;
-  /** The seat whose synchronous task is on the stack. */
-  private seatInTask = -1;
+  /** The cell whose synchronous task is on the stack. */
+  private cellInTask = -1;
   private signalsSeen = 0;
   private announced = true;
   private waitPending = false;
   private stampedAt = 0;
 
-  constructor(world: World, berth: number, exit: () => void) {
+  constructor(world: World, area: number, exit: () => void) {
     this.world = world;
-    this.berth = berth;
+    this.area = area;
     this.exit = exit;
     this.doorbell = new Doorbell(world.doorbell);
-    this.claimant = new Claimant(world.memory, this.doorbell, berth, berth, () => this.readClock());
+    this.claimant = new Claimant(world.memory, this.doorbell, area, area, () => this.readClock());
     this.claimant.batchLimit = world.scenario.batch ?? 2;
     this.claimant.ownLaneFirst = world.scenario.ownLaneFirst ?? false;
-    this.forks = new Forks(world, berth, this.claimant);
-    this.attempts = new Array(world.memory.layout.shape.seats).fill(undefined);
-    this.signalsSeen = this.claimant.seats.signalCount();
+    this.forks = new Forks(world, area, this.claimant);
+    this.attempts = new Array(world.memory.layout.dimensions.cells).fill(undefined);
+    this.signalsSeen = this.claimant.cells.signalCount();
   }
 
   turns(): Turn[] {
@@ -93,7 +93,7 @@ export class Worker {
       case 'in a timer':
         return [{ name: 'ends its timer', timing: 'optional', run: () => this.setTimer(false) }];
       case 'in a task':
-        return this.taskTurns(this.seatInTask);
+        return this.taskTurns(this.cellInTask);
       case 'forking':
         return this.forks.isActive() ? this.forks.turns() : prompt('leaves the tree', () => this.leaveTree());
     }
@@ -119,7 +119,7 @@ export class Worker {
 
   private sleeperTurns(): Turn[] {
     const { at, scenario } = this.world;
-    const waiter = at.waiter + 1 + this.berth;
+    const waiter = at.waiter + 1 + this.area;
     const turns: Turn[] = [
       { name: 'wakes', timing: 'prompt', when: (memory) => !memory[waiter], run: () => this.wake() },
     ];
@@ -130,23 +130,23 @@ export class Worker {
   }
 
   private asyncTurns(): Turn[] {
-    return this.attempts.flatMap((attempt, seat) => (attempt ? this.taskTurns(seat) : []));
+    return this.attempts.flatMap((attempt, cell) => (attempt ? this.taskTurns(cell) : []));
   }
 
-  private taskTurns(seat: number): Turn[] {
+  private taskTurns(cell: number): Turn[] {
     const { at, scenario } = this.world;
-    const attempt = this.attempts[seat] as Attempt;
+    const attempt = this.attempts[cell] as Attempt;
     const name = nameOfTag(attempt.tag);
-    if (attempt.stage === 'claimed') return [{ name: 'reads its slot', timing: 'prompt', run: () => this.open(seat) }];
+    if (attempt.stage === 'claimed') return [{ name: 'reads its slot', timing: 'prompt', run: () => this.open(cell) }];
     if (attempt.stage === 'fetching') {
-      const parcel = at.parcelOnPort + attempt.tag;
-      const when = (memory: Int32Array): boolean => memory[parcel] === 1;
-      return [{ name: `gets the parcel of ${name}`, timing: 'prompt', when, run: () => this.receive(seat) }];
+      const payload = at.payloadOnPort + attempt.tag;
+      const when = (memory: Int32Array): boolean => memory[payload] === 1;
+      return [{ name: `gets the payload of ${name}`, timing: 'prompt', when, run: () => this.receive(cell) }];
     }
     const timing = this.hangs(attempt) ? 'optional' : 'eventual';
-    const turns: Turn[] = [{ name: `returns from ${name}`, timing, run: () => this.finish(seat) }];
+    const turns: Turn[] = [{ name: `returns from ${name}`, timing, run: () => this.finish(cell) }];
     if (scenario.stalls && this.specOf(attempt).watched && !this.hangs(attempt) && !attempt.renewed) {
-      turns.push({ name: `renews the lease of ${name}`, timing: 'optional', run: () => this.heartbeat(seat) });
+      turns.push({ name: `renews the lease of ${name}`, timing: 'optional', run: () => this.heartbeat(cell) });
     }
     return turns;
   }
@@ -162,10 +162,10 @@ export class Worker {
   }
 
   private isSignalled(): boolean {
-    const { seats } = this.claimant;
-    const signals = seats.signalCount();
+    const { cells } = this.claimant;
+    const signals = cells.signalCount();
     if (signals === this.signalsSeen) return false;
-    if (this.attempts.some((attempt, seat) => attempt && seats.isSignalled(seat))) return true;
+    if (this.attempts.some((attempt, cell) => attempt && cells.isSignalled(cell))) return true;
     this.signalsSeen = signals;
     return false;
   }
@@ -206,15 +206,15 @@ export class Worker {
   private claim(): boolean {
     const { ghosts, at, memory } = this.world;
     const busy = this.isBusy();
-    const seat = this.attempts.indexOf(undefined);
-    const doomedWhileIdle = !busy && ghosts[at.doomed + this.berth] === 1;
-    const hint = this.claimant.claim(seat, busy);
+    const cell = this.attempts.indexOf(undefined);
+    const doomedWhileIdle = !busy && ghosts[at.doomed + this.area] === 1;
+    const hint = this.claimant.claim(cell, busy);
     const { stampedAt } = this;
     this.stampedAt = 0;
     this.claimant.claimWasStolen = false;
     if (hint === NOTHING) return false;
-    check(!busy || (hint & ALONE) === 0, `worker ${this.berth} claimed a suspect with another item in flight`);
-    check(!doomedWhileIdle && !this.claimant.doomed, `worker ${this.berth} claimed an item after it was doomed`);
+    check(!busy || (hint & ALONE) === 0, `worker ${this.area} claimed a suspect with another item in flight`);
+    check(!doomedWhileIdle && !this.claimant.doomed, `worker ${this.area} claimed an item after it was doomed`);
     if ((hint & WATCHED) !== 0) {
       const tag = ghosts[slotBase(memory, slotOfHint(hint)) + SLOT_ID];
       const expiredAt = ghosts[at.expiredAt + tag];
@@ -225,8 +225,8 @@ export class Worker {
       ghosts[at.claimedAt + tag] = stampedAt;
     }
     this.announced = false;
-    this.attempts[seat] = { hint, tag: 0, stage: 'claimed', renewed: false };
-    this.seatInTask = seat;
+    this.attempts[cell] = { hint, tag: 0, stage: 'claimed', renewed: false };
+    this.cellInTask = cell;
     return true;
   }
 
@@ -243,7 +243,7 @@ export class Worker {
     this.announced = true;
     this.phase = 'looking';
     if (!this.claimant.park(busy) || (!busy && this.forks.anyOnOffer())) return;
-    this.waitPending ||= bus.waitAsync(memory.words, this.claimant.parking.wordOf(this.berth), PARKED);
+    this.waitPending ||= bus.waitAsync(memory.words, this.claimant.parking.wordOf(this.area), PARKED);
     if (this.waitPending) this.phase = 'asleep';
   }
 
@@ -251,7 +251,7 @@ export class Worker {
     const { world } = this;
     const base = slotBase(world.memory, slotOfHint(hint));
     const tag = world.words[base + SLOT_ID];
-    check(attemptOf(tag) > 0, `worker ${this.berth} claimed a slot that had not been written`);
+    check(attemptOf(tag) > 0, `worker ${this.area} claimed a slot that had not been written`);
     const { inputBytes } = world.scenario.items[itemOf(tag)];
     if (!inputBytes) return tag;
     const input = world.readBytes(world.words[base + SLOT_VALUE], inputBytes);
@@ -259,11 +259,11 @@ export class Worker {
     return tag;
   }
 
-  private open(seat: number): void {
-    const attempt = this.attempts[seat] as Attempt;
+  private open(cell: number): void {
+    const attempt = this.attempts[cell] as Attempt;
     attempt.tag = this.readInput(attempt.hint);
-    if (!this.specOf(attempt).parcel) {
-      this.start(seat);
+    if (!this.specOf(attempt).payload) {
+      this.start(cell);
       return;
     }
     attempt.stage = 'fetching';
@@ -272,14 +272,14 @@ export class Worker {
     this.resume();
   }
 
-  private receive(seat: number): void {
+  private receive(cell: number): void {
     this.stopSearching();
-    this.start(seat);
+    this.start(cell);
   }
 
-  private start(seat: number): void {
+  private start(cell: number): void {
     const { ghosts, at, scenario } = this.world;
-    const attempt = this.attempts[seat] as Attempt;
+    const attempt = this.attempts[cell] as Attempt;
     const { tag } = attempt;
     const { atMostOnce, async, forks, lane } = this.specOf(attempt);
     const name = nameOfTag(tag);
@@ -287,11 +287,11 @@ export class Worker {
     check(ghosts[at.fate + tag] === UNSTARTED, `${name} started twice`);
     ghosts[at.fate + tag] = STARTED;
     if (atMostOnce) check(ghosts[at.starts + itemOf(tag)]++ === 0, `${name} started, though it is at most once`);
-    check(mayServe(this.berth, lane), `${name} started on worker ${this.berth}, which is not its own`);
+    check(mayServe(this.area, lane), `${name} started on worker ${this.area}, which is not its own`);
     if (scenario.inOrder) this.checkOrder(tag);
     if (this.hangs(attempt)) ghosts[at.hanging]++;
     attempt.stage = 'running';
-    this.seatInTask = seat;
+    this.cellInTask = cell;
     this.phase = forks ? 'forking' : 'in a task';
     if (forks) this.forks.enter(tag);
     else if (async) this.resume();
@@ -306,25 +306,25 @@ export class Worker {
     }
   }
 
-  private heartbeat(seat: number): void {
+  private heartbeat(cell: number): void {
     const { words, ghosts, at } = this.world;
-    const attempt = this.attempts[seat] as Attempt;
+    const attempt = this.attempts[cell] as Attempt;
     const now = words[at.clock];
     attempt.renewed = true;
-    this.claimant.seats.heartbeat(seat, now);
+    this.claimant.cells.heartbeat(cell, now);
     ghosts[at.renewedAt + attempt.tag] = now;
   }
 
-  private finish(seat: number): void {
+  private finish(cell: number): void {
     const { world, claimant } = this;
     const { ghosts, at } = world;
-    const attempt = this.attempts[seat] as Attempt;
+    const attempt = this.attempts[cell] as Attempt;
     const { hint, tag } = attempt;
     const intact = world.bus.observe(() => this.readInput(hint)) === tag;
     check(intact, `the slot of ${nameOfTag(tag)} was reused while it ran`);
-    claimant.ack(hint, seat, this.writeResult(attempt), tag);
+    claimant.ack(hint, cell, this.writeResult(attempt), tag);
     ghosts[at.fate + tag] = RETURNED;
-    this.attempts[seat] = undefined;
+    this.attempts[cell] = undefined;
     this.resume();
   }
 
@@ -335,19 +335,19 @@ export class Worker {
     const offset = this.claimant.outbox.reserve(resultBytes);
     if (offset === NO_ROOM) world.words[world.at.resultOnPort + attempt.tag] = 1;
     else world.writeBytes(offset, resultBytes, attempt.tag);
-    return offset === NO_ROOM ? PARCEL : BYTES;
+    return offset === NO_ROOM ? BY_PORT : BYTES;
   }
 
   /** After an overflow, the tree's frames are gone and only an exit can repair its offers. */
   private leaveTree(): void {
     const { broken } = this.forks;
-    if (this.seatInTask >= 0) this.finish(this.seatInTask);
+    if (this.cellInTask >= 0) this.finish(this.cellInTask);
     this.resume();
     if (broken) this.exit();
   }
 
   private resume(): void {
-    this.seatInTask = -1;
+    this.cellInTask = -1;
     this.phase = 'looking';
   }
 }

@@ -1,4 +1,4 @@
-import { ALIGNMENT, createMemory, type Memory, type Shape } from '../../../src/protocol/layout.js';
+import { ALIGNMENT, createMemory, type Dimensions, type Memory } from '../../../src/protocol/memory/layout.js';
 import { Bus } from '../engine/bus.js';
 import { ALIVE } from '../engine/program.js';
 import { makeTag, type Scenario } from './scenario.js';
@@ -6,14 +6,14 @@ import { makeTag, type Scenario } from './scenario.js';
 /** Every counter overflows, and every ring wraps, at its first step. */
 export const COUNTER_START = 2 ** 31 - 1;
 
-function shapeOf(scenario: Scenario): Shape {
-  const { workers, slots = 2, seats = 1, generationBits = 2, offers = 2 } = scenario;
+function dimensionsOf(scenario: Scenario): Dimensions {
+  const { workers, slots = 2, cells = 1, generationBits = 2, offers = 2 } = scenario;
   const capacity = Math.max(2, slots);
   const lane = { slots, ringCapacity: capacity, arenaBytes: slots * ALIGNMENT };
   return {
     threads: workers,
-    berths: workers,
-    seats,
+    areas: workers,
+    cells,
     normalLane: lane,
     sideLane: lane,
     ownLane: lane,
@@ -35,7 +35,7 @@ function placeWords(scenario: Scenario, { layout }: Memory) {
     return end - count;
   };
   const tags = makeTag(items.length, 0);
-  const offers = workers * layout.shape.offers;
+  const offers = workers * layout.dimensions.offers;
   return {
     /** One word for every 8 bytes of the arenas, outboxes and offers. */
     payloads: take(layout.bytes / ALIGNMENT),
@@ -44,7 +44,7 @@ function placeWords(scenario: Scenario, { layout }: Memory) {
     /** By tag, as are the next: 1 while a message is on a port. */
     resultOnPort: take(tags),
     /** From here to `guardsEnd`, the words that decide which turns are possible. */
-    parcelOnPort: take(tags),
+    payloadOnPort: take(tags),
 
     /** From here on, ghosts. By thread, the coordinator first. */
     waiter: take(workers + 1),
@@ -100,7 +100,7 @@ export class World {
 
   constructor(scenario: Scenario) {
     const { bus } = this;
-    const real = createMemory(shapeOf(scenario));
+    const real = createMemory(dimensionsOf(scenario));
     const { layout } = real;
     const at = placeWords(scenario, real);
     this.scenario = scenario;

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { describeError } from '../../errors.js';
+import { describeError } from '../../api/errors.js';
 import { UsageError } from '../command.js';
 
 export const INPUT_FORMATS = ['json', 'text', 'bytes'] as const;

@@ -1,5 +1,5 @@
+import { describeError } from '../../api/errors.js';
 import type { DurableOperator } from '../../durable/index.js';
-import { describeError } from '../../errors.js';
 import { parseTypedJson } from '../../observe/typed-json.js';
 import { type Command, parseArguments, UsageError } from '../command.js';
 import { printable } from '../terminal.js';

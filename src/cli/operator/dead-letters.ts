@@ -1,5 +1,5 @@
+import { SkuaError } from '../../api/errors.js';
 import type { DurableDeadLetter, DurableDeadLetters } from '../../durable/index.js';
-import { SkuaError } from '../../errors.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
 import { type Command, parseArguments, UsageError } from '../command.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { reaches } from '../../durable/fixtures/harness.js';
-import { useDatabase } from '../../durable/postgres/fixtures/database.js';
+import { useDatabase } from '../../durable/store/postgres/fixtures/database.js';
 import { deadJob, newApp, waitingOrder } from '../../observe/fixtures/sources.js';
 import { skua, skuaJson } from './fixtures/skua.js';
 

@@ -1,6 +1,6 @@
+import { SkuaError } from '../../api/errors.js';
+import { isAddress } from '../../durable/api/location.js';
 import { attach, type DurableOperator, type StoreLocation } from '../../durable/index.js';
-import { isAddress } from '../../durable/location.js';
-import { SkuaError } from '../../errors.js';
 import { UsageError } from '../command.js';
 
 export const STORE_OPTIONS = { schema: { type: 'string' }, json: { type: 'boolean' } } as const;
@@ -32,7 +32,7 @@ async function locate(argument: string, schema: string | undefined): Promise<Sto
   const location = variable === undefined ? argument : process.env[variable];
   if (!location?.trim()) throw new UsageError(variable ? `${variable} is not set.` : 'the store is an empty string.');
   if (/^\s*['"]?postgres(?:ql)?:/i.test(location)) {
-    const { postgres } = await import('../../durable/postgres/index.js');
+    const { postgres } = await import('../../durable/store/postgres/index.js');
     return postgres(location, { schema });
   }
   if (isAddress(location)) {

@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import { describeError } from '../../errors.js';
+import { describeError } from '../../api/errors.js';
 import { check, type Rules, readOptions, rule, STRING, TIME, wholeNumber } from '../options.js';
 import { invalidCron, normalizeCron } from './dialect.js';
 

@@ -1,6 +1,6 @@
+import type { StoredTarget } from '../api/target.js';
 import { COUNTERS, readValue } from '../records.js';
-import type { Definition, Summary } from '../store.js';
-import type { StoredTarget } from '../target.js';
+import type { Definition, Summary } from '../store/contract.js';
 import type { ScheduleStatus, ScheduleTiming } from '../types.js';
 
 export const SCHEDULE_PREFIX = 'schedule:';

@@ -1,7 +1,7 @@
 // The cron dialect. Everything is checked here and reduced to plain numbers, so that a mistake is named by its field and
 // croner only computes times.
 
-import { SkuaError } from '../../errors.js';
+import { SkuaError } from '../../api/errors.js';
 
 const MAX_PATTERN_LENGTH = 1000;
 

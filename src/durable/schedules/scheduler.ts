@@ -1,11 +1,11 @@
 import { serialize } from '../../codec/index.js';
+import { readTarget, TARGET_RULES } from '../api/target.js';
 import { redefine } from '../definitions.js';
-import { type Engine, RETRY_PAUSE_MS } from '../engine.js';
-import { Loop } from '../loop.js';
+import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
+import { Loop } from '../engine/loop.js';
 import { ANYTHING, check, NAME, oneOf, PERIOD, type Rules, readOptions, STRING } from '../options.js';
 import { newRun, storeValue } from '../records.js';
-import { type Definition, isFinal, type NewRun } from '../store.js';
-import { readTarget, TARGET_RULES } from '../target.js';
+import { type Definition, isFinal, type NewRun } from '../store/contract.js';
 import type { ScheduleOptions } from '../types.js';
 import { type NextTime, parseCron, TIME_ZONE } from './cron.js';
 import { isSchedule, readSchedule, SCHEDULE_PREFIX, type Schedule } from './definition.js';

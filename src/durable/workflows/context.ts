@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { SkuaError } from '../../errors.js';
+import { SkuaError } from '../../api/errors.js';
 import { MAX_MAP_ELEMENTS } from '../limits.js';
 import {
   ANYTHING,
@@ -17,7 +17,7 @@ import {
   wholeNumber,
 } from '../options.js';
 import { readError, readValue, type Settings, storeValue } from '../records.js';
-import type { Claim, StoredEvent } from '../store.js';
+import type { Claim, StoredEvent } from '../store/contract.js';
 import type { StepOptions, WaitOptions, WorkflowContext, WorkflowMapOptions } from '../types.js';
 import { commandRef, SIGNAL } from './log.js';
 import { fanOut } from './map.js';

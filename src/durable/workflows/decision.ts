@@ -1,7 +1,7 @@
 import { serialize } from '../../codec/index.js';
-import type { Engine } from '../engine.js';
+import type { Engine } from '../engine/engine.js';
 import { type InstanceLedger, newRun, storeError, storeResult } from '../records.js';
-import type { Ack, NewEvent, NewRun } from '../store.js';
+import type { Ack, NewEvent, NewRun } from '../store/contract.js';
 import type { CommandRecord, OutcomeType } from './log.js';
 import type { Command } from './replay.js';
 

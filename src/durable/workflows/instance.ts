@@ -1,8 +1,8 @@
-import { SkuaError } from '../../errors.js';
-import type { Engine } from '../engine.js';
+import { SkuaError } from '../../api/errors.js';
+import type { Engine } from '../engine/engine.js';
 import { MAX_HISTORY_EVENTS } from '../limits.js';
 import { readSettings, readValue, type Settings, storeError, storeResult } from '../records.js';
-import type { Claim, StoredEvent } from '../store.js';
+import type { Claim, StoredEvent } from '../store/contract.js';
 import type { Wait } from '../types.js';
 import { createContext } from './context.js';
 import { type Decision, Effects, park } from './decision.js';

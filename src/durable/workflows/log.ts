@@ -3,7 +3,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { readValue, type Settings } from '../records.js';
-import type { NewEvent } from '../store.js';
+import type { NewEvent } from '../store/contract.js';
 
 const RECORD_TYPES = ['step', 'child', 'compensation', 'map', 'memo', 'sleep', 'wait'] as const;
 export type RecordType = (typeof RECORD_TYPES)[number];

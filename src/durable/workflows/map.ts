@@ -1,7 +1,7 @@
-import { SkuaError } from '../../errors.js';
-import type { Settled } from '../../pool/types.js';
+import { SkuaError } from '../../api/errors.js';
+import type { Settled } from '../../api/pool-types.js';
 import { readError, readValue, type Settings } from '../records.js';
-import type { StoredEvent } from '../store.js';
+import type { StoredEvent } from '../store/contract.js';
 import { elementRef, labelOf } from './log.js';
 import type { Command, Replay } from './replay.js';
 

@@ -1,9 +1,9 @@
 // Workflow code sees nothing but its log, one event at a time and in the log's order, and runs as far as it can between
 // two events. A first run and a replay are therefore the same thing, and every race has the same winner in both.
 
-import { SkuaError } from '../../errors.js';
+import { SkuaError } from '../../api/errors.js';
 import type { Settings } from '../records.js';
-import type { StoredEvent } from '../store.js';
+import type { StoredEvent } from '../store/contract.js';
 import { type CommandRecord, isRecordType, labelOf, nameIn, type RecordType, recordOf, SIGNAL } from './log.js';
 
 /** Replays give way to the event loop after this long. */

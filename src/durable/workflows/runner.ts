@@ -1,10 +1,10 @@
+import { SkuaError } from '../../api/errors.js';
 import { serializeFailure } from '../../codec/index.js';
-import { SkuaError } from '../../errors.js';
-import { Claimer } from '../claimer.js';
-import { type Engine, RETRY_PAUSE_MS } from '../engine.js';
-import type { Leases } from '../leases.js';
+import { Claimer } from '../engine/claimer.js';
+import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
+import type { Leases } from '../engine/leases.js';
 import { countersOfEnd, type InstanceLedger, readInstanceLedger } from '../records.js';
-import type { Claim } from '../store.js';
+import type { Claim } from '../store/contract.js';
 import { type Decision, park } from './decision.js';
 import { Instance } from './instance.js';
 

@@ -1,6 +1,6 @@
 import { serialize } from '../../codec/index.js';
 import { newRun, readValue } from '../records.js';
-import type { StoredEvent } from '../store.js';
+import type { StoredEvent } from '../store/contract.js';
 import type { Decision } from './decision.js';
 import { CANCEL, type CommandRecord, compensationRef, recordOf, UNWIND } from './log.js';
 

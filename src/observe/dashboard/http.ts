@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { isRecord } from '../../checks.js';
-import { SkuaError, type SkuaErrorCode } from '../../errors.js';
+import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
+import { isRecord } from '../../options/checks.js';
 
 const MAX_BODY_BYTES = 2 ** 20;
 

@@ -1,5 +1,5 @@
+import type { DeadLetter, DeadLetters } from '../../api/pool-types.js';
 import type { DurableDeadLetter, DurableDeadLetters } from '../../durable/types.js';
-import type { DeadLetter, DeadLetters } from '../../pool/types.js';
 import { valueInBrief, valueInFull } from '../values.js';
 import { insist, PAGE_SIZE, pageOf, type Routes } from './routes.js';
 import type { LetterRow } from './wire.js';

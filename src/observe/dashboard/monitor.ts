@@ -1,4 +1,4 @@
-import { clearTimeout, now, setTimeout } from '../../clock.js';
+import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import { EXTENSION } from '../../pool/extension.js';
 import { Histogram } from '../metrics/histogram.js';
 import { Reader, type Reading } from '../metrics/reader.js';

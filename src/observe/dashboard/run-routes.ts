@@ -1,5 +1,5 @@
+import { SkuaError } from '../../api/errors.js';
 import type { DurableOperator, HistoryEntry, ListFilter, Status } from '../../durable/types.js';
-import { SkuaError } from '../../errors.js';
 import { valueInBrief, valueInFull } from '../values.js';
 import { type Call, insist, PAGE_SIZE, pageOf, type Routes } from './routes.js';
 import type { HistoryRow, Paged, RunDetail, RunRow } from './wire.js';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { type Check, check, checkOptions, checks, invalidOption, whole } from '../../checks.js';
+import { type Check, check, checkOptions, checks, invalidOption, whole } from '../../options/checks.js';
 import { hostnameOf, isLoopback } from './guard.js';
 
 /** The options of `serveDashboard`. */

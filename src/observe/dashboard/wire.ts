@@ -1,7 +1,8 @@
 // What the server sends to the page. Users' values have been turned into text of a bounded length.
-import type { RunState } from '../../durable/store.js';
+
+import type { PoolStats } from '../../api/pool-types.js';
+import type { RunState } from '../../durable/store/contract.js';
 import type { DurableStats, HistoryEntry, ScheduleStatus, Status } from '../../durable/types.js';
-import type { PoolStats } from '../../pool/types.js';
 
 export type { RunState, ScheduleStatus };
 

@@ -1,5 +1,5 @@
+import type { PoolStats, WorkerStats } from '../../api/pool-types.js';
 import type { DurableStats, StateCounts } from '../../durable/types.js';
-import type { PoolStats, WorkerStats } from '../../pool/types.js';
 import type { Parts } from '../source.js';
 import type { Reading } from './reader.js';
 

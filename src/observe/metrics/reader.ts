@@ -1,7 +1,7 @@
-import { clearTimeout, now, setTimeout } from '../../clock.js';
+import { SkuaError } from '../../api/errors.js';
+import type { PoolStats, WorkerStats } from '../../api/pool-types.js';
 import type { DurableOperator, DurableStats } from '../../durable/types.js';
-import { SkuaError } from '../../errors.js';
-import type { PoolStats, WorkerStats } from '../../pool/types.js';
+import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { Parts } from '../source.js';
 
 /** Readings that are closer than this share a starting point for the utilisation. */

@@ -1,4 +1,4 @@
-import { clearTimeout, setTimeout } from '../../clock.js';
+import { clearTimeout, setTimeout } from '../../platform/clock.js';
 import type { AttemptReport, Observer } from '../../pool/extension.js';
 
 const WINDOW_MS = 1000;

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { SkuaError } from '../../errors.js';
+import { SkuaError } from '../../api/errors.js';
 
 export type Api = typeof import('@opentelemetry/api');
 

@@ -1,5 +1,5 @@
 import type { Meter, Tracer } from '@opentelemetry/api';
-import { type Check, check, checkOptions, checks, invalidOption, isRecord, recordOf } from '../../checks.js';
+import { type Check, check, checkOptions, checks, invalidOption, isRecord, recordOf } from '../../options/checks.js';
 import { partsOf, type Source } from '../source.js';
 import { type Api, loadApi } from './api.js';
 import { feedMeter } from './meters.js';

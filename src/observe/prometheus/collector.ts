@@ -1,4 +1,4 @@
-import { type Check, invalidOption, isRecord, mustBe } from '../../checks.js';
+import { type Check, invalidOption, isRecord, mustBe } from '../../options/checks.js';
 import { type Labels, type Metric, metricsOf, OWN_LABELS } from '../metrics/catalogue.js';
 import { Histogram } from '../metrics/histogram.js';
 import { Reader, type Reading } from '../metrics/reader.js';

@@ -1,5 +1,5 @@
-import { checkOptions, invalidOption, mustBe } from '../../checks.js';
-import { describeError, SkuaError } from '../../errors.js';
+import { describeError, SkuaError } from '../../api/errors.js';
+import { checkOptions, invalidOption, mustBe } from '../../options/checks.js';
 import type { Labels } from '../metrics/catalogue.js';
 import type { Reader } from '../metrics/reader.js';
 import type { Source } from '../source.js';

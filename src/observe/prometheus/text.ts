@@ -1,4 +1,4 @@
-import { checkOptions, checks } from '../../checks.js';
+import { checkOptions, checks } from '../../options/checks.js';
 import type { Source } from '../source.js';
 import { collectorOf, labelsCheck } from './collector.js';
 

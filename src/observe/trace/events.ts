@@ -1,5 +1,5 @@
+import type { WorkerExitEvent } from '../../api/pool-types.js';
 import type { AttemptReport, PoolSettings } from '../../pool/extension.js';
-import type { WorkerExitEvent } from '../../pool/types.js';
 import { waitMs } from '../metrics/sampler.js';
 import { Tracks } from './tracks.js';
 

@@ -1,7 +1,7 @@
-import { checkOptions, checks, invalidOption, whole } from '../../checks.js';
-import { now } from '../../clock.js';
+import type { WorkerExitEvent } from '../../api/pool-types.js';
+import { checkOptions, checks, invalidOption, whole } from '../../options/checks.js';
+import { now } from '../../platform/clock.js';
 import { type AttemptReport, EXTENSION } from '../../pool/extension.js';
-import type { WorkerExitEvent } from '../../pool/types.js';
 import { Ring } from '../ring.js';
 import { partsOf, type Source } from '../source.js';
 import { valueInBrief } from '../values.js';

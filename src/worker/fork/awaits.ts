@@ -1,5 +1,5 @@
-import { now, SLICE_MS, setImmediate, soon } from '../../clock.js';
-import { SkuaError } from '../../errors.js';
+import { SkuaError } from '../../api/errors.js';
+import { now, SLICE_MS, setImmediate, soon } from '../../platform/clock.js';
 import type { Host } from '../host.js';
 import type { Forks } from './forks.js';
 import { DROPPED, type Frame, FrameExtras, FULFILLED, PRIVATE, REJECTED, RUNNING, SHARED } from './frame.js';

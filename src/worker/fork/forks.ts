@@ -1,4 +1,4 @@
-import { ATTENTION } from '../../protocol/layout.js';
+import { ATTENTION } from '../../protocol/memory/layout.js';
 import type { Context } from '../context.js';
 import type { Host } from '../host.js';
 import type { Task } from '../tasks.js';
@@ -40,7 +40,7 @@ export class Forks {
 
   constructor(host: Host) {
     this.host = host;
-    this.attention = host.memory.words.subarray(host.memory.layout.berths[host.boot.berth].base + ATTENTION);
+    this.attention = host.memory.words.subarray(host.memory.layout.areas[host.boot.area].base + ATTENTION);
     this.stock = new Stock(this);
     this.guests = new Guests(this);
     this.joins = new Joins(this);

@@ -1,4 +1,4 @@
-import { unmarked } from '../../transfer.js';
+import { unmarked } from '../../api/transfer.js';
 import type { Context } from '../context.js';
 import { isThenable, type Task } from '../tasks.js';
 

@@ -1,8 +1,8 @@
+import { abortError } from '../../api/errors.js';
+import { unmarked } from '../../api/transfer.js';
 import { encodeFailure } from '../../codec/index.js';
-import { abortError } from '../../errors.js';
-import { FINAL, THROWN, WAS_ASYNC } from '../../protocol/format.js';
-import { NO_OFFER } from '../../protocol/offers.js';
-import { unmarked } from '../../transfer.js';
+import { NO_OFFER } from '../../protocol/fork/offers.js';
+import { FINAL, THROWN, WAS_ASYNC } from '../../protocol/memory/format.js';
 import { Context } from '../context.js';
 import type { Host } from '../host.js';
 import { isThenable } from '../tasks.js';
@@ -105,7 +105,7 @@ export class Guests {
     const { offers, boot } = this.host;
     if (!offers.anyListed()) return NO_OFFER;
     const free = !busy && this.pending.size === 0;
-    return offers.find(boot.berth, (ticket) => free || this.holdsTree(offers.rootOf(ticket)));
+    return offers.find(boot.area, (ticket) => free || this.holdsTree(offers.rootOf(ticket)));
   }
 
   private holdsTree(rootId: number): boolean {
@@ -115,12 +115,12 @@ export class Guests {
 
   private findDescendantOf(ancestor: number): number {
     const { offers, boot } = this.host;
-    return offers.find(boot.berth, (ticket) => offers.descendsFrom(ticket, ancestor));
+    return offers.find(boot.area, (ticket) => offers.descendsFrom(ticket, ancestor));
   }
 
   private take(ticket: number): boolean {
     const { offers, boot, gauges, loop } = this.host;
-    if (ticket === NO_OFFER || !offers.steal(ticket, boot.berth)) return false;
+    if (ticket === NO_OFFER || !offers.steal(ticket, boot.area)) return false;
     this.stolen = ticket;
     gauges.countSteal();
     loop.stopSearching();
@@ -134,7 +134,7 @@ export class Guests {
       this.host.loop.resume();
     };
     this.pending.add(context);
-    this.host.offers.markAsync(context.extras.ticket, this.host.boot.berth);
+    this.host.offers.markAsync(context.extras.ticket, this.host.boot.area);
     Promise.resolve(promise).then(
       (result) => finish(result, 0),
       (error) => finish(error, THROWN),

@@ -1,7 +1,7 @@
-import { now } from '../../clock.js';
-import { SkuaError } from '../../errors.js';
-import { STOLEN, STOLEN_ASYNC } from '../../protocol/offers.js';
-import { RUNNING as AWAKE, WAITING } from '../../protocol/parking.js';
+import { SkuaError } from '../../api/errors.js';
+import { now } from '../../platform/clock.js';
+import { STOLEN, STOLEN_ASYNC } from '../../protocol/fork/offers.js';
+import { RUNNING as AWAKE, WAITING } from '../../protocol/sleep/parking.js';
 import type { Host } from '../host.js';
 import type { Forks } from './forks.js';
 import { DROPPED, type Frame, FULFILLED, PRIVATE, REJECTED, SHARED } from './frame.js';
@@ -90,8 +90,8 @@ export class Joins {
       !(this.mayHelp() && this.forks.guests.canStealDescendantOf(ticket));
     for (const until = now() + SPIN_MS; now() < until; ) if (!mustWait()) return;
     this.host.loop.stopSearching();
-    claimant.parking.announce(boot.berth, WAITING);
-    if (mustWait()) Atomics.wait(memory.words, claimant.parking.wordOf(boot.berth), WAITING, LONGEST_WAIT_MS);
-    claimant.parking.announce(boot.berth, AWAKE);
+    claimant.parking.announce(boot.area, WAITING);
+    if (mustWait()) Atomics.wait(memory.words, claimant.parking.wordOf(boot.area), WAITING, LONGEST_WAIT_MS);
+    claimant.parking.announce(boot.area, AWAKE);
   }
 }

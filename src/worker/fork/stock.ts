@@ -1,7 +1,7 @@
-import { now } from '../../clock.js';
-import { FINAL, PARCEL, PROGRESS, THROWN, WAS_ASYNC } from '../../protocol/format.js';
-import { DONE, NO_OFFER, OFFERED, RETURNED, SEIZED } from '../../protocol/offers.js';
-import { PARKED, SEARCHING, WAITING } from '../../protocol/parking.js';
+import { now } from '../../platform/clock.js';
+import { DONE, NO_OFFER, OFFERED, RETURNED, SEIZED } from '../../protocol/fork/offers.js';
+import { BY_PORT, FINAL, PROGRESS, THROWN, WAS_ASYNC } from '../../protocol/memory/format.js';
+import { PARKED, SEARCHING, WAITING } from '../../protocol/sleep/parking.js';
 import type { Context } from '../context.js';
 import type { Host } from '../host.js';
 import type { Forks } from './forks.js';
@@ -28,7 +28,7 @@ export class Stock {
   private target = 0;
 
   constructor(forks: Forks) {
-    const { threads, offers } = forks.host.memory.layout.shape;
+    const { threads, offers } = forks.host.memory.layout.dimensions;
     this.forks = forks;
     this.host = forks.host;
     this.payloads = new Payloads(forks.host);
@@ -90,7 +90,7 @@ export class Stock {
     const idle = parking.count(PARKED) + parking.count(SEARCHING) + parking.count(WAITING);
     const wanted = Math.min(this.fullTarget, Math.max(this.target, idle + 1));
     while (onOffer < wanted && forks.ring.newer !== forks.ring) {
-      const ticket = offers.reserve(this.host.boot.berth);
+      const ticket = offers.reserve(this.host.boot.area);
       if (ticket === NO_OFFER) return;
       if (this.offer(forks.ring.newer, ticket)) onOffer++;
     }
@@ -147,7 +147,7 @@ export class Stock {
       return false;
     }
     frame.state = SHARED;
-    this.entries.set(frame, { ticket, offeredAt: now(), deposited: kind === PARCEL });
+    this.entries.set(frame, { ticket, offeredAt: now(), deposited: kind === BY_PORT });
     this.forks.newestShared = Math.max(this.forks.newestShared, order);
     this.host.offers.publish(ticket, kind, order, itemId, extras.ticket);
     return true;

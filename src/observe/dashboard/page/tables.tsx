@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
+import type { TaskStats, WorkerStats } from '../../../api/pool-types.js';
 import type { NameStats } from '../../../durable/types.js';
-import type { TaskStats, WorkerStats } from '../../../pool/types.js';
 import type { Overview } from '../wire.js';
 import { formatExact, formatPercent, formatSpan } from './format.js';
 import { Badge, Card, type Column, Table } from './parts.js';

@@ -1,0 +1,52 @@
+/** What the coordinator and a worker say by port: only what is rare or cannot be bytes in shared memory. */
+import type { MessagePort } from 'node:worker_threads';
+import type { Layout } from '../protocol/memory/layout.js';
+import type { PortPayload } from './port-payload.js';
+
+/** A worker's first and only message on `parentPort`, which is the task module's from then on. */
+export interface Boot {
+  port: MessagePort;
+  module: string;
+  dynamicTasks: boolean;
+  steered: boolean;
+  layout: Layout;
+  words: SharedArrayBuffer;
+  bytes: SharedArrayBuffer;
+  doorbell: SharedArrayBuffer;
+  taskNames: SharedArrayBuffer;
+  inputShapes: SharedArrayBuffer;
+  resultShapes: SharedArrayBuffer;
+  area: number;
+  /** Within the group, where `workerId` is within the pool. */
+  index: number;
+  workerId: number;
+  group: string | undefined;
+  cores: number;
+  recycleAfterTasks: number;
+  recycleHeapBytes: number;
+}
+
+/** Why a running attempt is no longer wanted. */
+export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
+
+export type ToWorker =
+  /** Without a payload if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
+  | { type: 'input'; slot: number; id: number; payload: PortPayload | undefined }
+  | { type: 'signal'; slot: number; reason: SignalReason }
+  | { type: 'collected'; payload: PortPayload | undefined };
+
+export type ToCoordinator =
+  | { type: 'loaded'; tasks: string[] }
+  | { type: 'loadFailed'; error: PortPayload }
+  /** The worker has nothing in flight, and exits after `teardown`. */
+  | { type: 'leaving' }
+  | { type: 'teardownFailed'; error: PortPayload }
+  | { type: 'result'; slot: number; payload: PortPayload }
+  | { type: 'progress'; itemId: number; attempt: number; payload: PortPayload }
+  | { type: 'output'; stream: 'stdout' | 'stderr'; chunk: string | Uint8Array; encoding: BufferEncoding | undefined }
+  /** Workers have no ports to each other, so a forked child's payloads wait with the coordinator. */
+  | { type: 'deposit'; key: number; payload: PortPayload }
+  | { type: 'collect'; key: number }
+  | { type: 'discard'; keys: number[] }
+  /** A stolen child is still running after its parent has gone. */
+  | { type: 'orphan'; ticket: number };

@@ -1,0 +1,41 @@
+import { describeError, SkuaError } from '../api/errors.js';
+import { padded } from '../protocol/memory/layout.js';
+import { type Decoder, type Encoder, Region } from './index.js';
+
+/** An encoded value on its way through a message port, with whatever in it could not become bytes. */
+export interface PortPayload {
+  bytes: ArrayBuffer;
+  externals: unknown[] | undefined;
+}
+
+const NO_BYTES = new Region(new ArrayBuffer(0));
+
+/** Private memory for `size` encoded bytes, not cleared. */
+export function allocate(size: number): Region {
+  return new Region(Buffer.allocUnsafeSlow(padded(size)).buffer);
+}
+
+/** Empties an encoder into a payload. */
+export function pack(encoder: Encoder): PortPayload {
+  const region = allocate(encoder.size);
+  const { externals } = encoder;
+  encoder.writeTo(region, 0);
+  encoder.reset();
+  return { bytes: region.buffer as ArrayBuffer, externals };
+}
+
+export function unpack(decoder: Decoder, { bytes, externals }: PortPayload): unknown {
+  const value = decoder.decode(new Region(bytes), 0, externals);
+  releaseBuffer(decoder);
+  return value;
+}
+
+/** A decoder keeps what it last read alive, which matters if that was a large payload or shared memory. */
+export function releaseBuffer(decoder: Decoder): void {
+  decoder.open(NO_BYTES, 0);
+}
+
+/** The error for externals that Node's own cloning refused. */
+export function refusedByPort(what: string, cause: unknown): SkuaError {
+  return new SkuaError('SKUA_UNCLONEABLE', `The ${what} cannot be sent: ${describeError(cause)}`, { cause });
+}

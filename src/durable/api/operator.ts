@@ -1,0 +1,145 @@
+import { SkuaError } from '../../api/errors.js';
+import { invalidOption } from '../../options/checks.js';
+import type { Gateway } from '../engine/gateway.js';
+import { BOOLEAN, check, KEY, NAME, oneOf, PAGE_RULES, type Rules, readOptions, wholeNumber } from '../options.js';
+import { storeValue } from '../records.js';
+import { scheduleStatuses } from '../schedules/definition.js';
+import { type Definition, isFinal, type Run, type Store, type Summary } from '../store/contract.js';
+import type {
+  DurableDeadLetters,
+  DurableOperator,
+  DurableStats,
+  HistoryEntry,
+  ListFilter,
+  ScheduleStatus,
+  Status,
+} from '../types.js';
+import { CANCEL, SIGNAL, signalRef } from '../workflows/log.js';
+import { createDeadLetters } from './dead-letters.js';
+import { readHistory } from './history.js';
+import { statsOf } from './stats.js';
+import { findRun, isPossibleId, resultOf, statusOf } from './status.js';
+
+const POLL_MS = 100;
+const LIST_RULES: Rules = {
+  ...PAGE_RULES,
+  kind: oneOf('job', 'workflow'),
+  state: oneOf('pending', 'running', 'waiting', 'parked', 'completed', 'failed', 'cancelled'),
+  name: NAME,
+  key: KEY,
+};
+const HISTORY_RULES: Rules = {
+  after: wholeNumber(0, Number.MAX_SAFE_INTEGER),
+  limit: wholeNumber(1, Number.MAX_SAFE_INTEGER),
+};
+
+export function closedError(): SkuaError {
+  return new SkuaError('SKUA_CLOSED', 'The durable app is closed.');
+}
+
+/** The readings and controls that need only a store. An app is one of these that also runs work. */
+export class Operator implements DurableOperator {
+  readonly deadLetters: DurableDeadLetters;
+  protected closing: Promise<void> | undefined;
+  readonly #gateway: Gateway;
+
+  constructor(gateway: Gateway, replayWaits: boolean) {
+    this.#gateway = gateway;
+    this.deadLetters = createDeadLetters({
+      gateway: () => this.gateway,
+      resultOf: (run) => this.awaitResult(run),
+      waitsByDefault: replayWaits,
+    });
+  }
+
+  async stats(): Promise<DurableStats> {
+    const [summary, definitions] = await this.#overview();
+    const { staleAcks, ...known } = this.ownFigures();
+    return statsOf(summary, scheduleStatuses(definitions, summary), known, staleAcks);
+  }
+
+  async schedules(): Promise<ScheduleStatus[]> {
+    const [summary, definitions] = await this.#overview();
+    return scheduleStatuses(definitions, summary);
+  }
+
+  async list(filter?: ListFilter): Promise<Status[]> {
+    const { kind, order = 'oldest', limit = 100, ...rest } = readOptions('list', filter, LIST_RULES);
+    const runs = await this.gateway.call((store) =>
+      store.list({ ...rest, kinds: kind ? [kind] : ['job', 'workflow'], order, limit }),
+    );
+    return runs.map(statusOf);
+  }
+
+  async status(id: string, options?: { input?: boolean }): Promise<Status> {
+    const { input } = readOptions('status', options, { input: BOOLEAN });
+    return statusOf(await findRun(this.gateway, id, input));
+  }
+
+  async history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]> {
+    const { after = 0, limit = Number.POSITIVE_INFINITY } = readOptions('history', page, HISTORY_RULES);
+    const { gateway } = this;
+    return readHistory(gateway, await findRun(gateway, id), after, limit);
+  }
+
+  async signal(id: string, name: string, value?: unknown): Promise<boolean> {
+    check("A signal's name", name, NAME);
+    const event = { type: SIGNAL, ref: signalRef(name), data: storeValue("The signal's value", value) };
+    const { gateway } = this;
+    if (isPossibleId(id) && (await gateway.call((store) => store.post(id, [event])))) return true;
+    const { kind } = await findRun(gateway, id);
+    if (kind !== 'workflow') throw invalidOption(`${id} is a ${kind}, and only a workflow's instance takes signals.`);
+    return false;
+  }
+
+  async cancel(id: string): Promise<boolean> {
+    const { gateway } = this;
+    const cancel = async (store: Store) => (await store.cancel(id)) || store.post(id, [{ type: CANCEL, ref: '' }]);
+    if (isPossibleId(id) && (await gateway.call(cancel))) return true;
+    await findRun(gateway, id);
+    return false;
+  }
+
+  async resume(id: string): Promise<boolean> {
+    const { gateway } = this;
+    const { state } = await findRun(gateway, id);
+    return state === 'parked' && gateway.call((store) => store.post(id, []));
+  }
+
+  close(): Promise<void> {
+    this.closing ??= this.#gateway.close();
+    return this.closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  protected assertOpen(): void {
+    if (this.closing) throw closedError();
+  }
+
+  /** Throws once `close` has been called. */
+  protected get gateway(): Gateway {
+    this.assertOpen();
+    return this.#gateway;
+  }
+
+  /** What `stats` shows that the store does not know. */
+  protected ownFigures(): { tasks: Iterable<string>; workflows: Iterable<string>; staleAcks: number } {
+    return { tasks: [], workflows: [], staleAcks: 0 };
+  }
+
+  /** Polls, because no change is reported to a guest or about a step. A step that has gone has succeeded. */
+  protected async awaitResult({ id }: Run): Promise<unknown> {
+    for (;;) {
+      const run = await this.gateway.get(id);
+      if (!run || isFinal(run.state)) return run && resultOf(run);
+      await this.#gateway.pause(POLL_MS);
+    }
+  }
+
+  #overview(): Promise<[Summary, Definition[]]> {
+    return this.gateway.call((store) => Promise.all([store.summary(), store.definitions()]));
+  }
+}

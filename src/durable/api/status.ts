@@ -1,0 +1,59 @@
+import { abortError, SkuaError } from '../../api/errors.js';
+import type { Gateway } from '../engine/gateway.js';
+import { check, KEY, STRING } from '../options.js';
+import { type InstanceLedger, readError, readValue } from '../records.js';
+import type { Run } from '../store/contract.js';
+import type { Status } from '../types.js';
+
+/** Throws for what is not a string, and is false for a string that no store could hold. */
+export function isPossibleId(id: string): boolean {
+  check('An id', id, STRING);
+  return KEY.accepts(id);
+}
+
+export function notFound(id: string): SkuaError {
+  const quoted = JSON.stringify(id.slice(0, 80));
+  return new SkuaError(
+    'SKUA_NOT_FOUND',
+    `There is no job or instance ${quoted}. It may have been pruned after retentionMs.`,
+  );
+}
+
+export async function findRun(gateway: Gateway, id: string, withInput = false): Promise<Run> {
+  if (!isPossibleId(id)) throw notFound(id);
+  const run = withInput ? (await gateway.call((store) => store.get([id], { input: true })))[0] : await gateway.get(id);
+  if (!run) throw notFound(id);
+  return run;
+}
+
+/** A stored value for an operator to see. One that is damaged shows as its error, and does not hide the rest of a list. */
+export function shown(bytes: Uint8Array | undefined): unknown {
+  try {
+    return readValue(bytes);
+  } catch (error) {
+    return error;
+  }
+}
+
+/** A finished run's result, or its error thrown. */
+export function resultOf({ state, outcome }: Run): unknown {
+  if (state === 'completed') return readValue(outcome);
+  throw readError(state, outcome);
+}
+
+export function statusOf(run: Run): Status {
+  const { id, kind, name, key, state, createdAt, finishedAt, parent, input, outcome } = run;
+  const status: Status = { id, kind, name, key, state, createdAt };
+  if (finishedAt !== undefined) status.finishedAt = finishedAt;
+  if (parent) status.parentId = parent.id;
+  if (input) status.input = shown(input);
+  if (state === 'completed') status.result = shown(outcome);
+  else if (state === 'failed') status.error = shown(outcome);
+  else if (state === 'cancelled') status.error = abortError();
+  else if (kind === 'workflow') {
+    const { error, waitingFor } = (shown(run.ledger) ?? {}) as InstanceLedger;
+    if (state === 'parked') status.error = error;
+    if (waitingFor) status.waitingFor = waitingFor;
+  }
+  return status;
+}

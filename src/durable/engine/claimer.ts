@@ -1,0 +1,69 @@
+import type { Claim, ClaimRequest } from '../store/contract.js';
+import type { Engine } from './engine.js';
+import { Loop } from './loop.js';
+
+const MAX_CLAIMS_PER_CALL = 1000;
+/** The inputs that one claimer holds in memory, give or take the last. */
+const MAX_HELD_BYTES = 32 * 2 ** 20;
+
+export interface ClaimerOptions extends Pick<ClaimRequest, 'queue' | 'names' | 'group'> {
+  /** How many more claims are wanted now. */
+  room(): number;
+  /** How many claims are wanted even if their inputs are large. */
+  least: number;
+  take(claims: Claim[]): void;
+}
+
+/** Keeps a runner supplied from one queue, and so bounds how much of the backlog is in memory. */
+export class Claimer {
+  /** Whether the last call left due messages behind. */
+  backlogged = false;
+  /** Claims that have been taken and not released. */
+  held = 0;
+  readonly #engine: Engine;
+  readonly #options: ClaimerOptions;
+  readonly #loop: Loop;
+  readonly #unwatch: () => void;
+  #heldBytes = 0;
+  #wantsRoom = false;
+
+  constructor(engine: Engine, options: ClaimerOptions) {
+    this.#engine = engine;
+    this.#options = options;
+    this.#loop = new Loop(engine, () => this.#claim());
+    this.#unwatch = engine.gateway.store.watch((change) => change.type === 'work' && this.#loop.wake());
+  }
+
+  /** The runner has finished with a claim. */
+  release(claim: Claim): void {
+    this.held--;
+    this.#heldBytes -= claim.input.length;
+    this.madeRoom();
+  }
+
+  madeRoom(): void {
+    if (this.#wantsRoom) this.#loop.wake();
+  }
+
+  /** Resolves when no more claims will be handed over. */
+  stop(): Promise<void> {
+    this.#unwatch();
+    return this.#loop.stop();
+  }
+
+  async #claim(): Promise<number | undefined> {
+    const { queue, names, group, room, least, take } = this.#options;
+    const maxBytes = Math.max(MAX_HELD_BYTES - this.#heldBytes, this.held < least ? 1 : 0);
+    const limit = maxBytes > 0 ? Math.min(room(), MAX_CLAIMS_PER_CALL) : 0;
+    this.#wantsRoom = limit <= 0;
+    if (this.#wantsRoom) return undefined;
+    const request = { queue, names, group, limit, maxBytes };
+    const { claims, now, retryAt } = await this.#engine.gateway.call((store) => store.claim(request));
+    this.#engine.setClock(now);
+    this.backlogged = claims.length === limit;
+    this.held += claims.length;
+    for (const claim of claims) this.#heldBytes += claim.input.length;
+    take(claims);
+    return this.backlogged ? 0 : retryAt && retryAt - now;
+  }
+}

@@ -1,0 +1,79 @@
+import { EventEmitter } from 'node:events';
+import { describeError } from '../../api/errors.js';
+import type { DurableObserver } from '../api/extension.js';
+import type { Ack, Claim, FinalState } from '../store/contract.js';
+import type { DurableEvents } from '../types.js';
+import type { Catalogue } from './catalogue.js';
+import { type Gateway, hasCode } from './gateway.js';
+
+/** The wait before background work that failed is tried again. */
+export const RETRY_PAUSE_MS = 1000;
+
+/** What the working parts of one app share. */
+export class Engine {
+  readonly gateway: Gateway;
+  readonly catalogue: Catalogue;
+  readonly events = new EventEmitter();
+  readonly observers = new Set<DurableObserver>();
+  staleAcks = 0;
+  /** From the call of `close`, after which the app refuses its callers. */
+  closing = false;
+  #clockOffsetMs = 0;
+  #lastWarning: string | undefined;
+
+  constructor(gateway: Gateway, catalogue: Catalogue) {
+    this.gateway = gateway;
+    this.catalogue = catalogue;
+  }
+
+  /** The time by the store's clock, which for a file is this machine's. */
+  now(): number {
+    return this.gateway.store.shared ? Math.ceil(performance.now() + this.#clockOffsetMs) : Date.now();
+  }
+
+  setClock(storeNow: number): void {
+    this.#clockOffsetMs = storeNow - performance.now();
+  }
+
+  emit<Event extends keyof DurableEvents>(event: Event, ...args: DurableEvents[Event]): void {
+    try {
+      this.events.emit(event, ...args);
+    } catch (error) {
+      // A listener's mistake is uncaught, as anywhere in Node, but must not leave the engine half way through a step.
+      process.nextTick(() => {
+        throw error;
+      });
+    }
+  }
+
+  finished({ id, kind, name, createdAt }: Claim, state: FinalState): void {
+    if (this.events.listenerCount('finished') === 0) return;
+    this.emit('finished', { id, kind, name, state, durationMs: this.now() - createdAt });
+  }
+
+  /** Makes a failure of background work known. */
+  report(error: unknown): void {
+    if (hasCode(error, 'SKUA_CLOSED') && this.gateway.closed) return;
+    const warning = describeError(error);
+    if (this.events.listenerCount('error') > 0) this.emit('error', error);
+    else if (warning !== this.#lastWarning) process.emitWarning(error instanceof Error ? error : warning);
+    this.#lastWarning = warning;
+  }
+
+  /**
+   * Acks, for as long as it takes: an outcome that meets a full disk is kept until there is room. False if the claim did
+   * not hold, or the app closed first.
+   */
+  async ack(ack: Ack): Promise<boolean> {
+    do {
+      try {
+        const accepted = await this.gateway.ack(ack);
+        if (!accepted) this.staleAcks++;
+        return accepted;
+      } catch (error) {
+        this.report(error);
+      }
+    } while (await this.gateway.pause(RETRY_PAUSE_MS));
+    return false;
+  }
+}

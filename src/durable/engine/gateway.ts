@@ -1,0 +1,131 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
+import type { Ack, Definition, NewRun, Run, Store, StoredEvent } from '../store/contract.js';
+import { Batcher } from './batcher.js';
+
+/** How long a call is repeated while the store cannot be reached. Background work then starts over. */
+const PATIENCE_MS = 60_000;
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 2000;
+const EVENTS_PER_READ = 1000;
+
+export function hasCode(error: unknown, code: SkuaErrorCode): error is SkuaError {
+  return error instanceof SkuaError && error.code === code;
+}
+
+const mayBeOneItem = (error: unknown) => hasCode(error, 'SKUA_STORE_FULL') || hasCode(error, 'SKUA_STORE_FAILED');
+
+function inputBytes(runs: readonly NewRun[] = []): number {
+  return runs.reduce((sum, run) => sum + run.input.length, 0);
+}
+
+/** The engine's way to its store: it batches the frequent calls, and repeats any that could not get through. */
+export class Gateway {
+  readonly store: Store;
+  closed = false;
+  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #givenUp = new AbortController();
+
+  readonly #adds = new Batcher<readonly NewRun[], string[]>({
+    send: async (groups) => {
+      const ids = await this.call((store) => store.add(groups.flat()));
+      let next = 0;
+      return groups.map((group) => group.map(() => ids[next++]));
+    },
+    bytesOf: inputBytes,
+    mayBeOneItem,
+  });
+
+  readonly #acks = new Batcher<Ack, boolean>({
+    send: (acks) => this.call((store) => store.ack(acks)),
+    bytesOf: ({ next, runs }) => inputBytes(runs) + (next.to === 'finish' ? (next.outcome?.length ?? 0) : 0),
+    mayBeOneItem,
+  });
+
+  readonly #gets = new Batcher<string, Run | undefined>({
+    send: (ids) => this.call((store) => store.get(ids)),
+    bytesOf: () => 0,
+    mayBeOneItem,
+  });
+
+  readonly #definitionReads = new Batcher<undefined, Definition[]>({
+    send: async (readers) => Array(readers.length).fill(await this.call((store) => store.definitions())),
+    bytesOf: () => 0,
+    mayBeOneItem: () => false,
+  });
+
+  constructor(store: Store) {
+    this.store = store;
+    setMaxListeners(0, this.#givenUp.signal);
+  }
+
+  call<Value>(use: (store: Store) => Promise<Value>): Promise<Value> {
+    const call = this.#repeat(use);
+    const forget = () => this.#underWay.delete(call);
+    this.#underWay.add(call);
+    call.then(forget, forget);
+    return call;
+  }
+
+  /** The runs are added together or not at all. */
+  add(runs: readonly NewRun[]): Promise<string[]> {
+    return this.#adds.submit(runs);
+  }
+
+  ack(ack: Ack): Promise<boolean> {
+    return this.#acks.submit(ack);
+  }
+
+  get(id: string): Promise<Run | undefined> {
+    return this.#gets.submit(id);
+  }
+
+  definitions(): Promise<Definition[]> {
+    return this.#definitionReads.submit(undefined);
+  }
+
+  /** An instance's log from `after` to its end, a page at a time. */
+  async *events(id: string, after: number): AsyncGenerator<StoredEvent[]> {
+    for (let last = after; ; last += EVENTS_PER_READ) {
+      const page = await this.call((store) => store.events(id, last, EVENTS_PER_READ));
+      yield page;
+      if (page.length < EVENTS_PER_READ) return;
+    }
+  }
+
+  /** Waits before another try, and says whether there is to be one. */
+  pause(ms: number): Promise<boolean> {
+    return sleep(ms, true, { signal: this.#givenUp.signal }).catch(() => false);
+  }
+
+  /** From now on every call gets one try. */
+  giveUp(): void {
+    this.#givenUp.abort();
+  }
+
+  /** Resolves when every call made so far has ended. */
+  async settle(): Promise<void> {
+    for (const batcher of [this.#adds, this.#acks, this.#gets, this.#definitionReads]) batcher.flush();
+    await Promise.allSettled(this.#underWay);
+  }
+
+  async close(): Promise<void> {
+    this.giveUp();
+    await this.settle();
+    this.closed = true;
+    await this.store.close();
+  }
+
+  async #repeat<Value>(use: (store: Store) => Promise<Value>): Promise<Value> {
+    const giveUpAt = performance.now() + PATIENCE_MS;
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+      try {
+        return await use(this.store);
+      } catch (error) {
+        const again = hasCode(error, 'SKUA_STORE_UNAVAILABLE') && performance.now() < giveUpAt;
+        if (!again || !(await this.pause(pauseMs))) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import type { PoolExtension } from '../../pool/extension.js';
+import { TaskRunner } from '../jobs/runner.js';
+import { Scheduler } from '../schedules/scheduler.js';
+import { WorkflowRunner } from '../workflows/runner.js';
+import type { Engine } from './engine.js';
+import { startPruning, startResuming, startStalenessWatch } from './housekeeping.js';
+import { Leases } from './leases.js';
+
+/** Everything that an app with a pool does in the background. */
+export interface Workforce {
+  /** Starts nothing more, and resolves when what had started is stored. */
+  drain(): Promise<unknown>;
+  /** Stops running tasks, and resolves when their claims have been given back. */
+  interrupt(): Promise<unknown>;
+}
+
+export function startWorkforce(
+  engine: Engine,
+  pool: PoolExtension,
+  poolReady: () => Promise<unknown>,
+  retentionMs: number,
+): Workforce {
+  const leases = new Leases(engine);
+  const tasks = new TaskRunner(engine, leases, pool, poolReady);
+  const workflows = engine.catalogue.workflows.size > 0 ? new WorkflowRunner(engine, leases) : undefined;
+  const scheduler = new Scheduler(engine);
+  const chores = [
+    startPruning(engine, retentionMs),
+    startResuming(engine),
+    startStalenessWatch(engine, pool.settings.staleAfterMs),
+  ];
+  let tasksDrained: Promise<void> | undefined;
+  return {
+    drain() {
+      tasksDrained = tasks.drain();
+      return Promise.all([tasksDrained, workflows?.drain(), scheduler.drain(), ...chores.map((chore) => chore.stop())]);
+    },
+    interrupt() {
+      tasks.interrupt();
+      // Not the turns: a memo cannot be stopped, and its claim is lost with the store.
+      return Promise.all([tasksDrained, leases.stop()]);
+    },
+  };
+}

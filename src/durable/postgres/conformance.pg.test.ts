@@ -1,6 +1,0 @@
-import { describeStore } from '../store-conformance.js';
-import { useDatabase } from './fixtures/database.js';
-
-const database = await useDatabase();
-
-describeStore('the PostgreSQL store', () => database.source());

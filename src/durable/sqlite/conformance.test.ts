@@ -1,7 +1,0 @@
-import { scratchFiles } from '../fixtures/scratch.js';
-import { describeStore } from '../store-conformance.js';
-import { sqlite } from './store.js';
-
-const newFile = scratchFiles();
-
-describeStore('the SQLite store', () => sqlite(newFile()));

@@ -1,0 +1,6 @@
+import { describeStore } from '../conformance.js';
+import { useDatabase } from './fixtures/database.js';
+
+const database = await useDatabase();
+
+describeStore('the PostgreSQL store', () => database.source());

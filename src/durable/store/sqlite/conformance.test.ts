@@ -1,0 +1,7 @@
+import { scratchFiles } from '../../fixtures/scratch.js';
+import { describeStore } from '../conformance.js';
+import { sqlite } from './store.js';
+
+const newFile = scratchFiles();
+
+describeStore('the SQLite store', () => sqlite(newFile()));

@@ -1,0 +1,62 @@
+import type { Run } from '../contract.js';
+import { idOf } from './ids.js';
+import { KINDS, STATES } from './schema.js';
+
+export const JOB = KINDS.indexOf('job');
+export const STEP = KINDS.indexOf('step');
+export const WORKFLOW = KINDS.indexOf('workflow');
+export const PENDING = STATES.indexOf('pending');
+export const RUNNING = STATES.indexOf('running');
+/** This state and those after it are final. */
+export const COMPLETED = STATES.indexOf('completed');
+
+/** What a change of state needs to know about a run. */
+export interface Head {
+  id: number;
+  kind: number;
+  name: string;
+  state: number;
+  parent_id: number | null;
+  parent_ref: string | null;
+}
+
+export interface RunRow extends Head {
+  grp: string;
+  key: string | null;
+  dead: number;
+  created_at: number;
+  finished_at: number | null;
+  options: Uint8Array | null;
+  ledger: Uint8Array | null;
+  outcome: Uint8Array | null;
+  input?: Uint8Array;
+}
+
+export const HEAD_COLUMNS = 'id, kind, name, state, parent_id, parent_ref';
+export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options, ledger, outcome`;
+export const INPUT = 'coalesce(input, (SELECT input FROM large_inputs WHERE large_inputs.id = runs.id))';
+/** One parameter, a JSON array, in place of a statement for each row. */
+export const AMONG = 'IN (SELECT value FROM json_each(?))';
+
+export function parentOf(row: Pick<Head, 'parent_id' | 'parent_ref'>, tag: string): Run['parent'] {
+  return row.parent_id === null ? undefined : { id: idOf(row.parent_id, tag), ref: row.parent_ref ?? '' };
+}
+
+export function runOf(row: RunRow, tag: string): Run {
+  return {
+    id: idOf(row.id, tag),
+    kind: KINDS[row.kind],
+    name: row.name,
+    state: STATES[row.state],
+    group: row.grp || undefined,
+    key: row.key ?? undefined,
+    parent: parentOf(row, tag),
+    dead: row.dead === 1,
+    createdAt: row.created_at,
+    finishedAt: row.finished_at ?? undefined,
+    options: row.options ?? undefined,
+    input: row.input,
+    ledger: row.ledger ?? undefined,
+    outcome: row.outcome ?? undefined,
+  };
+}

@@ -1,0 +1,152 @@
+import source from 'thread:./thread.ts';
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { describeError, SkuaError } from '../../../api/errors.js';
+import type { Change, Store, StoreSource } from '../contract.js';
+import { type Driver, defaultDriver } from './driver.js';
+import { idOf, nextRowNumber } from './ids.js';
+import type { Role } from './lock.js';
+import { errorOf, type FromThread, type Identity, type Method, type ThreadOptions, type ToThread } from './protocol.js';
+
+function findWasmDriver(): string {
+  try {
+    return createRequire(import.meta.url).resolve('node-sqlite3-wasm');
+  } catch (cause) {
+    const message =
+      'This Node has no node:sqlite, and node-sqlite3-wasm was not found. Run: npm install node-sqlite3-wasm';
+    throw new SkuaError('SKUA_STORE_FAILED', message, { cause });
+  }
+}
+
+/** The main thread's end of the store's thread. */
+class Channel {
+  readonly opened: Promise<Identity>;
+  readonly listeners = new Set<(change: Change) => void>();
+  readonly #thread: Worker;
+  readonly #exited: Promise<void>;
+  readonly #unanswered = new Map<number, { resolve(value: never): void; reject(error: unknown): void }>();
+  #lastNumber = 0;
+  #keepAlive = false;
+  #refusal: SkuaError | undefined;
+
+  constructor(options: ThreadOptions) {
+    this.#thread = new Worker(source, { eval: true, workerData: options, name: 'skua store' });
+    this.opened = new Promise((resolve, reject) => this.#unanswered.set(0, { resolve, reject }));
+    this.#thread.on('message', (answer: FromThread) => this.#receive(answer));
+    let cause: unknown = 'it exited';
+    this.#thread.on('error', (error) => {
+      cause = error;
+    });
+    this.#exited = new Promise((resolve) => {
+      this.#thread.on('exit', () => {
+        const error = new SkuaError('SKUA_STORE_FAILED', `The store's thread stopped: ${describeError(cause)}`, {
+          cause,
+        });
+        this.#refusal ??= error;
+        for (const { reject } of this.#unanswered.values()) reject(error);
+        this.#unanswered.clear();
+        resolve();
+      });
+    });
+  }
+
+  method<Name extends Method>(method: Name): Store[Name] {
+    const call = (...args: unknown[]) =>
+      new Promise((resolve, reject) => {
+        if (this.#refusal) throw this.#refusal;
+        const number = ++this.#lastNumber;
+        this.#thread.postMessage({ number, method, args } satisfies ToThread);
+        if (this.#unanswered.set(number, { resolve, reject }).size === 1) this.#thread.ref();
+      });
+    return call as Store[Name];
+  }
+
+  keepAlive(wanted: boolean): void {
+    this.#keepAlive = wanted;
+    this.#updateRef();
+  }
+
+  close(): Promise<void> {
+    if (!this.#refusal) this.#thread.postMessage('close' satisfies ToThread);
+    this.#refusal = new SkuaError('SKUA_CLOSED', 'The store is closed.');
+    this.#updateRef();
+    return this.#exited;
+  }
+
+  #updateRef(): void {
+    if (this.#keepAlive || this.#refusal || this.#unanswered.size > 0) this.#thread.ref();
+    else this.#thread.unref();
+  }
+
+  #receive({ replies, changes }: FromThread): void {
+    for (const { number, value, failure } of replies) {
+      const caller = this.#unanswered.get(number);
+      this.#unanswered.delete(number);
+      if (failure) caller?.reject(errorOf(failure));
+      else caller?.resolve(value as never);
+    }
+    this.#updateRef();
+    for (const change of changes) for (const listener of this.listeners) listener(change);
+  }
+}
+
+let wasmModule: unknown;
+
+/** V8 shares compiled code between threads for as long as one of them holds it, which makes a second open far cheaper. */
+function keepWasmCompiled(wasmDriver: string): void {
+  const { WebAssembly } = globalThis as unknown as { WebAssembly: { compile(bytes: Uint8Array): Promise<unknown> } };
+  if (wasmModule) return;
+  // If this fails, the thread compiles for itself, and reports what it finds.
+  wasmModule = readFile(wasmDriver.replace(/\.js$/, '.wasm'))
+    .then(WebAssembly.compile)
+    .catch(() => {});
+}
+
+async function open(options: ThreadOptions): Promise<Store> {
+  if (options.wasmDriver) keepWasmCompiled(options.wasmDriver);
+  const channel = new Channel(options);
+  let { tag, lastId } = await channel.opened.catch(async (error) => {
+    await channel.close();
+    throw error;
+  });
+  return {
+    shared: false,
+    renewEveryMs: Number.POSITIVE_INFINITY,
+    newId() {
+      lastId = nextRowNumber(lastId);
+      return idOf(lastId, tag);
+    },
+    now: channel.method('now'),
+    add: channel.method('add'),
+    claim: channel.method('claim'),
+    renew: channel.method('renew'),
+    ack: channel.method('ack'),
+    post: channel.method('post'),
+    cancel: channel.method('cancel'),
+    revive: channel.method('revive'),
+    discard: channel.method('discard'),
+    get: channel.method('get'),
+    list: channel.method('list'),
+    events: channel.method('events'),
+    definitions: channel.method('definitions'),
+    define: channel.method('define'),
+    summary: channel.method('summary'),
+    prune: channel.method('prune'),
+    watch(listener) {
+      channel.listeners.add(listener);
+      return () => void channel.listeners.delete(listener);
+    },
+    keepAlive: (wanted) => channel.keepAlive(wanted),
+    close: () => channel.close(),
+  };
+}
+
+/** The store in one SQLite file. A guest's store reads and operates, but takes no work and reports no changes. */
+export function sqlite(path: string, role: Role = 'app', driver: Driver = defaultDriver()): StoreSource {
+  return {
+    open: async ({ create }) =>
+      open({ path: resolve(path), role, create, wasmDriver: driver === 'wasm' ? findWasmDriver() : undefined }),
+  };
+}

@@ -1,0 +1,27 @@
+/** Starts threads, reads their ports, and waits on shared memory. A simulation of the pool replaces this module. */
+import {
+  MessageChannel,
+  type MessagePort,
+  receiveMessageOnPort,
+  Worker,
+  type WorkerOptions,
+} from 'node:worker_threads';
+
+/** A new thread, and the main thread's end of a port that only skua uses. */
+export interface StartedThread {
+  worker: Worker;
+  port: MessagePort;
+}
+
+/** Runs `script` on a new thread, whose first message is `boot` with the port's other end. Throws as `new Worker` does. */
+export function startThread(script: string, options: WorkerOptions, boot: object): StartedThread {
+  const worker = new Worker(script, { ...options, eval: true });
+  const { port1, port2 } = new MessageChannel();
+  worker.postMessage({ ...boot, port: port2 }, [port2]);
+  return { worker, port: port1 };
+}
+
+/** Takes a message that has already arrived, without waiting for the event loop. */
+export const pollPort: (port: MessagePort) => { message: unknown } | undefined = receiveMessageOnPort;
+
+export const { wait, waitAsync } = Atomics;

@@ -1,0 +1,60 @@
+import type { MapOptions, RangeOptions, RunOptions } from '../../api/pool-types.js';
+import {
+  anything,
+  type Check,
+  callable,
+  check,
+  checks,
+  finite,
+  list,
+  notNegative,
+  oneOf,
+  whole,
+} from '../../options/checks.js';
+import { ATTEMPT_CHECKS } from '../../retry/policy.js';
+
+const MAX_KEY_LENGTH = 4096;
+
+function isSignal(value: unknown): value is AbortSignal {
+  const signal = value as AbortSignal | null;
+  return typeof signal?.aborted === 'boolean' && typeof signal.addEventListener === 'function';
+}
+
+const shortString = (value: unknown): boolean => typeof value === 'string' && value.length <= MAX_KEY_LENGTH;
+
+const call = {
+  ...ATTEMPT_CHECKS,
+  signal: check('an AbortSignal', isSignal),
+  deadlineMs: notNegative,
+  priority: oneOf('high', 'normal', 'low'),
+  group: check('a string', (value) => typeof value === 'string'),
+  onProgress: callable,
+};
+
+const run: Record<keyof RunOptions, Check> = {
+  ...call,
+  affinity: check(
+    `a number, or a string of at most ${MAX_KEY_LENGTH} characters`,
+    (value) => shortString(value) || (typeof value === 'number' && !Number.isNaN(value)),
+  ),
+  key: check(`a string of at most ${MAX_KEY_LENGTH} characters`, shortString),
+  delayMs: finite,
+  transfer: list,
+};
+
+const map: Record<keyof MapOptions<never>, Check> = {
+  ...run,
+  onError: oneOf('throw', 'collect'),
+  key: callable,
+  affinity: callable,
+  transfer: callable,
+};
+
+const range: Record<keyof RangeOptions, Check> = { ...call, grain: whole(1, Number.MAX_SAFE_INTEGER) };
+
+export const RUN_CHECKS = checks(run);
+export const MAP_CHECKS = checks(map);
+export const STREAM_CHECKS = checks({ ...map, ordered: check('a boolean', (value) => typeof value === 'boolean') });
+export const RANGE_CHECKS = checks(range);
+export const REDUCE_CHECKS = checks({ ...range, initial: anything });
+export const CLOSE_CHECKS = checks({ timeoutMs: notNegative });

@@ -1,0 +1,116 @@
+import type { Transferable } from 'node:worker_threads';
+import { describeError, SkuaError } from '../../api/errors.js';
+import { copyBytes, Decoder, Encoder, Region, SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from '../../codec/index.js';
+import { allocate, type PortPayload, refusedByPort } from '../../codec/port-payload.js';
+import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
+import { padded } from '../../protocol/memory/layout.js';
+import type { Thread } from '../threads/thread.js';
+import type { Item } from './item.js';
+
+/** Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. */
+const SLAB_BYTES = 32 * 1024;
+const MAX_SLAB_INPUT = SLAB_BYTES / 8;
+
+/** An encoded input in the coordinator's own memory. */
+export class StoredInput {
+  readonly region: Region;
+  readonly offset: number;
+  externals: unknown[] | undefined = undefined;
+  /** How many of the externals, from the first, are moved rather than copied. */
+  transferred = 0;
+  /** When it was last posted to a claimant, whose lease does not count the wait for it. */
+  postedAt = 0;
+  /** The thread that was sent it ahead of its claim, and whose request for it needs no answer. */
+  sentAheadTo: Thread | undefined = undefined;
+
+  constructor(region: Region, offset: number) {
+    this.region = region;
+    this.offset = offset;
+  }
+}
+
+/** Captures inputs, and keeps those that are not in an arena. */
+export class Inputs {
+  readonly shapeTable = new SharedArrayBuffer(SHAPE_TABLE_BYTES);
+  private readonly shapes = new ShapeWriter(new Region(this.shapeTable));
+  private readonly shapeReader = new ShapeReader(new Region(this.shapeTable));
+  private readonly spare = this.newEncoder();
+  private slab: Region | undefined;
+  private slabUsed = 0;
+
+  newEncoder(): Encoder {
+    return new Encoder(this.shapes, 'input');
+  }
+
+  /** Its content must be written out before any other code runs. A getter in an input may itself call `run`. */
+  encoder(): Encoder {
+    return this.spare.busy ? this.newEncoder() : this.spare;
+  }
+
+  /** Adds what `context.capture()` returned. */
+  appendContext(encoder: Encoder, context: unknown): void {
+    try {
+      encoder.append(context);
+    } catch (cause) {
+      const problem = describeError(cause).replace('input', 'context');
+      throw new SkuaError('SKUA_UNCLONEABLE', `What context.capture() returned cannot be sent: ${problem}`, { cause });
+    }
+  }
+
+  /** Externals are cloned, and the first `transferred` of them moved, so that later changes do not reach the task. */
+  store(encoder: Encoder, transferred = 0): StoredInput {
+    const stored = this.allocate(encoder.size);
+    const { externals } = encoder;
+    encoder.writeTo(stored.region, stored.offset);
+    if (externals === undefined) return stored;
+    encoder.reset();
+    try {
+      const transfer = externals.slice(0, transferred) as Transferable[];
+      // Node 20 would send a detached buffer as an empty one. A view on it throws.
+      for (const moved of transfer) if (moved instanceof ArrayBuffer) new Uint8Array(moved);
+      stored.externals = structuredClone(externals, { transfer });
+    } catch (cause) {
+      throw refusedByPort('input', cause);
+    }
+    stored.transferred = transferred;
+    return stored;
+  }
+
+  /** Copies an input out of its arena, for an item that will outlive its slot. */
+  salvage(item: Item, from: Region, offset: number): void {
+    if ((item.format & KIND_MASK) !== BYTES || item.input !== undefined) return;
+    const stored = this.allocate(item.size);
+    copyBytes(from, offset, stored.region, stored.offset, item.size);
+    item.input = stored;
+  }
+
+  payloadOf(item: Item): PortPayload {
+    const { region, offset, externals } = item.input as StoredInput;
+    const copy = allocate(item.size);
+    copyBytes(region, offset, copy, 0, item.size);
+    return { bytes: copy.buffer as ArrayBuffer, externals };
+  }
+
+  /** A decoder at the start of a stored input. */
+  open({ region, offset, externals }: StoredInput): Decoder {
+    const decoder = new Decoder(this.shapeReader);
+    decoder.open(region, offset, externals);
+    return decoder;
+  }
+
+  /** A fresh copy of the input of an item that has no slot. */
+  read({ format, input }: Item): unknown {
+    if ((format & KIND_MASK) < BYTES) return input;
+    return (input as StoredInput).transferred > 0 ? undefined : this.open(input as StoredInput).next();
+  }
+
+  private allocate(size: number): StoredInput {
+    if (size > MAX_SLAB_INPUT) return new StoredInput(allocate(size), 0);
+    if (this.slab === undefined || this.slabUsed + size > SLAB_BYTES) {
+      this.slab = allocate(SLAB_BYTES);
+      this.slabUsed = 0;
+    }
+    this.slabUsed += padded(size);
+    return new StoredInput(this.slab, this.slabUsed - padded(size));
+  }
+}

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig } from 'tsup';
 import { pageSourcePlugin } from './scripts/page-source.js';
+import { stripAssertionsPlugin } from './scripts/strip-assertions.js';
 import { threadSourcePlugin } from './scripts/thread-source.js';
 
 const ENTRIES = {
@@ -45,5 +46,5 @@ export default defineConfig({
   shims: true,
   removeNodeProtocol: false,
   minify: !process.env.SKUA_READABLE_BUILD,
-  esbuildPlugins: [threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
+  esbuildPlugins: [stripAssertionsPlugin, threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
 });

@@ -1,5 +1,6 @@
 import { dirname, relative, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { stripAssertionsPlugin } from './strip-assertions.js';
 
 /**
  * `import source from 'thread:./main.ts'` gives that file and its imports as one script, for
@@ -13,7 +14,7 @@ export function threadEntry(specifier: string, importer: string): string {
 }
 
 /** The text of a module whose default export is the bundled script. */
-export async function threadModule(entry: string): Promise<string> {
+export async function threadModule(entry: string, plugins: Plugin[] = []): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -24,6 +25,7 @@ export async function threadModule(entry: string): Promise<string> {
     packages: 'external',
     minify: !process.env.SKUA_READABLE_BUILD,
     legalComments: 'none',
+    plugins,
   });
   // An inherited `--input-type` decides whether the script is CommonJS or a module, so it cannot count on `require`.
   // V8 compiles a function in parentheses at once, where it would parse an arrow function twice.
@@ -41,7 +43,7 @@ export const threadSourcePlugin: Plugin = {
       namespace: 'thread',
     }));
     bundler.onLoad({ filter: /./, namespace: 'thread' }, async ({ path }) => ({
-      contents: await threadModule(resolve(path)),
+      contents: await threadModule(resolve(path), [stripAssertionsPlugin]),
     }));
   },
 };

@@ -1,28 +1,50 @@
-import { defineConfig } from 'vitest/config';
+import { resolve } from 'node:path';
+import { defineConfig, type Plugin, type TestProjectInlineConfiguration } from 'vitest/config';
+import type { UserConfig } from 'vitest/node';
 import { pageSourceVitePlugin } from './scripts/page-source.js';
-import { THREAD_PREFIX, threadEntry, threadModule } from './scripts/thread-source.js';
+import { threadSourceVitePlugin } from './scripts/thread-source.js';
 
-const RESOLVED = `\0${THREAD_PREFIX}`;
+const SQLITE_FIXTURE = resolve('src/durable/fixtures/store.js');
+const POSTGRES_FIXTURE = resolve('src/durable/store/postgres/fixtures/store.ts');
 
-export default defineConfig({
-  plugins: [
-    pageSourceVitePlugin,
-    {
-      name: 'thread-source',
-      enforce: 'pre',
-      resolveId: (specifier, importer = '') =>
-        specifier.startsWith(THREAD_PREFIX) ? `${RESOLVED}${threadEntry(specifier, importer)}.js` : undefined,
-      load: (id) => (id.startsWith(RESOLVED) ? threadModule(id.slice(RESOLVED.length, -'.js'.length)) : undefined),
-    },
+/** Gives the durable engine's own tests a PostgreSQL store in place of their SQLite one. */
+const postgresStorePlugin: Plugin = {
+  name: 'postgres-store',
+  enforce: 'pre',
+  resolveId: (specifier, importer = '') =>
+    resolve(importer, '..', specifier) === SQLITE_FIXTURE ? POSTGRES_FIXTURE : undefined,
+};
+
+function project(test: TestProjectInlineConfiguration['test'], ...plugins: Plugin[]): TestProjectInlineConfiguration {
+  return {
+    plugins: [pageSourceVitePlugin, threadSourceVitePlugin, ...plugins],
+    esbuild: { target: 'node20' },
+    test: { pool: 'forks', testTimeout: 60_000, hookTimeout: 60_000, ...test },
+  };
+}
+
+const test: UserConfig = {
+  // The other projects need other programs or the registry, so they run only when `--project` names them.
+  project: 'node',
+  maxWorkers: 2,
+  projects: [
+    project({
+      name: 'node',
+      include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
+      exclude: ['**/node_modules', '**/*.{pg,browser,promtool}.test.ts'],
+    }),
+    project(
+      {
+        name: 'postgres',
+        include: ['{src,bench}/**/*.pg.test.ts', 'src/durable/{jobs,workflows,sagas,schedules,choreography}.test.ts'],
+        testTimeout: 120_000,
+      },
+      postgresStorePlugin,
+    ),
+    project({ name: 'browser', include: ['src/**/*.browser.test.ts'], expect: { poll: { timeout: 30_000 } } }),
+    project({ name: 'promtool', include: ['src/**/*.promtool.test.ts'] }),
+    project({ name: 'consumers', include: ['native-free/*.test.ts'], testTimeout: 240_000, hookTimeout: 240_000 }),
   ],
-  esbuild: { target: 'node20' },
-  test: {
-    include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
-    // These need other programs: `npm run test:postgres`, `test:browser` and `test:promtool`.
-    exclude: ['**/node_modules', '**/*.pg.test.ts', '**/*.{browser,promtool}.test.ts'],
-    pool: 'forks',
-    maxWorkers: 2,
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-  },
-});
+};
+
+export default defineConfig({ test });

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { runProgram } from '../src/cli/bench/fixtures/run-program.js';
+import { runProgram } from '../src/toolkit/fixtures/run-program.js';
 import { CONTENDERS } from './contenders/index.js';
 import { Session } from './measured/session.js';
 import { parseOptions } from './options.js';

@@ -1,9 +1,9 @@
 // `npm run bench`: skua beside its peers. docs/performance.md gives the method, and `--help` the options.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../src/cli/command.js';
-import { formatDuration } from '../src/cli/figures.js';
-import { formatTable, ProgressBar } from '../src/cli/terminal.js';
+import { UsageError } from '../src/toolkit/command.js';
+import { formatDuration } from '../src/toolkit/figures.js';
+import { formatTable, ProgressBar } from '../src/toolkit/terminal.js';
 import { compile, ROOT } from './compile.js';
 import { PEERS } from './contenders/index.js';
 import { help, type Options, parseOptions, UNPUBLISHABLE } from './options.js';

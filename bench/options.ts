@@ -1,5 +1,5 @@
-import { parseArguments, parseInteger, splitList, UsageError } from '../src/cli/command.js';
-import { formatTable } from '../src/cli/terminal.js';
+import { parseArguments, parseInteger, splitList, UsageError } from '../src/toolkit/command.js';
+import { formatTable } from '../src/toolkit/terminal.js';
 import { CONTENDERS, PEERS, TUNED_PEERS } from './contenders/index.js';
 import { FULL, makePlan, type Plan, QUICK } from './plan.js';
 import { contendersOf } from './rounds.js';

@@ -1,4 +1,4 @@
-import { quantile } from '../src/cli/figures.js';
+import { quantile } from '../src/toolkit/figures.js';
 import type { Figures, Metric } from './scenarios/scenario.js';
 
 export interface Summary {

@@ -1,4 +1,4 @@
-import { formatCount, formatDuration, formatNumber } from '../src/cli/figures.js';
+import { formatCount, formatDuration, formatNumber } from '../src/toolkit/figures.js';
 import { PEERS } from './contenders/index.js';
 import type { Plan } from './plan.js';
 import type { Results, Standing } from './results.js';

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { decode } from 'fast-png';
 import { afterAll, expect, test } from 'vitest';
-import { runProgram } from '../src/cli/bench/fixtures/run-program.js';
+import { runProgram } from '../src/toolkit/fixtures/run-program.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua-examples-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { packCompanion } from '../compat/pack/companion.js';
+import { packCompanion } from './piscina/pack/companion.js';
 import { install, lend, NODES, REPOSITORY, run } from './project.js';
 
 // Spaces and accents, as in many users' paths.

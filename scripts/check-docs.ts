@@ -109,7 +109,7 @@ function unexplainedCodes(): string[] {
 function staleNodeVersions(): string[] {
   const rangeIn = (manifest: string): string => JSON.parse(read(manifest)).engines.node;
   const range = rangeIn('package.json');
-  const companion = 'compat/skua-piscina/package.json';
+  const companion = 'src/compat/skua-piscina/package.json';
   const versions = range.match(/\d+\.\d+/g) ?? [];
   const stale = NODE_VERSION_PAGES.filter((page) => !versions.every((version) => read(page).includes(version)));
   if (rangeIn(companion) !== range) stale.push(companion);

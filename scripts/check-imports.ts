@@ -17,6 +17,7 @@ const RANKS: Record<string, number> = {
   piscina: 5,
   durable: 6,
   observe: 7,
+  toolkit: 7,
   cli: 8,
 };
 const POOL_DOORS = ['pool/extension.ts'];

@@ -7,14 +7,14 @@ import { stripAssertionsPlugin } from './strip-assertions.js';
  * `new Worker(source, { eval: true })`. A thread that starts from a string needs no file beside the package, so it
  * still starts after a bundler has moved the package into the user's own output.
  */
-export const THREAD_PREFIX = 'thread:';
+const THREAD_PREFIX = 'thread:';
 
-export function threadEntry(specifier: string, importer: string): string {
+function threadEntry(specifier: string, importer: string): string {
   return resolve(dirname(importer), specifier.slice(THREAD_PREFIX.length));
 }
 
 /** The text of a module whose default export is the bundled script. */
-export async function threadModule(entry: string, plugins: Plugin[] = []): Promise<string> {
+async function threadModule(entry: string, plugins: Plugin[] = []): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -46,4 +46,15 @@ export const threadSourcePlugin: Plugin = {
       contents: await threadModule(resolve(path), [stripAssertionsPlugin]),
     }));
   },
+};
+
+const RESOLVED = `\0${THREAD_PREFIX}`;
+
+/** The same for Vitest, where the script keeps its assertions. */
+export const threadSourceVitePlugin = {
+  name: 'thread-source',
+  enforce: 'pre' as const,
+  resolveId: (specifier: string, importer = '') =>
+    specifier.startsWith(THREAD_PREFIX) ? `${RESOLVED}${threadEntry(specifier, importer)}.js` : undefined,
+  load: (id: string) => (id.startsWith(RESOLVED) ? threadModule(id.slice(RESOLVED.length, -'.js'.length)) : undefined),
 };

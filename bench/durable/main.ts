@@ -5,9 +5,9 @@ import { availableParallelism, cpus, loadavg, type } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { formatCount, formatDuration, formatNumber, quantile } from '../../src/cli/figures.js';
-import { formatTable } from '../../src/cli/terminal.js';
 import { defaultDriver } from '../../src/durable/store/sqlite/driver.js';
+import { formatCount, formatDuration, formatNumber, quantile } from '../../src/toolkit/figures.js';
+import { formatTable } from '../../src/toolkit/terminal.js';
 import { fillMarkers } from '../report/docs.js';
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));

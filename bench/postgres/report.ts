@@ -1,4 +1,4 @@
-import { formatDuration, formatNumber, quantile } from '../../src/cli/figures.js';
+import { formatDuration, formatNumber, quantile } from '../../src/toolkit/figures.js';
 import type { Table } from '../report/tables.js';
 import type { Backlog } from './bare.js';
 import type { Cost } from './site.js';

@@ -1,4 +1,4 @@
-import { CHART_WIDTH, CONTENT_TOP, chart, element, type Heading, MARGIN, text } from '../../src/cli/svg.js';
+import { CHART_WIDTH, CONTENT_TOP, chart, element, type Heading, MARGIN, text } from '../../src/toolkit/svg.js';
 
 export interface Bar {
   name: string;

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatCount, formatNumber } from '../../src/cli/figures.js';
-import { COLORS, type Line, lineChart } from '../../src/cli/svg.js';
+import { formatCount, formatNumber } from '../../src/toolkit/figures.js';
+import { COLORS, type Line, lineChart } from '../../src/toolkit/svg.js';
 import { PEERS, POOLS } from '../contenders/index.js';
 import type { Results } from '../results.js';
 import { CRASH_TASKS } from '../scenarios/crashes.js';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { cpus, loadavg, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { formatCount } from '../../src/cli/figures.js';
+import { formatCount } from '../../src/toolkit/figures.js';
 import { ROOT } from '../compile.js';
 import { CONTENDERS } from '../contenders/index.js';
 import type { Plan } from '../plan.js';

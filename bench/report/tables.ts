@@ -1,4 +1,4 @@
-import { formatNumber } from '../../src/cli/figures.js';
+import { formatNumber } from '../../src/toolkit/figures.js';
 import { CONTENDERS, PEERS } from '../contenders/index.js';
 import type { Cell, Results } from '../results.js';
 import { METRICS, type Metric, type Scenario } from '../scenarios/scenario.js';

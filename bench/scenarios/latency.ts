@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { quantile } from '../../src/cli/figures.js';
+import { quantile } from '../../src/toolkit/figures.js';
 import { type Driver, runAll } from '../contenders/driver.js';
 import { POOLS } from '../contenders/index.js';
 import { startCpuMeter, startLagMeter } from '../measured/meters.js';

@@ -1,4 +1,4 @@
-import { formatDuration } from '../../src/cli/figures.js';
+import { formatDuration } from '../../src/toolkit/figures.js';
 import { recordsCase } from './payload.js';
 import type { Scenario } from './scenario.js';
 import { computeCase, noopCase } from './throughput.js';

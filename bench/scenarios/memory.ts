@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pool, RunOptions } from 'skua';
-import { formatNumber } from '../../src/cli/figures.js';
+import { formatNumber } from '../../src/toolkit/figures.js';
 import { type Driver, runAll } from '../contenders/driver.js';
 import { POOLS } from '../contenders/index.js';
 import { MB, settledMemory } from '../measured/meters.js';

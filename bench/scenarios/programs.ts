@@ -6,7 +6,7 @@ import { countSerially, emptyBoard } from '../../examples/n-queens/board.js';
 import { addCounts } from '../../examples/word-count/passages.js';
 import { samplePassage } from '../../examples/word-count/sample.js';
 import { countWords } from '../../examples/word-count/tasks.js';
-import { formatCount } from '../../src/cli/figures.js';
+import { formatCount } from '../../src/toolkit/figures.js';
 import type { Plan } from '../plan.js';
 import { plainFib } from '../tasks/skua-only.js';
 import { type Case, checkEqual, fullOnly, listOf, type Scenario } from './scenario.js';

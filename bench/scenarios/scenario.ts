@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { formatDuration, formatNumber } from '../../src/cli/figures.js';
+import { formatDuration, formatNumber } from '../../src/toolkit/figures.js';
 import type { Session } from '../measured/session.js';
 
 /** The calls that are made at once and then awaited together, unless they are long or large. */

@@ -1,6 +1,6 @@
 import type { RunOptions } from 'skua';
-import { defaultThreadCounts } from '../../src/cli/bench/thread-counts.js';
-import { formatCount, formatDuration } from '../../src/cli/figures.js';
+import { formatCount, formatDuration } from '../../src/toolkit/figures.js';
+import { defaultThreadCounts } from '../../src/toolkit/thread-counts.js';
 import { runAll } from '../contenders/driver.js';
 import { POOLS, TUNED_PEERS } from '../contenders/index.js';
 import { startCpuMeter } from '../measured/meters.js';

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { runProgram } from '../../src/cli/bench/fixtures/run-program.js';
+import { runProgram } from '../../src/toolkit/fixtures/run-program.js';
 import { audit } from './audit.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua föl der '));

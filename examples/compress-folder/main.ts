@@ -3,8 +3,8 @@
 // `npm start` compiles it first, so that a killed worker's replacement does not wait for a TypeScript loader.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatCount, formatDuration, formatNumber } from '../../src/cli/figures.js';
-import { formatTable, printable } from '../../src/cli/terminal.js';
+import { formatCount, formatDuration, formatNumber } from '../../src/toolkit/figures.js';
+import { formatTable, printable } from '../../src/toolkit/terminal.js';
 import { audit } from './audit.js';
 import { type Folder, hasChanged, listFolder } from './folder.js';
 import { runSerially, runWithKills } from './runs.js';

@@ -1,6 +1,6 @@
 import { createPool } from 'skua';
-import { ProgressBar } from '../../src/cli/terminal.js';
 import type { PoolExtension } from '../../src/pool/extension.js';
+import { ProgressBar } from '../../src/toolkit/terminal.js';
 import type { Result } from './audit.js';
 import { compress, type Outcome, type Part } from './tasks.js';
 

@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
 import { describeError } from '../api/errors.js';
+import { type Command, UsageError } from '../toolkit/command.js';
+import { formatTable, printable } from '../toolkit/terminal.js';
 import { benchCommand } from './bench/command.js';
-import { type Command, UsageError } from './command.js';
 import { cancelCommand, resumeCommand, signalCommand } from './operator/controls.js';
 import { cronCommand } from './operator/cron.js';
 import { dashboardCommand } from './operator/dashboard.js';
@@ -10,7 +11,6 @@ import { deadLettersCommand } from './operator/dead-letters.js';
 import { listCommand } from './operator/list.js';
 import { showCommand } from './operator/show.js';
 import { statsCommand } from './operator/stats.js';
-import { formatTable, printable } from './terminal.js';
 
 const COMMANDS = new Map<string, Command>([
   ['stats', statsCommand],

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, expect, test } from 'vitest';
-import { runProgram } from './fixtures/run-program.js';
+import { runProgram } from '../../toolkit/fixtures/run-program.js';
 
 const CLI = fileURLToPath(new URL('../../../dist/cli.js', import.meta.url));
 const TASKS = fileURLToPath(new URL('./fixtures/tasks.js', import.meta.url));

@@ -4,13 +4,13 @@ import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describeError, SkuaError } from '../../api/errors.js';
 import { usableCores } from '../../platform/cores.js';
-import { type Command, parseArguments, parseInteger, UsageError } from '../command.js';
-import { formatCount } from '../figures.js';
-import { ProgressBar } from '../terminal.js';
+import { type Command, parseArguments, parseInteger, UsageError } from '../../toolkit/command.js';
+import { formatCount } from '../../toolkit/figures.js';
+import { ProgressBar } from '../../toolkit/terminal.js';
+import { defaultThreadCounts, MAX_THREADS, parseThreadCounts } from '../../toolkit/thread-counts.js';
 import { INPUT_FORMATS, type InputFormat, MAX_INPUT_BYTES, readInput } from './input.js';
 import { type Measurement, measure, type Workload } from './measure.js';
 import { buildReport, reportChart, reportText } from './report.js';
-import { defaultThreadCounts, MAX_THREADS, parseThreadCounts } from './thread-counts.js';
 
 const DEFAULT_DURATION_MS = 2000;
 const MAX_DURATION_MS = 3_600_000;

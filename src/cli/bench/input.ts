@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { describeError } from '../../api/errors.js';
-import { UsageError } from '../command.js';
+import { UsageError } from '../../toolkit/command.js';
 
 export const INPUT_FORMATS = ['json', 'text', 'bytes'] as const;
 export type InputFormat = (typeof INPUT_FORMATS)[number];

@@ -1,5 +1,5 @@
 import { createPool } from '../../index.js';
-import { quantile } from '../figures.js';
+import { quantile } from '../../toolkit/figures.js';
 
 export interface Workload {
   module: string;

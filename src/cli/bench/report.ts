@@ -1,6 +1,6 @@
-import { formatCount, formatDuration, formatNumber } from '../figures.js';
-import { COLORS, lineChart } from '../svg.js';
-import { formatTable, printable } from '../terminal.js';
+import { formatCount, formatDuration, formatNumber } from '../../toolkit/figures.js';
+import { COLORS, lineChart } from '../../toolkit/svg.js';
+import { formatTable, printable } from '../../toolkit/terminal.js';
 import type { Measurement } from './measure.js';
 
 /** More threads must gain more than this share to be worth their memory, and to stand out from noise. */

@@ -1,8 +1,8 @@
 import { describeError } from '../../api/errors.js';
 import type { DurableOperator } from '../../durable/index.js';
 import { parseTypedJson } from '../../observe/typed-json.js';
-import { type Command, parseArguments, UsageError } from '../command.js';
-import { printable } from '../terminal.js';
+import { type Command, parseArguments, UsageError } from '../../toolkit/command.js';
+import { printable } from '../../toolkit/terminal.js';
 import { remark, report } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 

@@ -1,6 +1,6 @@
 import { nextRuns } from '../../durable/index.js';
 import { formatSpan } from '../../observe/text.js';
-import { type Command, parseArguments, parseInteger, UsageError } from '../command.js';
+import { type Command, parseArguments, parseInteger, UsageError } from '../../toolkit/command.js';
 import { formatTime, report, textTable } from './output.js';
 import { expectArguments, withTypedOptions } from './store.js';
 

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { isLoopback } from '../../observe/dashboard/guard.js';
-import { type Command, parseArguments, parseInteger, splitList, UsageError } from '../command.js';
+import { type Command, parseArguments, parseInteger, splitList, UsageError } from '../../toolkit/command.js';
 import { remark } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 

@@ -1,4 +1,4 @@
-import { printable } from '../terminal.js';
+import { printable } from '../../toolkit/terminal.js';
 
 /** What a store can hold and JSON cannot: errors, maps, sets, bytes, big and odd numbers, and cycles. */
 function plain(value: unknown, ancestors: Set<object>): unknown {

@@ -1,7 +1,7 @@
 import type { ListFilter, Status } from '../../durable/index.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
-import { type Command, parseArguments } from '../command.js';
+import { type Command, parseArguments } from '../../toolkit/command.js';
 import { formatTime, report, textTable } from './output.js';
 import { PAGE_HELP, PAGE_OPTIONS, pageOf, remarkOnFullPage } from './paging.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';

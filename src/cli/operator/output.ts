@@ -1,4 +1,4 @@
-import { formatTable, printable } from '../terminal.js';
+import { formatTable, printable } from '../../toolkit/terminal.js';
 import { formatJson } from './json.js';
 
 /** Prints `value` as JSON if that was asked for, and else `text()`, which must have made users' text printable. */

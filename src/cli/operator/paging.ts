@@ -1,5 +1,5 @@
 import type { Page } from '../../durable/index.js';
-import { parseInteger } from '../command.js';
+import { parseInteger } from '../../toolkit/command.js';
 import { remark } from './output.js';
 
 const DEFAULT_LIMIT = 50;

@@ -1,7 +1,7 @@
 import type { HistoryEntry, Status } from '../../durable/index.js';
 import { valueInBrief, valueInFull } from '../../observe/values.js';
-import { type Command, parseArguments } from '../command.js';
-import { printable } from '../terminal.js';
+import { type Command, parseArguments } from '../../toolkit/command.js';
+import { printable } from '../../toolkit/terminal.js';
 import { formatTime, report, sections, textTable } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 

@@ -1,7 +1,7 @@
 import type { DurableStats, NameStats, StateCounts } from '../../durable/index.js';
 import { formatSpan } from '../../observe/text.js';
-import { type Command, parseArguments } from '../command.js';
-import { formatTable } from '../terminal.js';
+import { type Command, parseArguments } from '../../toolkit/command.js';
+import { formatTable } from '../../toolkit/terminal.js';
 import { formatTime, report, sections, textTable } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 

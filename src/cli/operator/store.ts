@@ -1,7 +1,7 @@
 import { SkuaError } from '../../api/errors.js';
 import { isAddress } from '../../durable/api/location.js';
 import { attach, type DurableOperator, type StoreLocation } from '../../durable/index.js';
-import { UsageError } from '../command.js';
+import { UsageError } from '../../toolkit/command.js';
 
 export const STORE_OPTIONS = { schema: { type: 'string' }, json: { type: 'boolean' } } as const;
 

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { UsageError } from '../command.js';
+import { UsageError } from '../../toolkit/command.js';
 import { cancelCommand, signalCommand } from './controls.js';
 import { cronCommand } from './cron.js';
 import { dashboardCommand } from './dashboard.js';

@@ -1,3 +1,5 @@
+/** Writes for a terminal: users' text made harmless, tables, and a progress bar. */
+
 /** Spells out control characters and direction overrides, so that users' text cannot steer the terminal. */
 export function printable(text: string): string {
   return text.replace(

@@ -1,4 +1,5 @@
-import { parseInteger, splitList, UsageError } from '../command.js';
+/** Chooses the numbers of threads at which a benchmark measures. */
+import { parseInteger, splitList, UsageError } from './command.js';
 
 export const MAX_THREADS = 256;
 

@@ -1,4 +1,4 @@
-import layer = require('../dist/piscina.cjs');
+import layer = require('../../dist/piscina.cjs');
 
 declare const Piscina: typeof layer.Piscina;
 // biome-ignore lint/suspicious/noExplicitAny: the class's own defaults.

@@ -1,15 +1,15 @@
 import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { REPOSITORY, run } from '../../native-free/project.js';
+import { REPOSITORY, run } from '../../project.js';
 
 /** These keep their paths, so that their imports hold both here and in the package. */
 const FILES = [
   'LICENSE',
-  'compat/piscina.cjs',
-  'compat/piscina.d.cts',
-  'compat/skua-piscina/index.mjs',
-  'compat/skua-piscina/index.d.mts',
+  'src/compat/piscina.cjs',
+  'src/compat/piscina.d.cts',
+  'src/compat/skua-piscina/index.mjs',
+  'src/compat/skua-piscina/index.d.mts',
   'dist/index.cjs',
   'dist/index.cjs.map',
   'dist/piscina.cjs',
@@ -23,7 +23,7 @@ export async function packCompanion(folder: string): Promise<string> {
   try {
     for (const file of FILES) cpSync(join(REPOSITORY, file), join(stage, file));
     for (const file of ['package.json', 'README.md']) {
-      cpSync(join(REPOSITORY, 'compat/skua-piscina', file), join(stage, file));
+      cpSync(join(REPOSITORY, 'src/compat/skua-piscina', file), join(stage, file));
     }
     return await run(stage, 'npm', 'pack', '--loglevel=error', '--pack-destination', folder);
   } finally {

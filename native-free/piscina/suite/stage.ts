@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 const PISCINA = join(ROOT, 'node_modules/piscina');
 
 /** The packages that piscina's tests load, and skua itself. The real piscina is out of their reach. */
@@ -14,7 +14,7 @@ const LINKS = {
   '@napi-rs': join(ROOT, 'node_modules/@napi-rs'),
 };
 
-const ESM_ENTRY = JSON.stringify(new URL('../skua-piscina/index.mjs', import.meta.url));
+const ESM_ENTRY = JSON.stringify(new URL('../../../src/compat/skua-piscina/index.mjs', import.meta.url));
 const PUBLIC_FILES = {
   'index.js': `module.exports = require('skua/piscina');`,
   'index.mjs': `export * from ${ESM_ENTRY}; export { default } from ${ESM_ENTRY};`,

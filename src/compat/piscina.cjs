@@ -1,2 +1,2 @@
 // As with piscina, `require` gives the class itself. Every other export is one of its static members.
-module.exports = require('../dist/piscina.cjs').Piscina;
+module.exports = require('../../dist/piscina.cjs').Piscina;

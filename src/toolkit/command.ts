@@ -1,3 +1,4 @@
+/** Describes a command, and reads its arguments with complaints that say what to correct. */
 import { type ParseArgsConfig, parseArgs } from 'node:util';
 import { describeError } from '../api/errors.js';
 

@@ -1,3 +1,4 @@
+/** Draws charts as SVG documents that suit both a light and a dark page. */
 import { formatNumber } from './figures.js';
 
 export const CHART_WIDTH = 800;

@@ -4,7 +4,7 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } fr
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { REPOSITORY, run } from '../../native-free/project.js';
+import { REPOSITORY, run } from '../../project.js';
 import { packCompanion } from '../pack/companion.js';
 
 const CLIENTS = ['@swc/cli', '@angular/build'];

@@ -1,2 +1,0 @@
-export * from '../../dist/piscina.cjs';
-export { Piscina as default } from '../../dist/piscina.cjs';

@@ -36,7 +36,7 @@ const test: UserConfig = {
     project(
       {
         name: 'postgres',
-        include: ['{src,bench}/**/*.pg.test.ts', 'src/durable/{jobs,workflows,sagas,schedules,choreography}.test.ts'],
+        include: ['{src,bench}/**/*.pg.test.ts', 'src/durable/*/{jobs,workflows,sagas,schedules,choreography}.test.ts'],
         testTimeout: 120_000,
       },
       postgresStorePlugin,

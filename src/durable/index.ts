@@ -1,3 +1,4 @@
+/** The entry point `skua/durable`. */
 export { attach, type DurableOptions, openDurable, type StoreLocation } from './api/open.js';
 export { type NextRunsOptions, nextRuns } from './schedules/cron.js';
 export type { RunState, StoreSource } from './store/contract.js';

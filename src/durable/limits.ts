@@ -1,3 +1,5 @@
+/** The largest sizes, counts and durations that durable work accepts. */
+
 /** In UTF-8, for the name of a task, workflow, step, signal, schedule, event or group. */
 export const MAX_NAME_BYTES = 256;
 export const MAX_KEY_BYTES = 1024;

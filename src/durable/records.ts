@@ -2,7 +2,7 @@
 
 import { abortError, type FailedAttempt, SkuaError } from '../api/errors.js';
 import { deserialize, serialize, serializeFailure } from '../codec/index.js';
-import type { Carrier } from './api/extension.js';
+import type { Carrier } from './extension.js';
 import { MAX_VALUE_BYTES } from './limits.js';
 import type { FinalState, NewRun, RunKind } from './store/contract.js';
 import type { StoredRunOptions, Wait } from './types.js';
@@ -19,8 +19,8 @@ export interface Settings extends StoredRunOptions {
   carrier?: Carrier;
 }
 
-/** The `ledger` of a job or a step. */
-export interface TaskLedger {
+/** What is remembered of a job's or a step's attempts between claims. The store's column for it is `ledger`. */
+export interface AttemptState {
   /** Attempts that may have started. */
   starts: number;
   /** How many count towards `maxAttempts`, and how the latest of those ended. */
@@ -38,8 +38,8 @@ export interface TaskLedger {
   revivedAt?: number;
 }
 
-/** The `ledger` of an instance. */
-export interface InstanceLedger {
+/** What is remembered of an instance between its turns, besides its log. The store's column for it is `ledger`. */
+export interface InstanceState {
   /** Why it is parked. */
   error?: unknown;
   waitingFor?: Wait[];
@@ -73,6 +73,15 @@ export function readValue(bytes: Uint8Array | undefined): unknown {
   return bytes && deserialize(bytes);
 }
 
+/** A stored value for an operator to see. One that is damaged shows as its error, and does not hide the rest of a list. */
+export function readValueOrError(bytes: Uint8Array | undefined): unknown {
+  try {
+    return readValue(bytes);
+  } catch (error) {
+    return error;
+  }
+}
+
 export function readError(state: string, outcome: Uint8Array | undefined): unknown {
   return state === 'cancelled' ? abortError() : readValue(outcome);
 }
@@ -81,12 +90,12 @@ export function readSettings(bytes: Uint8Array | undefined): Settings {
   return (readValue(bytes) ?? {}) as Settings;
 }
 
-export function readInstanceLedger(bytes: Uint8Array | undefined): InstanceLedger {
-  return (readValue(bytes) ?? {}) as InstanceLedger;
+export function readInstanceState(bytes: Uint8Array | undefined): InstanceState {
+  return (readValue(bytes) ?? {}) as InstanceState;
 }
 
-export function readTaskLedger(bytes: Uint8Array | undefined): TaskLedger {
-  const fresh: TaskLedger = {
+export function readAttemptState(bytes: Uint8Array | undefined): AttemptState {
+  const fresh: AttemptState = {
     starts: 0,
     charged: 0,
     failures: [],
@@ -95,7 +104,7 @@ export function readTaskLedger(bytes: Uint8Array | undefined): TaskLedger {
     lost: 0,
     marked: false,
   };
-  return (readValue(bytes) ?? fresh) as TaskLedger;
+  return (readValue(bytes) ?? fresh) as AttemptState;
 }
 
 const PRIORITIES = { high: 1, normal: 0, low: -1 } as const;

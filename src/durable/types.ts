@@ -1,3 +1,4 @@
+/** The public types of `skua/durable`. */
 import type { FailedAttempt } from '../api/errors.js';
 import type { AttemptOptions, Priority, Settled } from '../api/pool-types.js';
 import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';

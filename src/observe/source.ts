@@ -1,5 +1,5 @@
 import type { DeadLetters, PoolEvents, PoolStats } from '../api/pool-types.js';
-import { DURABLE_EXTENSION, type DurableExtension } from '../durable/api/extension.js';
+import { DURABLE_EXTENSION, type DurableExtension } from '../durable/extension.js';
 import type { DurableApp, DurableOperator } from '../durable/types.js';
 import { isRecord, mustBe } from '../options/checks.js';
 import { EXTENSION, type PoolExtension } from '../pool/extension.js';

@@ -1,5 +1,5 @@
 import type { AttemptOptions, Backoff } from '../api/pool-types.js';
-import { type Check, check, fields, finite, oneOf, positive, whole } from '../options/checks.js';
+import { type Check, check, fields, finite, notNegative, oneOf, positive, whole } from '../options/checks.js';
 
 /** How an item's attempts are bounded and repeated. */
 export interface Policy {
@@ -26,7 +26,7 @@ export const ATTEMPT_CHECKS: Record<keyof AttemptOptions, Check> = {
   backoff: fields({
     initialMs: finite,
     factor: check('a finite number of at least 1', (value) => Number.isFinite(value) && Number(value) >= 1),
-    maxMs: finite,
+    maxMs: notNegative,
     jitter: oneOf('full', 'none'),
   }),
 };

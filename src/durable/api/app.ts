@@ -1,23 +1,14 @@
-import { redefine } from '../definitions.js';
+/** The object that `openDurable` gives: it checks what callers ask for, and passes it on. */
+
+import { type CheckTable, callable, checkValue, orInfinity, readOptions } from '../../options/checks.js';
+import { redefine } from '../engine/definitions.js';
 import type { Engine } from '../engine/engine.js';
 import { startReconciler } from '../engine/reconciler.js';
-import { Results } from '../engine/results.js';
 import { eventPrefix, setSubscription, subscribersOf } from '../engine/subscriptions.js';
-import type { Workforce } from '../engine/workforce.js';
+import { readTarget, type StoredTarget, TARGET_CHECKS } from '../engine/target.js';
+import { DURABLE_EXTENSION, type DurableExtension } from '../extension.js';
 import { MAX_DURATION_MS, MAX_TIMER_MS } from '../limits.js';
-import {
-  check,
-  DURATION,
-  FUNCTION,
-  KEY,
-  NAME,
-  orInfinity,
-  PERIOD,
-  RUN_RULES,
-  type Rules,
-  readOptions,
-  TIME,
-} from '../options.js';
+import { DURATION, KEY, NAME, PERIOD, RUN_CHECKS, TIME } from '../options.js';
 import { newRun, type Settings, storeValue } from '../records.js';
 import { SCHEDULE_PREFIX } from '../schedules/definition.js';
 import { prepareSchedule } from '../schedules/scheduler.js';
@@ -31,15 +22,15 @@ import type {
   SubmitOptions,
   Target,
 } from '../types.js';
-import { DURABLE_EXTENSION, type DurableExtension } from './extension.js';
+import type { BackgroundWork } from './background.js';
 import { Operator } from './operator.js';
+import { Results } from './results.js';
 import { isPossibleId, notFound } from './status.js';
-import { readTarget, type StoredTarget, TARGET_RULES } from './target.js';
 
 const DEFAULT_DRAIN_MS = 30_000;
 const WINDOW = orInfinity(DURATION);
-const SUBMIT_RULES: Rules = { key: KEY, dedupWindowMs: WINDOW, delayMs: DURATION, runAt: TIME, ...RUN_RULES };
-const RECONCILE_RULES: Rules = { everyMs: PERIOD, find: FUNCTION, dedupWindowMs: WINDOW, ...TARGET_RULES };
+const SUBMIT_CHECKS: CheckTable = { key: KEY, dedupWindowMs: WINDOW, delayMs: DURATION, runAt: TIME, ...RUN_CHECKS };
+const RECONCILE_CHECKS: CheckTable = { everyMs: PERIOD, find: callable, dedupWindowMs: WINDOW, ...TARGET_CHECKS };
 
 type Listener<Event extends keyof DurableEvents> = (...args: DurableEvents[Event]) => void;
 
@@ -47,10 +38,9 @@ export interface AppParts {
   engine: Engine;
   dedupWindowMs: number;
   /** Left out for an app that only submits and reads. */
-  working?: { pool: object; taskNames: readonly string[]; workforce: Workforce };
+  working?: { pool: object; taskNames: readonly string[]; background: BackgroundWork };
 }
 
-/** The object that `openDurable` gives: it checks what callers ask for, and passes it on. */
 export class App extends Operator implements DurableApp {
   readonly [DURABLE_EXTENSION]: DurableExtension;
   readonly #engine: Engine;
@@ -97,24 +87,24 @@ export class App extends Operator implements DurableApp {
   }
 
   async unschedule(name: string): Promise<boolean> {
-    check("A schedule's name", name, NAME);
+    checkValue("A schedule's name", name, NAME);
     return this.#define(() => redefine(this.#engine.gateway, SCHEDULE_PREFIX + name, () => undefined));
   }
 
   async subscribe(event: string, options: Target): Promise<void> {
-    check("An event's name", event, NAME);
-    const target = readTarget('subscribe', readOptions('subscribe', options, TARGET_RULES), this.#engine.catalogue);
+    checkValue("An event's name", event, NAME);
+    const target = readTarget('subscribe', readOptions('subscribe', options, TARGET_CHECKS), this.#engine.catalogue);
     await this.#define(() => setSubscription(this.#engine.gateway, event, target, true));
   }
 
   async unsubscribe(event: string, options: Target): Promise<boolean> {
-    check("An event's name", event, NAME);
-    const target = readTarget('unsubscribe', readOptions('unsubscribe', options, TARGET_RULES));
+    checkValue("An event's name", event, NAME);
+    const target = readTarget('unsubscribe', readOptions('unsubscribe', options, TARGET_CHECKS));
     return this.#define(() => setSubscription(this.#engine.gateway, event, target, false));
   }
 
   async publish(event: string, payload?: unknown, options?: { key?: string }): Promise<Accepted[]> {
-    check("An event's name", event, NAME);
+    checkValue("An event's name", event, NAME);
     const { key } = readOptions('publish', options, { key: KEY });
     const { gateway } = this;
     const input = storeValue('The payload', payload);
@@ -135,10 +125,10 @@ export class App extends Operator implements DurableApp {
 
   async reconcile(name: string, options: ReconcileOptions): Promise<{ stop(): void }> {
     this.assertOpen();
-    check("A reconciler's name", name, NAME);
-    const { everyMs, find, dedupWindowMs, ...rest } = readOptions('reconcile', options, RECONCILE_RULES);
-    check('The option "everyMs" of reconcile', everyMs, PERIOD);
-    check('The option "find" of reconcile', find, FUNCTION);
+    checkValue("A reconciler's name", name, NAME);
+    const { everyMs, find, dedupWindowMs, ...rest } = readOptions('reconcile', options, RECONCILE_CHECKS);
+    checkValue('The option "everyMs" of reconcile', everyMs, PERIOD);
+    checkValue('The option "find" of reconcile', find, callable);
     const target = readTarget('reconcile', rest, this.#engine.catalogue);
     const reconciler = startReconciler(this.#engine, {
       name,
@@ -192,7 +182,7 @@ export class App extends Operator implements DurableApp {
     const { key, dedupWindowMs, runAt, ...rest } = readOptions(
       kind === 'job' ? 'enqueue' : 'start',
       options,
-      SUBMIT_RULES,
+      SUBMIT_CHECKS,
     );
     this.#engine.catalogue.check(kind, name, rest.group);
     const settings = this.#observed(runAt === undefined ? rest : { ...rest, runAt: Number(runAt) });
@@ -235,15 +225,15 @@ export class App extends Operator implements DurableApp {
   async #shutDown(timeoutMs: number): Promise<void> {
     this.#engine.closing = true;
     const { gateway } = this.#engine;
-    const workforce = this.#parts.working?.workforce;
+    const background = this.#parts.working?.background;
     for (const reconciler of this.#reconcilers.values()) reconciler.stop();
-    const drained = Promise.allSettled([workforce?.drain(), this.#defined, ...this.#publishing, gateway.settle()]);
+    const drained = Promise.allSettled([background?.drain(), this.#defined, ...this.#publishing, gateway.settle()]);
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, Math.min(timeoutMs, MAX_TIMER_MS));
       void drained.then(() => resolve(clearTimeout(timer)));
     });
     gateway.giveUp();
-    await workforce?.interrupt();
+    await background?.interrupt();
     await this.#results.close();
     await gateway.close();
   }

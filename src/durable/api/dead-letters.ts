@@ -1,34 +1,24 @@
+/** Lists, replays and discards the jobs and compensations that used up their attempts. */
 import { SkuaError } from '../../api/errors.js';
 import { serialize } from '../../codec/index.js';
+import { boolean, readOptions } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
-import { BOOLEAN, NAME, PAGE_RULES, readOptions } from '../options.js';
-import { readTaskLedger, type TaskLedger } from '../records.js';
+import { letterOf } from '../jobs/attempts.js';
+import { NAME, PAGE_CHECKS } from '../options.js';
+import { type AttemptState, readAttemptState, readValueOrError } from '../records.js';
 import type { Run } from '../store/contract.js';
 import type { DurableDeadLetter, DurableDeadLetters } from '../types.js';
-import { findRun, isPossibleId, shown } from './status.js';
+import { findRun, isPossibleId } from './status.js';
 
 /** Inputs may be large, so a page's are not all asked for at once. */
 const INPUTS_PER_READ = 25;
 
-export function letterOf(
-  run: Pick<Run, 'id' | 'name' | 'input' | 'parent'>,
-  ledger: TaskLedger,
-  at: number,
-): DurableDeadLetter {
-  return {
-    id: run.id,
-    task: run.name,
-    input: shown(run.input),
-    attempts: ledger.failures,
-    at,
-    instanceId: run.parent?.id,
-  };
-}
-
 /** A letter whose ledger is damaged must still be listed, replayed and discarded. */
-function ledgerOf(run: Run): TaskLedger {
-  const ledger = shown(run.ledger);
-  return ledger instanceof Error ? readTaskLedger(undefined) : ((ledger as TaskLedger) ?? readTaskLedger(undefined));
+function ledgerOf(run: Run): AttemptState {
+  const ledger = readValueOrError(run.ledger);
+  return ledger instanceof Error
+    ? readAttemptState(undefined)
+    : ((ledger as AttemptState) ?? readAttemptState(undefined));
 }
 
 export interface DeadLettersHost {
@@ -47,7 +37,7 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
         order = 'oldest',
         limit = 100,
         after,
-      } = readOptions('deadLetters.list', page, { ...PAGE_RULES, task: NAME });
+      } = readOptions('deadLetters.list', page, { ...PAGE_CHECKS, task: NAME });
       const listed = await gateway.call((store) =>
         store.list({ kinds: ['job', 'step'], dead: true, name: task, order, limit, after }),
       );
@@ -63,12 +53,12 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
 
     async replay(id, options) {
       const gateway = host.gateway();
-      const { wait = host.waitsByDefault } = readOptions('deadLetters.replay', options, { wait: BOOLEAN });
+      const { wait = host.waitsByDefault } = readOptions('deadLetters.replay', options, { wait: boolean });
       const run = await findRun(gateway, id);
       const revivedAt = await gateway.call((store) => store.now());
       // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
       const { starts, guilty } = ledgerOf(run);
-      const ledger = serialize({ ...readTaskLedger(undefined), starts, guilty, revivedAt } satisfies TaskLedger);
+      const ledger = serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
       if (!(await gateway.call((store) => store.revive(id, ledger)))) {
         throw new SkuaError('SKUA_NOT_FOUND', `${id} is not a dead letter.`);
       }

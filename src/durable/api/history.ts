@@ -1,5 +1,6 @@
+/** Turns what is stored about a job or an instance into the lines of `history`. */
 import type { Gateway } from '../engine/gateway.js';
-import { readError, readTaskLedger, readValue } from '../records.js';
+import { readAttemptState, readError, readValue } from '../records.js';
 import { isFinal, type Run, type StoredEvent } from '../store/contract.js';
 import type { HistoryEntry } from '../types.js';
 import { CANCEL, isRecordType, labelOf, nameIn, type OutcomeType, recordOf, SIGNAL, UNWIND } from '../workflows/log.js';
@@ -13,7 +14,7 @@ function outcomeOf(state: string, data: Uint8Array | undefined): Pick<HistoryEnt
 
 /** A job keeps no log, only how its latest charged attempts failed, so every line has the time of its last change. */
 function jobHistory({ name, state, ledger, outcome, createdAt, finishedAt }: Run): HistoryEntry[] {
-  const { failures, charged } = readTaskLedger(ledger);
+  const { failures, charged } = readAttemptState(ledger);
   const common = { at: finishedAt ?? createdAt, name, task: name };
   const entries = failures.map(
     ({ cause }, index): HistoryEntry => ({

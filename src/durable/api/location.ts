@@ -1,3 +1,4 @@
+// Reads the option `store` as the path of a file.
 // What is given as a store's file may be a database's address, with its password. No message here repeats it.
 import { fileURLToPath } from 'node:url';
 import { invalidOption } from '../../options/checks.js';

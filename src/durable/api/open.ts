@@ -1,27 +1,27 @@
+/** Opens a store, as an app that runs work or as a client of one. */
 import type { AnyTasks } from '../../api/task-types.js';
 import type { Pool } from '../../index.js';
+import {
+  anything,
+  type CheckTable,
+  callable,
+  check,
+  checkValue,
+  orInfinity,
+  readOptions,
+  record,
+} from '../../options/checks.js';
 import { EXTENSION } from '../../pool/extension.js';
 import { Catalogue } from '../engine/catalogue.js';
 import { Engine } from '../engine/engine.js';
 import { Gateway } from '../engine/gateway.js';
-import { startWorkforce } from '../engine/workforce.js';
-import {
-  ANYTHING,
-  check,
-  DURATION,
-  FUNCTION,
-  NAME,
-  OBJECT,
-  orInfinity,
-  type Rules,
-  readOptions,
-  rule,
-} from '../options.js';
+import { DURATION, NAME } from '../options.js';
 import type { StoreSource } from '../store/contract.js';
 import type { Role } from '../store/sqlite/lock.js';
 import { sqlite } from '../store/sqlite/store.js';
 import type { DurableApp, DurableOperator, Workflows } from '../types.js';
 import { App } from './app.js';
+import { startBackgroundWork } from './background.js';
 import { pathOf } from './location.js';
 import { Operator } from './operator.js';
 
@@ -43,10 +43,10 @@ export interface DurableOptions<Tasks = AnyTasks, Flows = Workflows> {
   retentionMs?: number;
 }
 
-const OPEN_RULES: Rules = {
-  pool: rule('a pool from createPool', (value) => OBJECT.accepts(value) && EXTENSION in (value as object)),
-  store: ANYTHING,
-  workflows: OBJECT,
+const OPEN_CHECKS: CheckTable = {
+  pool: check('a pool from createPool', (value) => record.accepts(value) && EXTENSION in (value as object)),
+  store: anything,
+  workflows: record,
   dedupWindowMs: orInfinity(DURATION),
   retentionMs: orInfinity(DURATION),
 };
@@ -63,12 +63,12 @@ function sourceOf(location: StoreLocation, role: Role): StoreSource {
 export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Workflows>(
   options: DurableOptions<Tasks, Flows>,
 ): Promise<DurableApp<Tasks, Flows>> {
-  const read = readOptions('openDurable', options, OPEN_RULES);
+  const read = readOptions('openDurable', options, OPEN_CHECKS);
   const { pool, workflows, dedupWindowMs = DAY_MS, retentionMs = 7 * DAY_MS } = read;
   const source = sourceOf(read.store, 'app');
   for (const [name, workflow] of Object.entries(workflows ?? {})) {
-    check("A workflow's name", name, NAME);
-    check(`The workflow "${name}"`, workflow, FUNCTION);
+    checkValue("A workflow's name", name, NAME);
+    checkValue(`The workflow "${name}"`, workflow, callable);
   }
   // Before the store: a task module that does not load must not cost the stored work an attempt.
   await pool?.started();
@@ -85,7 +85,7 @@ export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Wo
     extension && {
       pool,
       taskNames: extension.taskNames(),
-      workforce: startWorkforce(engine, extension, () => pool.ready(), retentionMs),
+      background: startBackgroundWork(engine, extension, () => pool.ready(), retentionMs),
     };
   return new App({ engine, dedupWindowMs, working }) as unknown as DurableApp<Tasks, Flows>;
 }

@@ -1,7 +1,15 @@
-import { SkuaError } from '../../api/errors.js';
-import { invalidOption } from '../../options/checks.js';
+/** The readings and controls that need only a store, which `attach` and an app both have. */
+import {
+  boolean,
+  type CheckTable,
+  checkValue,
+  invalidOption,
+  oneOf,
+  readOptions,
+  whole,
+} from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
-import { BOOLEAN, check, KEY, NAME, oneOf, PAGE_RULES, type Rules, readOptions, wholeNumber } from '../options.js';
+import { KEY, NAME, PAGE_CHECKS } from '../options.js';
 import { storeValue } from '../records.js';
 import { scheduleStatuses } from '../schedules/definition.js';
 import { type Definition, isFinal, type Run, type Store, type Summary } from '../store/contract.js';
@@ -18,26 +26,21 @@ import { CANCEL, SIGNAL, signalRef } from '../workflows/log.js';
 import { createDeadLetters } from './dead-letters.js';
 import { readHistory } from './history.js';
 import { statsOf } from './stats.js';
-import { findRun, isPossibleId, resultOf, statusOf } from './status.js';
+import { closedError, findRun, isPossibleId, resultOf, statusOf } from './status.js';
 
 const POLL_MS = 100;
-const LIST_RULES: Rules = {
-  ...PAGE_RULES,
+const LIST_CHECKS: CheckTable = {
+  ...PAGE_CHECKS,
   kind: oneOf('job', 'workflow'),
   state: oneOf('pending', 'running', 'waiting', 'parked', 'completed', 'failed', 'cancelled'),
   name: NAME,
   key: KEY,
 };
-const HISTORY_RULES: Rules = {
-  after: wholeNumber(0, Number.MAX_SAFE_INTEGER),
-  limit: wholeNumber(1, Number.MAX_SAFE_INTEGER),
+const HISTORY_CHECKS: CheckTable = {
+  after: whole(0, Number.MAX_SAFE_INTEGER),
+  limit: whole(1, Number.MAX_SAFE_INTEGER),
 };
 
-export function closedError(): SkuaError {
-  return new SkuaError('SKUA_CLOSED', 'The durable app is closed.');
-}
-
-/** The readings and controls that need only a store. An app is one of these that also runs work. */
 export class Operator implements DurableOperator {
   readonly deadLetters: DurableDeadLetters;
   protected closing: Promise<void> | undefined;
@@ -64,7 +67,7 @@ export class Operator implements DurableOperator {
   }
 
   async list(filter?: ListFilter): Promise<Status[]> {
-    const { kind, order = 'oldest', limit = 100, ...rest } = readOptions('list', filter, LIST_RULES);
+    const { kind, order = 'oldest', limit = 100, ...rest } = readOptions('list', filter, LIST_CHECKS);
     const runs = await this.gateway.call((store) =>
       store.list({ ...rest, kinds: kind ? [kind] : ['job', 'workflow'], order, limit }),
     );
@@ -72,18 +75,18 @@ export class Operator implements DurableOperator {
   }
 
   async status(id: string, options?: { input?: boolean }): Promise<Status> {
-    const { input } = readOptions('status', options, { input: BOOLEAN });
+    const { input } = readOptions('status', options, { input: boolean });
     return statusOf(await findRun(this.gateway, id, input));
   }
 
   async history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]> {
-    const { after = 0, limit = Number.POSITIVE_INFINITY } = readOptions('history', page, HISTORY_RULES);
+    const { after = 0, limit = Number.POSITIVE_INFINITY } = readOptions('history', page, HISTORY_CHECKS);
     const { gateway } = this;
     return readHistory(gateway, await findRun(gateway, id), after, limit);
   }
 
   async signal(id: string, name: string, value?: unknown): Promise<boolean> {
-    check("A signal's name", name, NAME);
+    checkValue("A signal's name", name, NAME);
     const event = { type: SIGNAL, ref: signalRef(name), data: storeValue("The signal's value", value) };
     const { gateway } = this;
     if (isPossibleId(id) && (await gateway.call((store) => store.post(id, [event])))) return true;

@@ -1,3 +1,4 @@
+/** Turns a store's summary into the figures of `stats`. */
 import { COUNTERS } from '../records.js';
 import { isFinal, type RunKind, type Summary } from '../store/contract.js';
 import type { DurableStats, NameStats, ScheduleStatus, StateCounts } from '../types.js';

@@ -1,14 +1,20 @@
+/** Finds a stored run by its id, and describes it as `status` and `result` do. */
 import { abortError, SkuaError } from '../../api/errors.js';
+import { checkValue, string } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
-import { check, KEY, STRING } from '../options.js';
-import { type InstanceLedger, readError, readValue } from '../records.js';
+import { KEY } from '../options.js';
+import { type InstanceState, readError, readValue, readValueOrError } from '../records.js';
 import type { Run } from '../store/contract.js';
 import type { Status } from '../types.js';
 
 /** Throws for what is not a string, and is false for a string that no store could hold. */
 export function isPossibleId(id: string): boolean {
-  check('An id', id, STRING);
+  checkValue('An id', id, string);
   return KEY.accepts(id);
+}
+
+export function closedError(): SkuaError {
+  return new SkuaError('SKUA_CLOSED', 'The durable app is closed.');
 }
 
 export function notFound(id: string): SkuaError {
@@ -26,15 +32,6 @@ export async function findRun(gateway: Gateway, id: string, withInput = false): 
   return run;
 }
 
-/** A stored value for an operator to see. One that is damaged shows as its error, and does not hide the rest of a list. */
-export function shown(bytes: Uint8Array | undefined): unknown {
-  try {
-    return readValue(bytes);
-  } catch (error) {
-    return error;
-  }
-}
-
 /** A finished run's result, or its error thrown. */
 export function resultOf({ state, outcome }: Run): unknown {
   if (state === 'completed') return readValue(outcome);
@@ -46,12 +43,12 @@ export function statusOf(run: Run): Status {
   const status: Status = { id, kind, name, key, state, createdAt };
   if (finishedAt !== undefined) status.finishedAt = finishedAt;
   if (parent) status.parentId = parent.id;
-  if (input) status.input = shown(input);
-  if (state === 'completed') status.result = shown(outcome);
-  else if (state === 'failed') status.error = shown(outcome);
+  if (input) status.input = readValueOrError(input);
+  if (state === 'completed') status.result = readValueOrError(outcome);
+  else if (state === 'failed') status.error = readValueOrError(outcome);
   else if (state === 'cancelled') status.error = abortError();
   else if (kind === 'workflow') {
-    const { error, waitingFor } = (shown(run.ledger) ?? {}) as InstanceLedger;
+    const { error, waitingFor } = (readValueOrError(run.ledger) ?? {}) as InstanceState;
     if (state === 'parked') status.error = error;
     if (waitingFor) status.waitingFor = waitingFor;
   }

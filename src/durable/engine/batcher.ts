@@ -1,3 +1,5 @@
+/** Turns the requests of one turn of the event loop into one call. */
+
 const MAX_BATCH_ITEMS = 1000;
 const MAX_BATCH_BYTES = 16 * 2 ** 20;
 
@@ -14,7 +16,6 @@ export interface BatchHandler<Item, Answer> {
   mayBeOneItem(error: unknown): boolean;
 }
 
-/** Turns the requests of one turn of the event loop into one call. */
 export class Batcher<Item, Answer> {
   readonly #handler: BatchHandler<Item, Answer>;
   #entries: Entry<Item, Answer>[] = [];

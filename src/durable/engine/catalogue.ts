@@ -1,7 +1,8 @@
+/** Knows the tasks, groups and workflows that work may be submitted under. */
 import { SkuaError } from '../../api/errors.js';
-import { invalidOption } from '../../options/checks.js';
+import { checkValue, invalidOption } from '../../options/checks.js';
 import type { PoolExtension } from '../../pool/extension.js';
-import { check, NAME } from '../options.js';
+import { NAME } from '../options.js';
 import type { Workflows } from '../types.js';
 
 const MAX_LISTED_NAMES = 30;
@@ -26,7 +27,7 @@ export class Catalogue {
 
   /** Throws unless there is such a workflow or task, and such a group. */
   check(kind: 'workflow' | 'job' | 'step', name: string, group: string | undefined): void {
-    check(kind === 'workflow' ? "A workflow's name" : "A task's name", name, NAME);
+    checkValue(kind === 'workflow' ? "A workflow's name" : "A task's name", name, NAME);
     if (kind === 'workflow' && this.#knowsWorkflows && !this.workflows.has(name)) {
       const known = listed('workflows', [...this.workflows.keys()]);
       throw new SkuaError('SKUA_UNKNOWN_WORKFLOW', `There is no workflow "${name}". ${known}`);

@@ -1,6 +1,7 @@
+/** Keeps a runner supplied from one queue of the store, and so bounds how much of the backlog is in memory. */
 import type { Claim, ClaimRequest } from '../store/contract.js';
+import { BackgroundLoop } from './background-loop.js';
 import type { Engine } from './engine.js';
-import { Loop } from './loop.js';
 
 const MAX_CLAIMS_PER_CALL = 1000;
 /** The inputs that one claimer holds in memory, give or take the last. */
@@ -14,7 +15,6 @@ export interface ClaimerOptions extends Pick<ClaimRequest, 'queue' | 'names' | '
   take(claims: Claim[]): void;
 }
 
-/** Keeps a runner supplied from one queue, and so bounds how much of the backlog is in memory. */
 export class Claimer {
   /** Whether the last call left due messages behind. */
   backlogged = false;
@@ -22,7 +22,7 @@ export class Claimer {
   held = 0;
   readonly #engine: Engine;
   readonly #options: ClaimerOptions;
-  readonly #loop: Loop;
+  readonly #loop: BackgroundLoop;
   readonly #unwatch: () => void;
   #heldBytes = 0;
   #wantsRoom = false;
@@ -30,7 +30,7 @@ export class Claimer {
   constructor(engine: Engine, options: ClaimerOptions) {
     this.#engine = engine;
     this.#options = options;
-    this.#loop = new Loop(engine, () => this.#claim());
+    this.#loop = new BackgroundLoop(engine, () => this.#claim());
     this.#unwatch = engine.gateway.store.watch((change) => change.type === 'work' && this.#loop.wake());
   }
 

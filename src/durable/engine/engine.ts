@@ -1,6 +1,7 @@
+/** What the runners of one app share: the store, the time, the events, and acks that outlast an outage. */
 import { EventEmitter } from 'node:events';
 import { describeError } from '../../api/errors.js';
-import type { DurableObserver } from '../api/extension.js';
+import type { DurableObserver } from '../extension.js';
 import type { Ack, Claim, FinalState } from '../store/contract.js';
 import type { DurableEvents } from '../types.js';
 import type { Catalogue } from './catalogue.js';
@@ -9,7 +10,6 @@ import { type Gateway, hasCode } from './gateway.js';
 /** The wait before background work that failed is tried again. */
 export const RETRY_PAUSE_MS = 1000;
 
-/** What the working parts of one app share. */
 export class Engine {
   readonly gateway: Gateway;
   readonly catalogue: Catalogue;

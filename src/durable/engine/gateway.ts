@@ -1,3 +1,4 @@
+/** Makes every call to the store: it batches the frequent ones, and repeats any that could not get through. */
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
@@ -20,7 +21,6 @@ function inputBytes(runs: readonly NewRun[] = []): number {
   return runs.reduce((sum, run) => sum + run.input.length, 0);
 }
 
-/** The engine's way to its store: it batches the frequent calls, and repeats any that could not get through. */
 export class Gateway {
   readonly store: Store;
   closed = false;

@@ -1,6 +1,7 @@
+/** Renews this process's claims from the main thread, however long a task computes, and finds those that are lost. */
 import type { Claim } from '../store/contract.js';
+import { BackgroundLoop } from './background-loop.js';
 import type { Engine } from './engine.js';
-import { Loop } from './loop.js';
 
 /** Work that holds a claim. */
 export interface Holder {
@@ -11,16 +12,15 @@ export interface Holder {
   lose?(): void;
 }
 
-/** Renews this process's claims from the main thread, however long a task computes, and finds those that are lost. */
 export class Leases {
   readonly #engine: Engine;
   readonly #holders = new Map<string, Holder>();
-  readonly #loop: Loop;
+  readonly #loop: BackgroundLoop;
   readonly #unwatch: () => void;
 
   constructor(engine: Engine) {
     this.#engine = engine;
-    this.#loop = new Loop(engine, () => this.#renew());
+    this.#loop = new BackgroundLoop(engine, () => this.#renew());
     this.#unwatch = engine.gateway.store.watch((change) => {
       if (change.type === 'finished' && (change.ids?.some((id) => this.#holders.get(id)?.cancellable) ?? true))
         this.#loop.wake();

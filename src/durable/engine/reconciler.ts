@@ -1,12 +1,14 @@
+/** Asks a user's function again and again what has fallen behind, and submits a repair for each answer. */
 import { describeError } from '../../api/errors.js';
-import { check, KEY, OBJECT, rule } from '../options.js';
+import { check, checkValue, record } from '../../options/checks.js';
+import { KEY } from '../options.js';
 import type { ReconcileOptions, Repair } from '../types.js';
+import { BackgroundLoop } from './background-loop.js';
 import type { Engine } from './engine.js';
-import { Loop } from './loop.js';
 
 /** Repairs that are submitted before their acceptance is awaited, so that a long list is not all in memory twice. */
 const REPAIRS_AT_ONCE = 1000;
-const REPAIRS = rule(
+const REPAIRS = check(
   'an array or another iterable of { key, input }',
   (value) => Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value),
 );
@@ -26,15 +28,15 @@ export function startReconciler(engine: Engine, { name, everyMs, find, submit }:
   }
 
   async function submitChecked(repair: Repair): Promise<void> {
-    check('What find() gives', repair, OBJECT);
-    check('The key that find() gives', repair.key, KEY);
+    checkValue('What find() gives', repair, record);
+    checkValue('The key that find() gives', repair.key, KEY);
     await submit(repair);
   }
 
   async function pass(): Promise<void> {
     const submitted: Promise<void>[] = [];
     const found = await find();
-    check('What find() returns', found, REPAIRS);
+    checkValue('What find() returns', found, REPAIRS);
     for await (const repair of found) {
       if (stopped) break;
       if (submitted.push(submitChecked(repair).catch(report)) === REPAIRS_AT_ONCE)
@@ -43,7 +45,7 @@ export function startReconciler(engine: Engine, { name, everyMs, find, submit }:
     await Promise.all(submitted);
   }
 
-  const loop = new Loop(engine, async () => {
+  const loop = new BackgroundLoop(engine, async () => {
     // A loop takes a long wait in pieces.
     if (performance.now() < dueAt) return Math.max(1, dueAt - performance.now());
     await pass().catch(report);

@@ -1,8 +1,9 @@
+/** Stores which tasks and workflows an event starts. */
 import { serialize } from '../../codec/index.js';
-import type { StoredTarget } from '../api/target.js';
-import { redefine } from '../definitions.js';
 import { readValue } from '../records.js';
+import { redefine } from './definitions.js';
 import type { Gateway } from './gateway.js';
+import type { StoredTarget } from './target.js';
 
 /** The event's name without colons, so that what follows one cannot be taken for part of the name. */
 export function eventPrefix(event: string): string {

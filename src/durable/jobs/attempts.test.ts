@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { readTaskLedger } from '../records.js';
+import { readAttemptState } from '../records.js';
 import { bookLostClaims, mustRunAlone } from './attempts.js';
 import { RetryBudget } from './retry-budget.js';
 
@@ -7,7 +7,7 @@ import { RetryBudget } from './retry-budget.js';
 function lifeOfPoison(maxAttempts) {
   const policy = { maxAttempts };
   const attempts = [];
-  let stored = readTaskLedger(undefined);
+  let stored = readAttemptState(undefined);
   for (let lost = 0; lost < 20; lost++) {
     const ledger = structuredClone(stored);
     bookLostClaims(ledger, lost, policy);
@@ -30,7 +30,7 @@ describe('blame for a dead process', () => {
   });
 
   it.each([1, 3])('charges nothing to a job of %i attempts that was only ever claimed', (maxAttempts) => {
-    const ledger = readTaskLedger(undefined);
+    const ledger = readAttemptState(undefined);
     bookLostClaims(ledger, 50, { maxAttempts });
     expect(ledger.charged).toBe(0);
   });

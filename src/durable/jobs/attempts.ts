@@ -6,7 +6,9 @@ import { describeError, type FailedAttempt, SkuaError } from '../../api/errors.j
 import type { Backoff } from '../../api/pool-types.js';
 import type { PoolSettings } from '../../pool/extension.js';
 import { MAX_DURATION_MS } from '../limits.js';
-import type { Settings, TaskLedger } from '../records.js';
+import { type AttemptState, readValueOrError, type Settings } from '../records.js';
+import type { Run } from '../store/contract.js';
+import type { DurableDeadLetter } from '../types.js';
 
 /** One death is usually a deploy or an operator, and no reason to give up running in parallel. */
 const DEATHS_BEFORE_ALONE = 2;
@@ -30,18 +32,18 @@ export function policyOf(own: Settings, pool: PoolSettings): Policy {
   };
 }
 
-export function charge(ledger: TaskLedger, failure: FailedAttempt): void {
+export function charge(ledger: AttemptState, failure: FailedAttempt): void {
   ledger.charged++;
   ledger.failures = [...ledger.failures, failure].slice(-KEPT_FAILURES);
 }
 
 /** Books a death that was certainly this run's, or that it may not outlive in any case. */
-export function convict(ledger: TaskLedger, failure: FailedAttempt): void {
+export function convict(ledger: AttemptState, failure: FailedAttempt): void {
   for (; ledger.suspected > 0; ledger.suspected--) charge(ledger, failure);
   charge(ledger, failure);
 }
 
-export function suspect(ledger: TaskLedger, deaths: number): void {
+export function suspect(ledger: AttemptState, deaths: number): void {
   ledger.suspected = Math.min(ledger.suspected + deaths, DEATHS_BEFORE_ALONE);
 }
 
@@ -53,7 +55,7 @@ export function processDeath(): FailedAttempt {
 }
 
 /** Books the claims that were lost since the ledger was written, and says whether one of them was charged. */
-export function bookLostClaims(ledger: TaskLedger, lost: number, { maxAttempts }: Policy): boolean {
+export function bookLostClaims(ledger: AttemptState, lost: number, { maxAttempts }: Policy): boolean {
   let deaths = lost - ledger.lost;
   ledger.lost = lost;
   const charged = deaths > 0 && ledger.marked;
@@ -73,7 +75,7 @@ export function bookLostClaims(ledger: TaskLedger, lost: number, { maxAttempts }
 }
 
 /** A suspect runs alone after its second death, or sooner if the next one would be its last. */
-export function mustRunAlone({ guilty, suspected, charged }: TaskLedger, { maxAttempts }: Policy): boolean {
+export function mustRunAlone({ guilty, suspected, charged }: AttemptState, { maxAttempts }: Policy): boolean {
   return guilty || (suspected > 0 && suspected >= Math.min(DEATHS_BEFORE_ALONE, maxAttempts - charged - 1));
 }
 
@@ -82,11 +84,26 @@ export function backoffMs({ initialMs, factor, maxMs, jitter }: Policy['backoff'
   return jitter === 'full' ? Math.random() * ceiling : ceiling;
 }
 
-export function deadLetterError(task: string, { charged, failures }: TaskLedger): SkuaError {
+export function deadLetterError(task: string, { charged, failures }: AttemptState): SkuaError {
   const cause = failures.at(-1)?.cause;
   const count = charged === 1 ? 'its one attempt' : `${charged} attempts`;
   return new SkuaError('SKUA_DEAD_LETTER', `Task "${task}" failed after ${count}: ${describeError(cause)}`, {
     cause,
     attempts: failures,
   });
+}
+
+export function letterOf(
+  run: Pick<Run, 'id' | 'name' | 'input' | 'parent'>,
+  ledger: AttemptState,
+  at: number,
+): DurableDeadLetter {
+  return {
+    id: run.id,
+    task: run.name,
+    input: readValueOrError(run.input),
+    attempts: ledger.failures,
+    at,
+    instanceId: run.parent?.id,
+  };
 }

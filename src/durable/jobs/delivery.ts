@@ -1,20 +1,20 @@
+/** Takes one claim of a job or a step through its attempt on the pool, and decides what is stored about it. */
 import { type FailedAttempt, SkuaError } from '../../api/errors.js';
 import { serializeFailure } from '../../codec/index.js';
 import type { ItemHandle, PoolExtension } from '../../pool/extension.js';
-import { letterOf } from '../api/dead-letters.js';
 import type { Engine } from '../engine/engine.js';
 import { hasCode } from '../engine/gateway.js';
 import type { Holder } from '../engine/leases.js';
 import {
+  type AttemptState,
   COUNTERS,
   countersOfEnd,
+  readAttemptState,
   readSettings,
-  readTaskLedger,
   readValue,
   type Settings,
   storeError,
   storeResult,
-  type TaskLedger,
 } from '../records.js';
 import type { Ack, Claim, FinalState } from '../store/contract.js';
 import {
@@ -23,6 +23,7 @@ import {
   charge,
   convict,
   deadLetterError,
+  letterOf,
   mustRunAlone,
   type Policy,
   policyOf,
@@ -32,12 +33,12 @@ import {
 import type { RetryBudget } from './retry-budget.js';
 
 /** How a claim ends: what to write, and what to announce once that is accepted. */
-export interface Verdict extends Pick<Ack, 'next' | 'ledger' | 'count'> {
+export interface Conclusion extends Pick<Ack, 'next' | 'ledger' | 'count'> {
   announce?(): void;
 }
 
 /** What the deliveries of one runner share. */
-export interface Depot {
+export interface DeliveryParts {
   engine: Engine;
   pool: PoolExtension;
   budget: RetryBudget;
@@ -45,7 +46,7 @@ export interface Depot {
 
 const NO_ROOM_PAUSE_MS = 100;
 
-export function failedVerdict(engine: Engine, claim: Claim, error: unknown, dead: boolean): Verdict {
+export function failedConclusion(engine: Engine, claim: Claim, error: unknown, dead: boolean): Conclusion {
   return {
     next: { to: 'finish', state: 'failed', outcome: storeError(error), dead },
     count: [COUNTERS.ended('failed', claim.kind, claim.name), ...(dead ? [COUNTERS.deadLettered] : [])],
@@ -59,22 +60,22 @@ export class Delivery implements Holder {
   readonly alone: boolean;
   readonly atMostOnce: boolean;
   cancellable = true;
-  readonly #depot: Depot;
+  readonly #parts: DeliveryParts;
   readonly #settings: Settings;
   readonly #policy: Policy;
-  readonly #ledger: TaskLedger;
+  readonly #ledger: AttemptState;
   readonly #redelivered: boolean;
   #item: ItemHandle | undefined;
   #stopped = false;
   /** Whether the pool rejected the item at once. A task can throw the same errors, but only later. */
   #turnedAway = false;
 
-  constructor(depot: Depot, claim: Claim) {
+  constructor(parts: DeliveryParts, claim: Claim) {
     this.claim = claim;
-    this.#depot = depot;
+    this.#parts = parts;
     this.#settings = readSettings(claim.options);
-    this.#policy = policyOf(this.#settings, depot.pool.settings);
-    this.#ledger = readTaskLedger(claim.ledger);
+    this.#policy = policyOf(this.#settings, parts.pool.settings);
+    this.#ledger = readAttemptState(claim.ledger);
     const lostBefore = this.#ledger.lost;
     const charged = bookLostClaims(this.#ledger, claim.lost, this.#policy);
     this.alone = mustRunAlone(this.#ledger, this.#policy);
@@ -86,30 +87,30 @@ export class Delivery implements Holder {
   /** Stops the attempt, or keeps it from starting. */
   lose(): void {
     this.#stopped = true;
-    if (this.#item !== undefined) this.#depot.pool.cancel(this.#item);
+    if (this.#item !== undefined) this.#parts.pool.cancel(this.#item);
   }
 
-  /** The verdict, if no attempt is to be made. */
-  refusal(): Verdict | undefined {
+  /** The conclusion, if no attempt is to be made. */
+  refusal(): Conclusion | undefined {
     if (this.#exhausted) return this.#deadLetter();
-    if (this.#deadlineAt > this.#depot.engine.now()) return undefined;
+    if (this.#deadlineAt > this.#parts.engine.now()) return undefined;
     return this.#fail(
       new SkuaError('SKUA_DEADLINE', `Task "${this.claim.name}" passed its deadline before it could start.`),
     );
   }
 
   /** Gives back a claim whose attempt has not started. */
-  release(): Verdict {
+  release(): Conclusion {
     const untouched = this.claim.ledger === undefined && this.claim.lost === 0;
     return { next: { to: 'requeue' }, ledger: untouched ? undefined : this.#ledgerForNextMessage() };
   }
 
   /** Makes the attempt. `sharesThread`: other tasks may be in flight on its thread. Never rejects. */
-  async attempt(sharesThread: boolean, poolHasClosed: () => Promise<boolean>): Promise<Verdict> {
+  async attempt(sharesThread: boolean, poolHasClosed: () => Promise<boolean>): Promise<Conclusion> {
     if (this.alone || this.atMostOnce) {
       const { id, token } = this.claim;
       const ledger = serializeFailure({ ...this.#ledger, marked: true });
-      if (!(await this.#depot.engine.ack({ id, token, next: { to: 'hold' }, ledger }))) this.#stopped = true;
+      if (!(await this.#parts.engine.ack({ id, token, next: { to: 'hold' }, ledger }))) this.#stopped = true;
       if (this.#stopped) return { next: { to: 'requeue' }, ledger: this.#ledgerForNextMessage() };
     }
     if (this.#stopped) return this.release();
@@ -140,7 +141,7 @@ export class Delivery implements Holder {
   }
 
   #dispatch(): Promise<unknown> {
-    const { engine, budget } = this.#depot;
+    const { engine, budget } = this.#parts;
     const { id, kind, name, createdAt } = this.claim;
     const { carrier } = this.#settings;
     const attempt = ++this.#ledger.starts;
@@ -162,7 +163,7 @@ export class Delivery implements Holder {
   }
 
   #submit(attempt: number, resolve: (result: unknown) => void, reject: (error: unknown) => void): void {
-    const { engine, pool } = this.#depot;
+    const { engine, pool } = this.#parts;
     const { id, name, key, parent, input } = this.claim;
     const { leaseMs, timeoutMs, priority, group, affinity } = this.#settings;
     const deadlineMs = Number.isFinite(this.#deadlineAt) ? Math.max(1, this.#deadlineAt - engine.now()) : undefined;
@@ -177,16 +178,16 @@ export class Delivery implements Holder {
   }
 
   /** The pool had no room, or had closed: there was no attempt. */
-  #postpone(): Verdict {
+  #postpone(): Conclusion {
     this.#ledger.starts--;
     return {
-      next: { to: 'requeue', at: this.#depot.engine.now() + NO_ROOM_PAUSE_MS },
+      next: { to: 'requeue', at: this.#parts.engine.now() + NO_ROOM_PAUSE_MS },
       ledger: this.#ledgerForNextMessage(),
     };
   }
 
   /** The app or the pool closed under the attempt, through no fault of the task. */
-  #interrupted(): Verdict {
+  #interrupted(): Conclusion {
     if (!this.atMostOnce) return { next: { to: 'requeue' }, ledger: this.#ledgerForNextMessage() };
     const cause = new SkuaError(
       'SKUA_CLOSED',
@@ -196,7 +197,7 @@ export class Delivery implements Holder {
     return this.#deadLetter();
   }
 
-  #judge(error: unknown, inCompany: boolean): Verdict {
+  #judge(error: unknown, inCompany: boolean): Conclusion {
     const ledger = this.#ledger;
     const lost = hasCode(error, 'SKUA_DEAD_LETTER') ? error.attempts?.at(-1) : undefined;
     if (lost?.reason === 'crash') {
@@ -223,22 +224,22 @@ export class Delivery implements Holder {
     try {
       return Boolean(retryOnError(error));
     } catch (mistake) {
-      this.#depot.engine.report(mistake);
+      this.#parts.engine.report(mistake);
       return false;
     }
   }
 
-  #retryOrGiveUp(failure: FailedAttempt): Verdict {
+  #retryOrGiveUp(failure: FailedAttempt): Conclusion {
     if (this.#exhausted) return this.#deadLetter();
-    const { engine, budget } = this.#depot;
+    const { engine, budget } = this.#parts;
     const { charged } = this.#ledger;
     if (failure.reason === 'crash' && charged === 1) return this.#retry(failure, true, 0);
     const budgetMs = failure.reason === 'error' || failure.reason === 'timeout' ? budget.spend(engine.now()) : 0;
     return this.#retry(failure, true, Math.ceil(Math.max(backoffMs(this.#policy.backoff, charged), budgetMs)));
   }
 
-  #retry(failure: FailedAttempt, charged: boolean, delayMs: number): Verdict {
-    const at = delayMs > 0 ? Math.ceil(Math.min(this.#depot.engine.now() + delayMs, this.#deadlineAt)) : undefined;
+  #retry(failure: FailedAttempt, charged: boolean, delayMs: number): Conclusion {
+    const at = delayMs > 0 ? Math.ceil(Math.min(this.#parts.engine.now() + delayMs, this.#deadlineAt)) : undefined;
     return {
       next: { to: 'requeue', at },
       ledger: this.#ledgerForNextMessage(),
@@ -247,32 +248,32 @@ export class Delivery implements Holder {
     };
   }
 
-  #deadLetter(): Verdict {
+  #deadLetter(): Conclusion {
     return this.#fail(deadLetterError(this.claim.name, this.#ledger), this.claim.kind === 'job');
   }
 
   /** An ordinary step is never listed: its workflow gets the error and decides. */
-  #fail(error: unknown, listed = false): Verdict {
-    const { engine } = this.#depot;
+  #fail(error: unknown, listed = false): Conclusion {
+    const { engine } = this.#parts;
     const dead = listed || this.#settings.compensation === true;
-    const verdict = failedVerdict(engine, this.claim, error, dead);
+    const conclusion = failedConclusion(engine, this.claim, error, dead);
     return {
-      next: verdict.next,
+      next: conclusion.next,
       ledger: this.#ledgerForNextMessage(),
-      count: this.#withRedelivery([...(verdict.count ?? [])]),
+      count: this.#withRedelivery([...(conclusion.count ?? [])]),
       announce: () => {
         if (dead) this.#announceDeadLetter();
-        verdict.announce?.();
+        conclusion.announce?.();
       },
     };
   }
 
-  #finish(state: FinalState, outcome: Uint8Array | undefined): Verdict {
+  #finish(state: FinalState, outcome: Uint8Array | undefined): Conclusion {
     return {
       next: { to: 'finish', state, outcome },
       ledger: this.claim.lost > 0 ? this.#ledgerForNextMessage() : undefined,
       count: this.#withRedelivery(countersOfEnd(state, this.claim, this.#settings)),
-      announce: () => this.#depot.engine.finished(this.claim, state),
+      announce: () => this.#parts.engine.finished(this.claim, state),
     };
   }
 
@@ -286,7 +287,7 @@ export class Delivery implements Holder {
 
   #announceRedelivery(failure: FailedAttempt, charged: boolean, delayMs: number): void {
     const { id, name } = this.claim;
-    this.#depot.engine.emit('redelivery', {
+    this.#parts.engine.emit('redelivery', {
       ...failure,
       id,
       task: name,
@@ -297,7 +298,7 @@ export class Delivery implements Holder {
   }
 
   #announceDeadLetter(): void {
-    const { engine } = this.#depot;
+    const { engine } = this.#parts;
     if (engine.events.listenerCount('deadLetter') === 0) return;
     engine.emit('deadLetter', letterOf(this.claim, this.#ledger, engine.now()));
   }

@@ -1,10 +1,11 @@
+/** Moves jobs and steps from the store to the pool, and their outcomes back. */
 import type { PoolExtension } from '../../pool/extension.js';
 import { Claimer } from '../engine/claimer.js';
 import type { Engine } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
 import { NAME } from '../options.js';
 import type { Claim } from '../store/contract.js';
-import { Delivery, type Depot, failedVerdict, type Verdict } from './delivery.js';
+import { type Conclusion, Delivery, type DeliveryParts, failedConclusion } from './delivery.js';
 import { RetryBudget } from './retry-budget.js';
 
 /** The most claims that a group has waiting or running. As many again may wait for their acks. */
@@ -33,9 +34,8 @@ interface Lane {
   inPool: number;
 }
 
-/** Moves jobs and steps from the store to the pool, and their outcomes back. */
 export class TaskRunner {
-  readonly #depot: Depot;
+  readonly #parts: DeliveryParts;
   readonly #leases: Leases;
   readonly #poolReady: () => Promise<unknown>;
   readonly #lanes: Lane[];
@@ -49,7 +49,7 @@ export class TaskRunner {
   #onIdle: (() => void) | undefined;
 
   constructor(engine: Engine, leases: Leases, pool: PoolExtension, poolReady: () => Promise<unknown>) {
-    this.#depot = { engine, pool, budget: new RetryBudget(pool.settings.retryBudget, engine.now()) };
+    this.#parts = { engine, pool, budget: new RetryBudget(pool.settings.retryBudget, engine.now()) };
     this.#leases = leases;
     this.#poolReady = poolReady;
     const names = pool.taskNames().filter(NAME.accepts);
@@ -100,12 +100,12 @@ export class TaskRunner {
     const claimedAt = performance.now();
     for (const claim of claims) {
       try {
-        const delivery = new Delivery(this.#depot, claim);
+        const delivery = new Delivery(this.#parts, claim);
         this.#leases.add(delivery);
         (delivery.alone ? this.#suspects : lane.waiting).push({ delivery, lane, claimedAt });
       } catch (error) {
         // Its options or ledger cannot be read. It must not hold up the others, nor vanish.
-        void this.#ack(lane, claim, failedVerdict(this.#depot.engine, claim, error, claim.kind === 'job'));
+        void this.#ack(lane, claim, failedConclusion(this.#parts.engine, claim, error, claim.kind === 'job'));
       }
     }
     this.#feed();
@@ -152,27 +152,27 @@ export class TaskRunner {
     this.#suspectRuns = delivery.alone;
     lane.inPool++;
     this.#inPool.add(delivery);
-    const verdict = await delivery.attempt(lane.sharesThreads, this.#poolHasClosed);
+    const conclusion = await delivery.attempt(lane.sharesThreads, this.#poolHasClosed);
     this.#inPool.delete(delivery);
     lane.inPool--;
     this.#suspectRuns = false;
     if (performance.now() - claimedAt > BRISK_MS) lane.window = Math.max(lane.places, lane.window - 1);
     else if (lane.claimer.backlogged && lane.window < MAX_WINDOW) lane.window++;
-    void this.#settle(lane, delivery, verdict);
+    void this.#settle(lane, delivery, conclusion);
     this.#feed();
     for (const { claimer } of delivery.alone ? this.#lanes : [lane]) claimer.madeRoom();
   }
 
   /** The lease is renewed until the ack is through, which an outage can delay. */
-  async #settle(lane: Lane, delivery: Delivery, verdict: Verdict): Promise<void> {
+  async #settle(lane: Lane, delivery: Delivery, conclusion: Conclusion): Promise<void> {
     delivery.cancellable = false;
-    await this.#ack(lane, delivery.claim, verdict);
+    await this.#ack(lane, delivery.claim, conclusion);
     this.#leases.delete(delivery);
   }
 
-  async #ack(lane: Lane, claim: Claim, { next, ledger, count, announce }: Verdict): Promise<void> {
+  async #ack(lane: Lane, claim: Claim, { next, ledger, count, announce }: Conclusion): Promise<void> {
     this.#acking++;
-    if (await this.#depot.engine.ack({ id: claim.id, token: claim.token, next, ledger, count })) announce?.();
+    if (await this.#parts.engine.ack({ id: claim.id, token: claim.token, next, ledger, count })) announce?.();
     this.#acking--;
     lane.claimer.release(claim);
     if (this.#inPool.size + this.#acking > 0) return;
@@ -186,7 +186,7 @@ export class TaskRunner {
     this.#poolReady().then(
       () => false,
       (error) => {
-        if (!this.#stopping) this.#depot.engine.report(error);
+        if (!this.#stopping) this.#parts.engine.report(error);
         void this.#stopClaiming();
         return true;
       },

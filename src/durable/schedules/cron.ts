@@ -1,6 +1,7 @@
 import { Cron } from 'croner';
 import { describeError } from '../../api/errors.js';
-import { check, type Rules, readOptions, rule, STRING, TIME, wholeNumber } from '../options.js';
+import { type CheckTable, check, checkValue, readOptions, string, whole } from '../../options/checks.js';
+import { TIME } from '../options.js';
 import { invalidCron, normalizeCron } from './dialect.js';
 
 /** `Intl` also takes three-letter names that are not IANA's, and guesses: `BST` is Dhaka to it, and `AST` Anchorage. */
@@ -15,15 +16,15 @@ function isTimeZone(value: unknown): boolean {
   }
 }
 
-export const TIME_ZONE = rule("an IANA time zone, such as 'Europe/Oslo'", isTimeZone);
-const NEXT_RUNS_RULES: Rules = { timezone: TIME_ZONE, from: TIME, count: wholeNumber(1, 10_000) };
+export const TIME_ZONE = check("an IANA time zone, such as 'Europe/Oslo'", isTimeZone);
+const NEXT_RUNS_CHECKS: CheckTable = { timezone: TIME_ZONE, from: TIME, count: whole(1, 10_000) };
 
 /** The first time of a schedule that is later than `after`. */
 export type NextTime = (after: number) => number | undefined;
 
 /** Throws `SKUA_INVALID_CRON` for a pattern that is malformed, ambiguous or can never fire. */
 export function parseCron(pattern: string, timezone: string): NextTime {
-  check('A cron pattern', pattern, STRING);
+  checkValue('A cron pattern', pattern, string);
   const normalized = normalizeCron(pattern);
   let cron: Cron;
   try {
@@ -51,7 +52,7 @@ export interface NextRunsOptions {
 
 /** When a schedule with this pattern would fire. Throws `SKUA_INVALID_CRON`, naming the field, for a bad pattern. */
 export function nextRuns(cron: string, options?: NextRunsOptions): Date[] {
-  const { timezone = 'UTC', from = Date.now(), count = 5 } = readOptions('nextRuns', options, NEXT_RUNS_RULES);
+  const { timezone = 'UTC', from = Date.now(), count = 5 } = readOptions('nextRuns', options, NEXT_RUNS_CHECKS);
   const next = parseCron(cron, timezone);
   const runs: Date[] = [];
   for (let at = next(Number(from)); at !== undefined && runs.length < count; at = next(at)) runs.push(new Date(at));

@@ -1,4 +1,4 @@
-import type { StoredTarget } from '../api/target.js';
+import type { StoredTarget } from '../engine/target.js';
 import { COUNTERS, readValue } from '../records.js';
 import type { Definition, Summary } from '../store/contract.js';
 import type { ScheduleStatus, ScheduleTiming } from '../types.js';

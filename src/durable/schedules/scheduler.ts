@@ -1,9 +1,10 @@
 import { serialize } from '../../codec/index.js';
-import { readTarget, TARGET_RULES } from '../api/target.js';
-import { redefine } from '../definitions.js';
+import { anything, type CheckTable, checkValue, oneOf, readOptions, string } from '../../options/checks.js';
+import { BackgroundLoop } from '../engine/background-loop.js';
+import { redefine } from '../engine/definitions.js';
 import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
-import { Loop } from '../engine/loop.js';
-import { ANYTHING, check, NAME, oneOf, PERIOD, type Rules, readOptions, STRING } from '../options.js';
+import { readTarget, TARGET_CHECKS } from '../engine/target.js';
+import { NAME, PERIOD } from '../options.js';
 import { newRun, storeValue } from '../records.js';
 import { type Definition, isFinal, type NewRun } from '../store/contract.js';
 import type { ScheduleOptions } from '../types.js';
@@ -13,22 +14,22 @@ import { decideFiring } from './firing.js';
 
 /** A process that joins others just as a time comes must not take that time for missed. */
 const JOINING_GRACE_MS = 2000;
-const SCHEDULE_RULES: Rules = {
-  cron: STRING,
+const SCHEDULE_CHECKS: CheckTable = {
+  cron: string,
   timezone: TIME_ZONE,
-  input: ANYTHING,
+  input: anything,
   missed: oneOf('once', 'all', 'skip'),
   overlap: oneOf('skip', 'queue', 'allow'),
   staleAfterMs: PERIOD,
-  ...TARGET_RULES,
+  ...TARGET_CHECKS,
 };
 
 /** Checks a schedule and captures its input now, and gives the function that stores it. */
 export function prepareSchedule(engine: Engine, name: string, options: ScheduleOptions): () => Promise<unknown> {
-  check("A schedule's name", name, NAME);
-  const read = readOptions('schedule', options, SCHEDULE_RULES);
+  checkValue("A schedule's name", name, NAME);
+  const read = readOptions('schedule', options, SCHEDULE_CHECKS);
   const { cron, timezone = 'UTC', missed = 'once', overlap = 'skip', staleAfterMs, input: value, ...rest } = read;
-  check('The option "cron" of schedule', cron, STRING);
+  checkValue('The option "cron" of schedule', cron, string);
   const next = parseCron(cron, timezone);
   const target = readTarget('schedule', rest, engine.catalogue);
   const input = storeValue('The input', value);
@@ -54,7 +55,7 @@ export function prepareSchedule(engine: Engine, name: string, options: ScheduleO
 export class Scheduler {
   readonly #engine: Engine;
   readonly #openedAt: number;
-  readonly #loop: Loop;
+  readonly #loop: BackgroundLoop;
   readonly #unwatch: () => void;
   readonly #parsed = new Map<string, { source: string; next: NextTime }>();
   /** Runs that a schedule waits for. */
@@ -64,7 +65,7 @@ export class Scheduler {
     const { store } = engine.gateway;
     this.#engine = engine;
     this.#openedAt = engine.now() - (store.shared ? JOINING_GRACE_MS : 0);
-    this.#loop = new Loop(engine, () => this.#pass());
+    this.#loop = new BackgroundLoop(engine, () => this.#pass());
     this.#unwatch = store.watch((change) => {
       const awaited = change.type === 'finished' && (change.ids?.some((id) => this.#awaited.has(id)) ?? true);
       if (awaited || change.type === 'definitions') this.#loop.wake();

@@ -1,21 +1,18 @@
 import { types } from 'node:util';
 import { SkuaError } from '../../api/errors.js';
-import { MAX_MAP_ELEMENTS } from '../limits.js';
 import {
-  ANYTHING,
+  anything,
+  type CheckTable,
+  callable,
   check,
-  DURATION,
-  FUNCTION,
-  NAME,
+  checkValue,
   oneOf,
   orInfinity,
-  RUN_RULES,
-  type Rules,
   readOptions,
-  rule,
-  TIME,
-  wholeNumber,
-} from '../options.js';
+  whole,
+} from '../../options/checks.js';
+import { MAX_MAP_ELEMENTS } from '../limits.js';
+import { DURATION, NAME, RUN_CHECKS, TIME } from '../options.js';
 import { readError, readValue, type Settings, storeValue } from '../records.js';
 import type { Claim, StoredEvent } from '../store/contract.js';
 import type { StepOptions, WaitOptions, WorkflowContext, WorkflowMapOptions } from '../types.js';
@@ -23,16 +20,16 @@ import { commandRef, SIGNAL } from './log.js';
 import { fanOut } from './map.js';
 import type { Command, Replay } from './replay.js';
 
-const STEP_RULES: Rules = { ...RUN_RULES, delayMs: DURATION, compensate: NAME };
-const MAP_RULES: Rules = {
-  ...STEP_RULES,
+const STEP_CHECKS: CheckTable = { ...RUN_CHECKS, delayMs: DURATION, compensate: NAME };
+const MAP_CHECKS: CheckTable = {
+  ...STEP_CHECKS,
   onError: oneOf('throw', 'collect'),
-  concurrency: orInfinity(wholeNumber(1, MAX_MAP_ELEMENTS)),
+  concurrency: orInfinity(whole(1, MAX_MAP_ELEMENTS)),
 };
-const WAIT_RULES: Rules = { timeoutMs: orInfinity(DURATION), fallback: ANYTHING };
-const ITERABLE = rule('an array or another iterable', (value) => typeof Object(value)[Symbol.iterator] === 'function');
+const WAIT_CHECKS: CheckTable = { timeoutMs: orInfinity(DURATION), fallback: anything };
+const ITERABLE = check('an array or another iterable', (value) => typeof Object(value)[Symbol.iterator] === 'function');
 /** A time computed as "then minus now" may have passed already. */
-const SLEEP = rule('milliseconds, up to 100 years, or a valid Date', (value) =>
+const SLEEP = check('milliseconds, up to 100 years, or a valid Date', (value) =>
   types.isDate(value) ? TIME.accepts(value) : typeof value === 'number' && DURATION.accepts(Math.max(0, value)),
 );
 
@@ -60,7 +57,7 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   const occurrences = new Map<string, number>();
 
   function nextRef(method: string, name: string): string {
-    check(`The name given to wf.${method}`, name, NAME);
+    checkValue(`The name given to wf.${method}`, name, NAME);
     const occurrence = (occurrences.get(name) ?? 0) + 1;
     occurrences.set(name, occurrence);
     return commandRef(name, occurrence);
@@ -70,8 +67,8 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
     return (name: string, task: string, input?: unknown, options?: StepOptions) =>
       command((resolve, reject) => {
         const ref = nextRef(type, name);
-        check(`The second argument of wf.${type}`, task, NAME);
-        const { compensate, ...own } = readOptions(`wf.${type}`, options, STEP_RULES);
+        checkValue(`The second argument of wf.${type}`, task, NAME);
+        const { compensate, ...own } = readOptions(`wf.${type}`, options, STEP_CHECKS);
         const work = {
           input: storeValue(`The input of "${name}"`, input),
           settings: { ...inherited, ...own },
@@ -84,9 +81,9 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   const map = (name: string, task: string, inputs: Iterable<unknown>, options?: WorkflowMapOptions) =>
     command((resolve, reject) => {
       const ref = nextRef('map', name);
-      check('The second argument of wf.map', task, NAME);
-      check('The inputs of wf.map', inputs, ITERABLE);
-      const { compensate, onError, concurrency, deadlineMs, ...own } = readOptions('wf.map', options, MAP_RULES);
+      checkValue('The second argument of wf.map', task, NAME);
+      checkValue('The inputs of wf.map', inputs, ITERABLE);
+      const { compensate, onError, concurrency, deadlineMs, ...own } = readOptions('wf.map', options, MAP_CHECKS);
       const stored: Uint8Array[] = [];
       for (const input of inputs) {
         if (stored.push(storeValue(`An input of "${name}"`, input)) <= MAX_MAP_ELEMENTS) continue;
@@ -103,14 +100,14 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   const memo = (name: string, compute: () => unknown) =>
     command((resolve, reject) => {
       const ref = nextRef('memo', name);
-      check('The second argument of wf.memo', compute, FUNCTION);
+      checkValue('The second argument of wf.memo', compute, callable);
       replay.issue({ type: 'memo', ref, compute, settle: settleWith(resolve, reject) });
     });
 
   const sleep = (name: string, until: number | Date) =>
     command((resolve) => {
       const ref = nextRef('sleep', name);
-      check('The time given to wf.sleep', until, SLEEP);
+      checkValue('The time given to wf.sleep', until, SLEEP);
       const time = Number(until);
       const timer = typeof until === 'number' ? after(Math.max(0, until)) : () => time;
       replay.issue({ type: 'sleep', ref, timer, settle: () => resolve(undefined as never) });
@@ -119,7 +116,7 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   const waitFor = (name: string, options?: WaitOptions<unknown>) =>
     command((resolve, reject) => {
       const ref = nextRef('waitFor', name);
-      const { timeoutMs, fallback } = readOptions('wf.waitFor', options, WAIT_RULES);
+      const { timeoutMs, fallback } = readOptions('wf.waitFor', options, WAIT_CHECKS);
       const hasFallback = options !== undefined && 'fallback' in options;
       const settle = ({ type, data }: StoredEvent) => {
         if (type === SIGNAL) resolve(readValue(data) as never);

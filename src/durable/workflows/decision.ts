@@ -1,13 +1,13 @@
 import { serialize } from '../../codec/index.js';
 import type { Engine } from '../engine/engine.js';
-import { type InstanceLedger, newRun, storeError, storeResult } from '../records.js';
+import { type InstanceState, newRun, storeError, storeResult } from '../records.js';
 import type { Ack, NewEvent, NewRun } from '../store/contract.js';
 import type { CommandRecord, OutcomeType } from './log.js';
 import type { Command } from './replay.js';
 
 /** All that one turn writes, in one transaction. */
 export interface Decision extends Pick<Ack, 'next' | 'events' | 'runs' | 'withdraw' | 'posts'> {
-  ledger?: InstanceLedger;
+  ledger?: InstanceState;
 }
 
 export function park(error: unknown): Decision {

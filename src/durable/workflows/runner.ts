@@ -3,7 +3,7 @@ import { serializeFailure } from '../../codec/index.js';
 import { Claimer } from '../engine/claimer.js';
 import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
-import { countersOfEnd, type InstanceLedger, readInstanceLedger } from '../records.js';
+import { countersOfEnd, type InstanceState, readInstanceState } from '../records.js';
 import type { Claim } from '../store/contract.js';
 import { type Decision, park } from './decision.js';
 import { Instance } from './instance.js';
@@ -97,11 +97,11 @@ export class WorkflowRunner {
 
   /** Notes that the turn is about to run, or parks an instance whose code keeps ending the process. */
   async #markSuspect({ id, token, ledger: stored }: Claim): Promise<Decision | undefined> {
-    const { deaths = 0 } = readInstanceLedger(stored);
+    const { deaths = 0 } = readInstanceState(stored);
     if (deaths >= DEATHS_ALONE) {
       return park(new SkuaError('SKUA_WORKER_EXIT', "The process ended each time that this instance's code ran."));
     }
-    const ledger = serializeFailure({ deaths: deaths + 1 } satisfies InstanceLedger);
+    const ledger = serializeFailure({ deaths: deaths + 1 } satisfies InstanceState);
     await this.#engine.ack({ id, token, next: { to: 'hold' }, ledger });
     return undefined;
   }

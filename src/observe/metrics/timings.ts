@@ -1,4 +1,4 @@
-import { DURABLE_EXTENSION } from '../../durable/api/extension.js';
+import { DURABLE_EXTENSION } from '../../durable/extension.js';
 import type { DurableEvents } from '../../durable/types.js';
 import { EXTENSION } from '../../pool/extension.js';
 import type { ObservedApp, ObservedPool, Parts } from '../source.js';

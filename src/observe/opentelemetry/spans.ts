@@ -1,6 +1,6 @@
 import type { Attributes, Context, Exception, Tracer } from '@opentelemetry/api';
 import { describeError } from '../../api/errors.js';
-import { type Carrier, DURABLE_EXTENSION, type DurableObserver } from '../../durable/api/extension.js';
+import { type Carrier, DURABLE_EXTENSION, type DurableObserver } from '../../durable/extension.js';
 import { now } from '../../platform/clock.js';
 import { type AttemptReport, EXTENSION, type Observer } from '../../pool/extension.js';
 import { waitMs } from '../metrics/sampler.js';

@@ -1,10 +1,11 @@
-import { invalidOption } from '../../options/checks.js';
-import type { Catalogue } from '../engine/catalogue.js';
-import { NAME, RUN_RULES, type Rules } from '../options.js';
+/** Reads which task or workflow a schedule, a subscription or a reconciler starts. */
+import { type CheckTable, invalidOption } from '../../options/checks.js';
+import { NAME, RUN_CHECKS } from '../options.js';
 import type { Settings } from '../records.js';
 import type { Target } from '../types.js';
+import type { Catalogue } from './catalogue.js';
 
-export const TARGET_RULES: Rules = { task: NAME, workflow: NAME, ...RUN_RULES };
+export const TARGET_CHECKS: CheckTable = { task: NAME, workflow: NAME, ...RUN_CHECKS };
 
 /** What a schedule, a subscription or a reconciler starts, as it is stored. */
 export interface StoredTarget {
@@ -13,7 +14,7 @@ export interface StoredTarget {
   settings: Settings;
 }
 
-/** From options that `TARGET_RULES` has passed. With a catalogue, the target must exist. */
+/** From options that `TARGET_CHECKS` has passed. With a catalogue, the target must exist. */
 export function readTarget(
   owner: string,
   { task, workflow, ...settings }: Target,

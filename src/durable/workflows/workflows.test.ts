@@ -3,8 +3,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
-import { eventually, fileApp, filePool, HOUR, newJournal, QUICK, reaches, story, testApp } from './fixtures/harness.js';
-import { newStore } from './fixtures/store.js';
+import {
+  eventually,
+  fileApp,
+  filePool,
+  HOUR,
+  newJournal,
+  QUICK,
+  reaches,
+  story,
+  testApp,
+} from '../fixtures/harness.js';
+import { newStore } from '../fixtures/store.js';
 
 const pool = filePool({ concurrency: 4 });
 const { app, start, run } = await fileApp(pool, {

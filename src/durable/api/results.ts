@@ -1,14 +1,14 @@
-import { closedError } from '../api/operator.js';
-import { notFound, resultOf } from '../api/status.js';
+/** Keeps the callers of `result` waiting until their runs have finished. */
+
+import { type Gateway, hasCode } from '../engine/gateway.js';
 import { isFinal, type Run } from '../store/contract.js';
-import { type Gateway, hasCode } from './gateway.js';
+import { closedError, notFound, resultOf } from './status.js';
 
 interface Waiter {
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
 
-/** The callers of `result` whose runs have not finished. */
 export class Results {
   readonly #gateway: Gateway;
   readonly #waiters = new Map<string, Waiter[]>();

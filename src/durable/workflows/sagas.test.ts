@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { eventually, fileApp, filePool, HOUR, newJournal, QUICK, reaches, story } from './fixtures/harness.js';
+import { eventually, fileApp, filePool, HOUR, newJournal, QUICK, reaches, story } from '../fixtures/harness.js';
 
 const UNDO = { compensate: 'undo', backoff: QUICK };
 const { app, start, run } = await fileApp(filePool({ concurrency: 4 }), {

@@ -1,10 +1,10 @@
+/** Runs background work one pass at a time: at once, when it is woken, and when the last pass asked for. */
 import { type Engine, RETRY_PAUSE_MS } from './engine.js';
 
 /** Timers stop while a machine sleeps and ignore a clock that is set, so a long wait is taken in pieces. */
 const LONGEST_WAIT_MS = 60_000;
 
-/** Background work that runs one pass at a time: at once, when it is woken, and when the last pass asked for. */
-export class Loop {
+export class BackgroundLoop {
   readonly #engine: Engine;
   readonly #pass: () => Promise<number | undefined>;
   #timer: NodeJS.Timeout | undefined;

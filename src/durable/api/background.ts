@@ -1,25 +1,27 @@
+/** Starts and stops everything that an app with a pool does in the background. */
 import type { PoolExtension } from '../../pool/extension.js';
+import type { Engine } from '../engine/engine.js';
+import { Leases } from '../engine/leases.js';
+import { startPruning } from '../engine/pruning.js';
 import { TaskRunner } from '../jobs/runner.js';
 import { Scheduler } from '../schedules/scheduler.js';
+import { startResuming } from '../workflows/resuming.js';
 import { WorkflowRunner } from '../workflows/runner.js';
-import type { Engine } from './engine.js';
-import { startPruning, startResuming, startStalenessWatch } from './housekeeping.js';
-import { Leases } from './leases.js';
+import { startStalenessWatch } from './staleness.js';
 
-/** Everything that an app with a pool does in the background. */
-export interface Workforce {
+export interface BackgroundWork {
   /** Starts nothing more, and resolves when what had started is stored. */
   drain(): Promise<unknown>;
   /** Stops running tasks, and resolves when their claims have been given back. */
   interrupt(): Promise<unknown>;
 }
 
-export function startWorkforce(
+export function startBackgroundWork(
   engine: Engine,
   pool: PoolExtension,
   poolReady: () => Promise<unknown>,
   retentionMs: number,
-): Workforce {
+): BackgroundWork {
   const leases = new Leases(engine);
   const tasks = new TaskRunner(engine, leases, pool, poolReady);
   const workflows = engine.catalogue.workflows.size > 0 ? new WorkflowRunner(engine, leases) : undefined;

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { filePool, newJournal, testApp } from './fixtures/harness.js';
-import { startChild } from './fixtures/processes.js';
-import { scratchFiles } from './fixtures/scratch.js';
+import { filePool, newJournal, testApp } from '../fixtures/harness.js';
+import { startChild } from '../fixtures/processes.js';
+import { scratchFiles } from '../fixtures/scratch.js';
 
 const newFile = scratchFiles();
 const pool = filePool();

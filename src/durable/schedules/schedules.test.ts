@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { eventually, fileApp, filePool, newJournal, testApp } from './fixtures/harness.js';
-import { newStore } from './fixtures/store.js';
+import { eventually, fileApp, filePool, newJournal, testApp } from '../fixtures/harness.js';
+import { newStore } from '../fixtures/store.js';
 
 const EVERY_SECOND = '* * * * * *';
 const pool = filePool({ concurrency: 4 });

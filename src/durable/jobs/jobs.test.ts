@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { SkuaError } from '../index.js';
-import { DURABLE_EXTENSION } from './api/extension.js';
+import { SkuaError } from '../../index.js';
+import { DURABLE_EXTENSION } from '../extension.js';
 import {
   eventually,
   fileApp,
@@ -12,8 +12,8 @@ import {
   reaches,
   testApp,
   testPool,
-} from './fixtures/harness.js';
-import { newStore } from './fixtures/store.js';
+} from '../fixtures/harness.js';
+import { newStore } from '../fixtures/store.js';
 
 const pool = filePool({ groups: { side: { threads: 1 } } });
 const { app } = await fileApp(pool);

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { SkuaError } from '../index.js';
-import { filePool, newJournal, reaches, testApp } from './fixtures/harness.js';
-import { scratchFiles } from './fixtures/scratch.js';
-import { sqlite } from './store/sqlite/store.js';
+import { SkuaError } from '../../index.js';
+import { filePool, newJournal, reaches, testApp } from '../fixtures/harness.js';
+import { scratchFiles } from '../fixtures/scratch.js';
+import { sqlite } from '../store/sqlite/store.js';
 
 const newFile = scratchFiles();
 const pool = filePool();

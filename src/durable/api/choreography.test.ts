@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { eventually, fileApp, filePool, newJournal, testApp } from './fixtures/harness.js';
-import { newStore } from './fixtures/store.js';
+import { eventually, fileApp, filePool, newJournal, testApp } from '../fixtures/harness.js';
+import { newStore } from '../fixtures/store.js';
 
 const pool = filePool();
 const { app } = await fileApp(pool, { negate: (number) => -number });

@@ -1,4 +1,5 @@
-import type { Gateway } from './engine/gateway.js';
+/** Changes a stored schedule or subscription without losing what another process wrote meanwhile. */
+import type { Gateway } from './gateway.js';
 
 /**
  * Replaces a definition by what `change` makes of its value, or deletes it if that is nothing, and says whether it

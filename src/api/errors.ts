@@ -1,3 +1,5 @@
+/** Defines skua's own errors, and the helpers that word them. */
+
 /** Every code that a `SkuaError` can carry. `docs/errors.md` gives each one's cause and remedy. */
 export type SkuaErrorCode =
   | 'SKUA_INVALID_OPTION'
@@ -53,8 +55,13 @@ export class SkuaError extends Error {
     if (details?.attempts) this.attempts = details.attempts;
   }
 
-  /** Each thread, and the ESM and CommonJS builds, have a class of their own; `instanceof` holds across them. */
-  static override [Symbol.hasInstance](value: unknown): value is SkuaError {
+  /**
+   * Each thread, and the ESM and CommonJS builds, have a class of their own; `instanceof` holds across them. A subclass
+   * inherits this method, and is tested in the ordinary way.
+   */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: `this` is the class on the right of `instanceof`.
+    if (this !== SkuaError) return Function.prototype[Symbol.hasInstance].call(this, value);
     return typeof value === 'object' && value !== null && BRAND in value;
   }
 }
@@ -63,7 +70,7 @@ Object.defineProperties(SkuaError.prototype, {
   name: { value: 'SkuaError', writable: true, configurable: true },
   [BRAND]: { value: true },
 });
-// Survives minification, which renames the class.
+// The codec knows the class by its name, which an application's own minifier would change.
 Object.defineProperty(SkuaError, 'name', { value: 'SkuaError' });
 
 /** The error of an aborted call, shaped as Node's own. */

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig } from 'tsup';
+import { finishBundle, READABLE } from './scripts/bundle-output.js';
 import { pageSourcePlugin } from './scripts/page-source.js';
 import { stripAssertionsPlugin } from './scripts/strip-assertions.js';
 import { threadSourcePlugin } from './scripts/thread-source.js';
@@ -45,6 +46,7 @@ export default defineConfig({
   sourcemap: true,
   shims: true,
   removeNodeProtocol: false,
-  minify: !process.env.SKUA_READABLE_BUILD,
+  esbuildOptions: (options) => Object.assign(options, READABLE),
+  plugins: [{ name: 'finish-bundle', renderChunk: (code) => ({ code: finishBundle(code) }) }],
   esbuildPlugins: [stripAssertionsPlugin, threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
 });

@@ -4,7 +4,6 @@ import { readdir, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { packCompanion } from './piscina/pack/companion.js';
 import { install, lend, NODES, REPOSITORY, run } from './project.js';
@@ -51,13 +50,12 @@ describe('the package', () => {
     expect(packages).toEqual(['croner', 'node-sqlite3-wasm', 'skua']);
   });
 
-  test('has a core entry that needs only Node, within its size', async () => {
+  test('has a core entry that needs only Node', async () => {
     const core = await readFile(at('esm/node_modules/skua/dist/index.js'), 'utf8');
-    const imported = [...core.matchAll(/\bfrom"([^"]+)"/g)].map(([, specifier]) => specifier);
+    const loads = /(?:\bfrom |^import |\b(?:require|getBuiltinModule)\()"([^"]+)"[;)]/gm;
+    const imported = [...core.matchAll(loads)].map(([, specifier]) => specifier);
     expect(imported).toContain('node:worker_threads');
     expect(imported.filter((specifier) => !specifier.startsWith('node:'))).toEqual([]);
-    expect(core.length).toBeLessThan(190_000);
-    expect(gzipSync(core).length).toBeLessThan(65_000);
   });
 
   test('passes publint, as does skua-piscina', async () => {

@@ -26,6 +26,7 @@ async function pageModule(entry: string): Promise<string> {
     format: 'esm',
     target: 'es2022',
     minify: true,
+    lineLimit: 120,
     footer: { js: licences.join('\n') },
   });
   const built = (extension: string) => outputFiles.find(({ path }) => path.endsWith(extension))?.text;

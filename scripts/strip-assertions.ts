@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import type { Plugin } from 'esbuild';
 
 const LABEL = 'ASSERTION';
-const IMPORT = /^import \{ assert \} from '[./]+(?:platform\/)?assert\.js';$/m;
+const IMPORT = /^import \{ assert \} from '\.[\w./]*\/assert\.js';$/m;
 
 /**
  * esbuild's `pure` would keep any argument that reads a property or calls a function, but it drops a labelled statement

@@ -1,5 +1,6 @@
-import { dirname, relative, resolve } from 'node:path';
+import { dirname, relative, resolve, sep } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { finishBundle, READABLE } from './bundle-output.js';
 import { stripAssertionsPlugin } from './strip-assertions.js';
 
 /**
@@ -19,18 +20,20 @@ async function threadModule(entry: string, plugins: Plugin[] = []): Promise<stri
     entryPoints: [entry],
     bundle: true,
     write: false,
-    format: 'cjs',
+    format: 'esm',
     platform: 'node',
     target: 'node20',
     packages: 'external',
-    minify: !process.env.SKUA_READABLE_BUILD,
-    legalComments: 'none',
+    ...READABLE,
     plugins,
   });
-  // An inherited `--input-type` decides whether the script is CommonJS or a module, so it cannot count on `require`.
-  // V8 compiles a function in parentheses at once, where it would parse an arrow function twice.
-  const require = `process.getBuiltinModule('node:module').createRequire(process.execPath)`;
-  const script = `Promise.resolve().then((function(require,module){"use strict";${outputFiles[0].text}}).bind(null,${require},{}))`;
+  // An inherited `--input-type` decides whether the script is CommonJS or a module, so it has neither `require` nor
+  // `import` statements. V8 compiles a function in parentheses at once, where it would parse an arrow function twice.
+  const body = finishBundle(outputFiles[0].text);
+  const leftOver = /^(?:import|export) .*/m.exec(body);
+  if (leftOver) throw new Error(`The script of ${entry} cannot have this statement: ${leftOver[0]}`);
+  const name = relative('src', entry).replaceAll(sep, '/').replace(/ts$/, 'js');
+  const script = `Promise.resolve().then((function () {"use strict";\n${body}}))\n//# sourceURL=skua/${name}\n`;
   return `export default ${JSON.stringify(script)};`;
 }
 

@@ -1,0 +1,31 @@
+/** Decides how the entries and the threads' scripts are printed: readable in stacks and profiles, and quick to load. */
+
+/**
+ * esbuild's options. Names and lines are kept. Syntax is still folded, because only then does esbuild put the protocol's
+ * constants in place: it would otherwise make them variables, which the hot path must load.
+ */
+export const READABLE = { minifySyntax: true, legalComments: 'none' } as const;
+
+const BUILTIN_IMPORT = /^import (?:\* as )?(\w+)?(?:, )?(\{[^}]*\})? from ("node:[\w/]+");$/gm;
+
+/**
+ * To `import` one of its own modules, Node wraps it in a new ES module and reads all of its lazy exports. That is a large
+ * part of a short program's start, and `process.getBuiltinModule` does neither.
+ */
+function withoutBuiltinImports(bundle: string): string {
+  return bundle.replace(BUILTIN_IMPORT, (_, whole?: string, names?: string, specifier?: string) => {
+    const bindings = [whole, names?.replaceAll(' as ', ': ')].filter(Boolean);
+    return `const ${bindings.map((binding) => `${binding} = process.getBuiltinModule(${specifier})`).join(', ')};`;
+  });
+}
+
+/** esbuild prints a class that refers to itself as `Name = class _Name`, and stacks would then show `_Name`. */
+function withClassNames(bundle: string): string {
+  const names = new Set(Array.from(bundle.matchAll(/\b(\w+) = class _\1\b/g), ([, name]) => name));
+  return bundle.replace(/(?<![\w$])_(\w+)/g, (alias, name: string) => (names.has(name) ? name : alias));
+}
+
+/** Amends what esbuild has printed. Every line stays where it is, so the source map holds. */
+export function finishBundle(bundle: string): string {
+  return withClassNames(withoutBuiltinImports(bundle));
+}

@@ -122,6 +122,11 @@ const OF_STORE = [
   ),
 ];
 
+/** Whether the metric describes the whole store, so that every process on that store reports the same values. */
+export function isStoreWide(metric: Metric, { store }: Parts): boolean {
+  return store !== undefined && metric.name !== 'stale_acks' && !OF_POOL.includes(metric);
+}
+
 /** The counters and gauges that a source of these parts has. */
 export function metricsOf({ pool, store }: Parts): Metric[] {
   return [...COMMON, ...(pool ? OF_POOL : []), ...(store ? OF_STORE : WITHOUT_STORE)];

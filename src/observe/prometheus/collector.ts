@@ -1,9 +1,9 @@
 import { type Check, invalidOption, isRecord, mustBe } from '../../options/checks.js';
-import { type Labels, type Metric, metricsOf, OWN_LABELS } from '../metrics/catalogue.js';
+import { isStoreWide, type Labels, type Metric, metricsOf, OWN_LABELS } from '../metrics/catalogue.js';
 import { Histogram } from '../metrics/histogram.js';
 import { Reader, type Reading } from '../metrics/reader.js';
 import { TIMINGS, type Timing, timingsOf, watchTimings } from '../metrics/timings.js';
-import { partsOf, type Source } from '../source.js';
+import { type Parts, partsOf, type Source } from '../source.js';
 
 /** One line of the exposition. `suffix` follows the family's name. */
 export interface Series {
@@ -17,6 +17,8 @@ export interface Family {
   name: string;
   type: 'counter' | 'gauge' | 'histogram';
   help: string;
+  /** How the values of several processes combine, in the words of prom-client's cluster aggregator. */
+  aggregator: 'sum' | 'min' | 'max' | 'average';
   series(reading: Reading): Series[];
 }
 
@@ -50,7 +52,7 @@ export function collectorOf(source: Source): Collector {
     histogramIn(tables.get(timing) as Map<string, Histogram>, timing, name).add(seconds, weight),
   );
   const families = [
-    ...metricsOf(parts).map(plainFamily),
+    ...metricsOf(parts).map((metric) => plainFamily(metric, aggregatorOf(metric, parts))),
     ...[...tables].map(([timing, table]) => histogramFamily(timing, table)),
   ];
   const collector = { reader: new Reader(parts), families };
@@ -67,11 +69,19 @@ function histogramIn(table: Map<string, Histogram>, timing: Timing, name: string
   return histogram;
 }
 
-function plainFamily({ name, type, unit, help, points }: Metric): Family {
+function aggregatorOf(metric: Metric, parts: Parts): Family['aggregator'] {
+  if (isStoreWide(metric, parts)) return 'max';
+  // A task is as fresh as its latest success in any process.
+  if (metric.name === 'task_staleness') return 'min';
+  return metric.unit === 'ratio' ? 'average' : 'sum';
+}
+
+function plainFamily({ name, type, unit, help, points }: Metric, aggregator: Family['aggregator']): Family {
   return {
     name: ['skua', name, unit, type === 'counter' && 'total'].filter(Boolean).join('_'),
     type,
     help,
+    aggregator,
     series: (reading) => points(reading).map(([value, labels = {}]) => ({ suffix: '', labels, value })),
   };
 }
@@ -82,6 +92,7 @@ function histogramFamily(timing: Timing, table: Map<string, Histogram>): Family 
     name: `skua_${timing}_duration_seconds`,
     type: 'histogram',
     help,
+    aggregator: 'sum',
     // A name that has no times yet gets zeros, or `rate()` would miss its first ones.
     series: ({ stats, store }) =>
       Object.keys(label === 'task' ? stats.tasks : (store?.workflows ?? {})).flatMap((name) =>

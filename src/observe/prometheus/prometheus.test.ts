@@ -1,4 +1,4 @@
-import { Counter, Registry } from 'prom-client';
+import { AggregatorRegistry, Counter, Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { Gate, rejection, until, upTo } from '../../pool/fixtures/harness.js';
 import { AWKWARD, deadJob, failsOnce, newApp, newPool, seriesOf, waitingOrder } from '../fixtures/sources.js';
@@ -141,4 +141,25 @@ test('refuses what is no source, such as an app that was not awaited', async () 
   for (const source of [undefined, {}, Promise.resolve()]) {
     await expect(prometheus(source)).rejects.toMatchObject({ code: 'SKUA_INVALID_OPTION' });
   }
+});
+
+test("a cluster's aggregator counts a shared store once, and adds up the pools", async () => {
+  const { app } = await newApp();
+  await deadJob(app);
+  const registry = new Registry();
+  registerMetrics(app, registry);
+  const metrics = await registry.getMetricsAsJSON();
+  expect(seriesOf(await AggregatorRegistry.aggregate([metrics, metrics]).metrics())).toMatchObject({
+    skua_failed_total: 1,
+    skua_dead_letters: 1,
+    'skua_jobs{state="failed"}': 1,
+    'skua_workers{state="stuck"}': 0,
+  });
+  expect(Object.fromEntries(metrics.map(({ name, aggregator }) => [name, aggregator]))).toMatchObject({
+    skua_task_staleness_seconds: 'max',
+    skua_stale_acks_total: 'sum',
+    skua_workers: 'sum',
+    skua_utilization_ratio: 'average',
+    skua_run_duration_seconds: 'sum',
+  });
 });

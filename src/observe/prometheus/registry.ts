@@ -25,14 +25,14 @@ class RegisteredFamily {
   name: string;
   readonly type: Family['type'];
   readonly help: string;
-  readonly aggregator: string;
+  readonly aggregator: Family['aggregator'];
   readonly members = new Set<Member>();
 
-  constructor({ name, type, help }: Family) {
+  constructor({ name, type, help, aggregator }: Family) {
     this.name = name;
     this.type = type;
     this.help = help;
-    this.aggregator = name.includes('_staleness_') ? 'min' : name.endsWith('_ratio') ? 'average' : 'sum';
+    this.aggregator = aggregator;
   }
 
   async get(): Promise<object> {

@@ -1,6 +1,7 @@
 /** The object that `openDurable` gives: it checks what callers ask for, and passes it on. */
 
 import { type CheckTable, callable, checkValue, orInfinity, readOptions } from '../../options/checks.js';
+import { clearTimeout, setTimeout } from '../../platform/clock.js';
 import { redefine } from '../engine/definitions.js';
 import type { Engine } from '../engine/engine.js';
 import { startReconciler } from '../engine/reconciler.js';

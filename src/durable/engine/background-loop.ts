@@ -1,19 +1,23 @@
 /** Runs background work one pass at a time: at once, when it is woken, and when the last pass asked for. */
+import { setImmediate } from '../../platform/clock.js';
 import { type Engine, RETRY_PAUSE_MS } from './engine.js';
+import { inOwnContext } from './own-context.js';
 
-/** Timers stop while a machine sleeps and ignore a clock that is set, so a long wait is taken in pieces. */
-const LONGEST_WAIT_MS = 60_000;
+type Surroundings = Pick<Engine, 'clock' | 'activity' | 'report'>;
 
 export class BackgroundLoop {
-  readonly #engine: Engine;
+  readonly #engine: Surroundings;
   readonly #pass: () => Promise<number | undefined>;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: (() => void) | undefined;
   #running: Promise<void> | undefined;
   #wanted = false;
   #stopped = false;
 
-  /** `pass` gives the wait until the next one, or nothing to wait for `wake`. If it throws, it is tried again. */
-  constructor(engine: Engine, pass: () => Promise<number | undefined>) {
+  /**
+   * `pass` gives the wait until the next one, or nothing to wait for `wake`. If it throws, it is tried again. It does not
+   * run in the async context of whoever woke it.
+   */
+  constructor(engine: Surroundings, pass: () => Promise<number | undefined>) {
     this.#engine = engine;
     this.#pass = pass;
     this.wake();
@@ -22,23 +26,25 @@ export class BackgroundLoop {
   wake(): void {
     if (this.#stopped) return;
     this.#wanted = true;
-    this.#running ??= this.#run();
+    this.#running ??= inOwnContext(() => this.#run());
   }
 
   /** Resolves when the pass under way has ended. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     await this.#running;
   }
 
   async #run(): Promise<void> {
-    clearTimeout(this.#timer);
+    const { clock, activity } = this.#engine;
+    this.#cancelTimer?.();
+    activity.begin();
     let waitMs: number | undefined;
     while (this.#wanted) {
       // Gathers the wakes of this turn of the event loop into one pass.
       await new Promise((resolve) => setImmediate(resolve));
-      if (this.#stopped) return;
+      if (this.#stopped) break;
       this.#wanted = false;
       try {
         waitMs = await this.#pass();
@@ -50,7 +56,7 @@ export class BackgroundLoop {
       }
     }
     this.#running = undefined;
-    if (waitMs === undefined || this.#stopped) return;
-    this.#timer = setTimeout(() => this.wake(), Math.min(waitMs, LONGEST_WAIT_MS)).unref();
+    this.#cancelTimer = waitMs === undefined || this.#stopped ? undefined : clock.after(waitMs, () => this.wake());
+    activity.end();
   }
 }

@@ -1,4 +1,6 @@
 /** Turns the requests of one turn of the event loop into one call. */
+import { setImmediate } from '../../platform/clock.js';
+import { inOwnContext } from './own-context.js';
 
 const MAX_BATCH_ITEMS = 1000;
 const MAX_BATCH_BYTES = 16 * 2 ** 20;
@@ -35,9 +37,12 @@ export class Batcher<Item, Answer> {
   }
 
   flush(): void {
-    if (this.#entries.length > 0) this.#send(this.#entries);
+    const entries = this.#entries;
+    if (entries.length === 0) return;
     this.#entries = [];
     this.#bytes = 0;
+    // The call serves many callers, and must not be traced as the first one's.
+    inOwnContext(() => this.#send(entries));
   }
 
   #send(entries: Entry<Item, Answer>[]): void {

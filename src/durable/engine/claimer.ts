@@ -39,6 +39,7 @@ export class Claimer {
     this.held--;
     this.#heldBytes -= claim.input.length;
     this.madeRoom();
+    this.#engine.activity.end();
   }
 
   madeRoom(): void {
@@ -62,6 +63,7 @@ export class Claimer {
     this.#engine.setClock(now);
     this.backlogged = claims.length === limit;
     this.held += claims.length;
+    this.#engine.activity.begin(claims.length);
     for (const claim of claims) this.#heldBytes += claim.input.length;
     take(claims);
     return this.backlogged ? 0 : retryAt && retryAt - now;

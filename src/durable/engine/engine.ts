@@ -1,10 +1,14 @@
 /** What the runners of one app share: the store, the time, the events, and acks that outlast an outage. */
+
 import { EventEmitter } from 'node:events';
 import { describeError } from '../../api/errors.js';
+import { nextTick } from '../../platform/clock.js';
 import type { DurableObserver } from '../extension.js';
 import type { Ack, Claim, FinalState } from '../store/contract.js';
 import type { DurableEvents } from '../types.js';
+import { Activity } from './activity.js';
 import type { Catalogue } from './catalogue.js';
+import { type AppClock, SYSTEM_CLOCK } from './clock.js';
 import { type Gateway, hasCode } from './gateway.js';
 
 /** The wait before background work that failed is tried again. */
@@ -13,6 +17,9 @@ export const RETRY_PAUSE_MS = 1000;
 export class Engine {
   readonly gateway: Gateway;
   readonly catalogue: Catalogue;
+  readonly clock: AppClock;
+  /** Background passes that run, and claims that are held. */
+  readonly activity = new Activity();
   readonly events = new EventEmitter();
   readonly observers = new Set<DurableObserver>();
   staleAcks = 0;
@@ -21,18 +28,19 @@ export class Engine {
   #clockOffsetMs = 0;
   #lastWarning: string | undefined;
 
-  constructor(gateway: Gateway, catalogue: Catalogue) {
+  constructor(gateway: Gateway, catalogue: Catalogue, clock = SYSTEM_CLOCK) {
+    this.clock = clock;
     this.gateway = gateway;
     this.catalogue = catalogue;
   }
 
   /** The time by the store's clock, which for a file is this machine's. */
   now(): number {
-    return this.gateway.store.shared ? Math.ceil(performance.now() + this.#clockOffsetMs) : Date.now();
+    return this.gateway.store.shared ? Math.ceil(this.clock.elapsed() + this.#clockOffsetMs) : this.clock.date();
   }
 
   setClock(storeNow: number): void {
-    this.#clockOffsetMs = storeNow - performance.now();
+    this.#clockOffsetMs = storeNow - this.clock.elapsed();
   }
 
   emit<Event extends keyof DurableEvents>(event: Event, ...args: DurableEvents[Event]): void {
@@ -40,7 +48,7 @@ export class Engine {
       this.events.emit(event, ...args);
     } catch (error) {
       // A listener's mistake is uncaught, as anywhere in Node, but must not leave the engine half way through a step.
-      process.nextTick(() => {
+      nextTick(() => {
         throw error;
       });
     }

@@ -1,7 +1,7 @@
 /** Makes every call to the store: it batches the frequent ones, and repeats any that could not get through. */
-import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+
 import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
+import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { Ack, Definition, NewRun, Run, Store, StoredEvent } from '../store/contract.js';
 import { Batcher } from './batcher.js';
 
@@ -25,7 +25,9 @@ export class Gateway {
   readonly store: Store;
   closed = false;
   readonly #underWay = new Set<Promise<unknown>>();
-  readonly #givenUp = new AbortController();
+  /** For each pause under way, the function that cuts it short. */
+  readonly #pauses = new Set<() => void>();
+  #hasGivenUp = false;
 
   readonly #adds = new Batcher<readonly NewRun[], string[]>({
     send: async (groups) => {
@@ -57,7 +59,6 @@ export class Gateway {
 
   constructor(store: Store) {
     this.store = store;
-    setMaxListeners(0, this.#givenUp.signal);
   }
 
   call<Value>(use: (store: Store) => Promise<Value>): Promise<Value> {
@@ -96,12 +97,22 @@ export class Gateway {
 
   /** Waits before another try, and says whether there is to be one. */
   pause(ms: number): Promise<boolean> {
-    return sleep(ms, true, { signal: this.#givenUp.signal }).catch(() => false);
+    return new Promise((resolve) => {
+      if (this.#hasGivenUp) return resolve(false);
+      const end = (): void => {
+        clearTimeout(timer);
+        this.#pauses.delete(end);
+        resolve(!this.#hasGivenUp);
+      };
+      const timer = setTimeout(end, ms);
+      this.#pauses.add(end);
+    });
   }
 
   /** From now on every call gets one try. */
   giveUp(): void {
-    this.#givenUp.abort();
+    this.#hasGivenUp = true;
+    for (const end of this.#pauses) end();
   }
 
   /** Resolves when every call made so far has ended. */
@@ -118,12 +129,12 @@ export class Gateway {
   }
 
   async #repeat<Value>(use: (store: Store) => Promise<Value>): Promise<Value> {
-    const giveUpAt = performance.now() + PATIENCE_MS;
+    const giveUpAt = now() + PATIENCE_MS;
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
       try {
         return await use(this.store);
       } catch (error) {
-        const again = hasCode(error, 'SKUA_STORE_UNAVAILABLE') && performance.now() < giveUpAt;
+        const again = hasCode(error, 'SKUA_STORE_UNAVAILABLE') && now() < giveUpAt;
         if (!again || !(await this.pause(pauseMs))) throw error;
       }
     }

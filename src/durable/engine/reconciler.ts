@@ -47,9 +47,9 @@ export function startReconciler(engine: Engine, { name, everyMs, find, submit }:
 
   const loop = new BackgroundLoop(engine, async () => {
     // A loop takes a long wait in pieces.
-    if (performance.now() < dueAt) return Math.max(1, dueAt - performance.now());
+    if (engine.clock.elapsed() < dueAt) return Math.max(1, dueAt - engine.clock.elapsed());
     await pass().catch(report);
-    dueAt = performance.now() + everyMs;
+    dueAt = engine.clock.elapsed() + everyMs;
     return everyMs;
   });
   return {

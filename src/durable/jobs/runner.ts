@@ -1,4 +1,5 @@
 /** Moves jobs and steps from the store to the pool, and their outcomes back. */
+import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { PoolExtension } from '../../pool/extension.js';
 import { Claimer } from '../engine/claimer.js';
 import type { Engine } from '../engine/engine.js';
@@ -97,7 +98,7 @@ export class TaskRunner {
   }
 
   #take(lane: Lane, claims: Claim[]): void {
-    const claimedAt = performance.now();
+    const claimedAt = now();
     for (const claim of claims) {
       try {
         const delivery = new Delivery(this.#parts, claim);
@@ -135,7 +136,7 @@ export class TaskRunner {
   #giveBackStale(): void {
     this.#giveBackTimer = undefined;
     for (const lane of this.#lanes) {
-      if (!(performance.now() - lane.waiting[0]?.claimedAt >= GIVE_BACK_MS)) continue;
+      if (!(now() - lane.waiting[0]?.claimedAt >= GIVE_BACK_MS)) continue;
       lane.window = lane.places;
       this.#giveBack(lane.waiting.splice(0));
     }
@@ -156,7 +157,7 @@ export class TaskRunner {
     this.#inPool.delete(delivery);
     lane.inPool--;
     this.#suspectRuns = false;
-    if (performance.now() - claimedAt > BRISK_MS) lane.window = Math.max(lane.places, lane.window - 1);
+    if (now() - claimedAt > BRISK_MS) lane.window = Math.max(lane.places, lane.window - 1);
     else if (lane.claimer.backlogged && lane.window < MAX_WINDOW) lane.window++;
     void this.#settle(lane, delivery, conclusion);
     this.#feed();

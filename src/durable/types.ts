@@ -306,6 +306,8 @@ export interface DurableOperator extends AsyncDisposable {
   /** The whole history, oldest first, or `limit` entries after the one whose `seq` is `after`. */
   history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]>;
   schedules(): Promise<ScheduleStatus[]>;
+  /** Starts a run of a schedule now. Unless `overlap` is `'allow'`, an unfinished last run is given as a duplicate. */
+  runSchedule(name: string): Promise<Accepted>;
   readonly deadLetters: DurableDeadLetters;
   /** Answers an instance's `waitFor`, now or when it gets there. False if the instance has finished. */
   signal(id: string, name: string, value?: unknown): Promise<boolean>;

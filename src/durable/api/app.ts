@@ -11,8 +11,8 @@ import { DURABLE_EXTENSION, type DurableExtension } from '../extension.js';
 import { MAX_DURATION_MS, MAX_TIMER_MS } from '../limits.js';
 import { DURATION, KEY, NAME, PERIOD, RUN_CHECKS, TIME } from '../options.js';
 import { newRun, type Settings, storeValue } from '../records.js';
+import { prepareSchedule } from '../schedules/declaration.js';
 import { SCHEDULE_PREFIX } from '../schedules/definition.js';
-import { prepareSchedule } from '../schedules/scheduler.js';
 import type { NewRun, Run } from '../store/contract.js';
 import type {
   Accepted,

@@ -12,8 +12,10 @@ import type { Gateway } from '../engine/gateway.js';
 import { KEY, NAME, PAGE_CHECKS } from '../options.js';
 import { storeValue } from '../records.js';
 import { scheduleStatuses } from '../schedules/definition.js';
+import { runSchedule } from '../schedules/runs.js';
 import { type Definition, isFinal, type Run, type Store, type Summary } from '../store/contract.js';
 import type {
+  Accepted,
   DurableDeadLetters,
   DurableOperator,
   DurableStats,
@@ -64,6 +66,10 @@ export class Operator implements DurableOperator {
   async schedules(): Promise<ScheduleStatus[]> {
     const [summary, definitions] = await this.#overview();
     return scheduleStatuses(definitions, summary);
+  }
+
+  async runSchedule(name: string): Promise<Accepted> {
+    return runSchedule(this.gateway, name);
   }
 
   async list(filter?: ListFilter): Promise<Status[]> {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { nextRuns } from './cron.js';
-import { decideFiring } from './firing.js';
+import { decideFiring, followClock } from './firing.js';
 
 /** A Thursday. */
 const NEW_YEAR = '2026-01-01T00:00:00Z';
@@ -110,6 +110,44 @@ describe('daylight saving in New York', () => {
       Number,
     );
     expect(times).toEqual(times.map((_, index) => Date.parse(from) + (index + 1) * 900_000));
+  });
+});
+
+describe('a gap that ends on another date', () => {
+  it.each([
+    ['30 23 * * *', 'America/Nuuk', '2027-03-27T12:00Z', ['03-28T01:00:00', '03-29T00:30:00']],
+    ['0,30 23 * * sat', 'America/Nuuk', '2027-03-22T00:00Z', ['03-28T01:00:00', '04-04T00:00:00']],
+    ['30 23 27 3 *', 'America/Nuuk', '2026-07-01T00:00Z', ['03-28T01:00:00', '03-28T00:30:00']],
+    ['0 0,23 * * *', 'America/Nuuk', '2027-03-27T12:00Z', ['03-28T01:00:00', '03-29T00:00:00']],
+    ['0 12 * * *', 'Pacific/Apia', '2011-12-30T00:00Z', ['12-30T10:00:00', '12-30T22:00:00']],
+  ])('fires %s in %s once, at its end', (cron, timezone, from, expected) => {
+    expect(runs(cron, 2, from, timezone)).toEqual(expected);
+  });
+});
+
+describe('a clock that is set back', () => {
+  const [MINUTE, DAY] = [60_000, 86_400_000];
+  const everyMinute = (after) => (Math.floor(after / MINUTE) + 1) * MINUTE;
+  const follow = (schedule, now) => ({ ...schedule, ...followClock(schedule, everyMinute, now) });
+  const aDayOn = { createdAt: 0, lastRunAt: DAY, movedAt: DAY, nextRunAt: DAY + MINUTE };
+
+  it('is waited for if it went back by less than a minute', () => {
+    expect(follow(aDayOn, DAY - 59_000)).toEqual(aDayOn);
+  });
+
+  it('is followed, past a time that it has just fired', () => {
+    expect(follow(aDayOn, 1000).nextRunAt).toBe(MINUTE);
+    expect(follow({ ...aDayOn, movedAt: undefined }, 1000).nextRunAt).toBe(MINUTE);
+    expect(follow({ ...aDayOn, lastRunAt: MINUTE }, 1000).nextRunAt).toBe(2 * MINUTE);
+  });
+
+  it('leaves nothing to make up for if it leaps forward again', () => {
+    expect(follow(follow(aDayOn, 1000), DAY + 2000).nextRunAt).toBe(DAY + MINUTE);
+  });
+
+  it('loses no time when it reaches its old reading in the ordinary way', () => {
+    const caughtUp = { ...follow(aDayOn, 1000), nextRunAt: DAY, movedAt: DAY - MINUTE };
+    expect(follow(caughtUp, DAY + 5)).toEqual({ ...caughtUp, beforeSetBack: undefined });
   });
 });
 

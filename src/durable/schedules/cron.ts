@@ -1,8 +1,10 @@
+/** Works out the times of a cron pattern in a time zone. */
 import { Cron } from 'croner';
 import { describeError } from '../../api/errors.js';
 import { type CheckTable, check, checkValue, readOptions, string, whole } from '../../options/checks.js';
 import { TIME } from '../options.js';
 import { invalidCron, normalizeCron } from './dialect.js';
+import { type NextTime, withSkippedTimes } from './skipped-times.js';
 
 /** `Intl` also takes three-letter names that are not IANA's, and guesses: `BST` is Dhaka to it, and `AST` Anchorage. */
 const GUESSED_ZONE = /^(?!UTC|UCT|GMT|[CEMW]ET|[EHM]ST|PRC|RO[CK])[a-z]{3}$/i;
@@ -19,9 +21,6 @@ function isTimeZone(value: unknown): boolean {
 export const TIME_ZONE = check("an IANA time zone, such as 'Europe/Oslo'", isTimeZone);
 const NEXT_RUNS_CHECKS: CheckTable = { timezone: TIME_ZONE, from: TIME, count: whole(1, 10_000) };
 
-/** The first time of a schedule that is later than `after`. */
-export type NextTime = (after: number) => number | undefined;
-
 /** Throws `SKUA_INVALID_CRON` for a pattern that is malformed, ambiguous or can never fire. */
 export function parseCron(pattern: string, timezone: string): NextTime {
   checkValue('A cron pattern', pattern, string);
@@ -33,7 +32,7 @@ export function parseCron(pattern: string, timezone: string): NextTime {
   } catch (error) {
     throw invalidCron(pattern, `cannot be used: ${describeError(error)}`);
   }
-  const next: NextTime = (after) => cron.nextRun(new Date(after))?.getTime();
+  const next = withSkippedTimes((after) => cron.nextRun(new Date(after))?.getTime(), normalized, timezone);
   if (next(Date.now()) === undefined) {
     throw invalidCron(pattern, 'can never fire: no date has its day-of-month together with its month and day-of-week');
   }

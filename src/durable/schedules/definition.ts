@@ -1,3 +1,4 @@
+/** What is stored of a schedule, and how an operator sees it. */
 import type { StoredTarget } from '../engine/target.js';
 import { COUNTERS, readValue } from '../records.js';
 import type { Definition, Summary } from '../store/contract.js';
@@ -18,6 +19,10 @@ export interface Schedule extends Required<ScheduleTiming> {
   lastRunId: string | undefined;
   /** How many runs in a row were started while the next was due already. */
   lateRuns: number;
+  /** What the clock read when `nextRunAt` was chosen. */
+  movedAt?: number;
+  /** Where the schedule stood when the clock was set back, until the clock is there again. */
+  beforeSetBack?: { nextRunAt: number; movedAt: number };
 }
 
 export function isSchedule({ name }: Definition): boolean {

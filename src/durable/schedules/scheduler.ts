@@ -1,60 +1,21 @@
+/** Starts the runs of a store's schedules as their times come. */
 import { serialize } from '../../codec/index.js';
-import { anything, type CheckTable, checkValue, oneOf, readOptions, string } from '../../options/checks.js';
 import { BackgroundLoop } from '../engine/background-loop.js';
-import { redefine } from '../engine/definitions.js';
 import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
-import { readTarget, TARGET_CHECKS } from '../engine/target.js';
-import { NAME, PERIOD } from '../options.js';
-import { newRun, storeValue } from '../records.js';
-import { type Definition, isFinal, type NewRun } from '../store/contract.js';
-import type { ScheduleOptions } from '../types.js';
-import { type NextTime, parseCron, TIME_ZONE } from './cron.js';
-import { isSchedule, readSchedule, SCHEDULE_PREFIX, type Schedule } from './definition.js';
-import { decideFiring } from './firing.js';
+import type { Definition } from '../store/contract.js';
+import { parseCron } from './cron.js';
+import { isSchedule, readSchedule, type Schedule } from './definition.js';
+import { decideFiring, followClock } from './firing.js';
+import { isLastRunUnfinished, runOf } from './runs.js';
+import type { NextTime } from './skipped-times.js';
 
 /** A process that joins others just as a time comes must not take that time for missed. */
 const JOINING_GRACE_MS = 2000;
-const SCHEDULE_CHECKS: CheckTable = {
-  cron: string,
-  timezone: TIME_ZONE,
-  input: anything,
-  missed: oneOf('once', 'all', 'skip'),
-  overlap: oneOf('skip', 'queue', 'allow'),
-  staleAfterMs: PERIOD,
-  ...TARGET_CHECKS,
-};
 
-/** Checks a schedule and captures its input now, and gives the function that stores it. */
-export function prepareSchedule(engine: Engine, name: string, options: ScheduleOptions): () => Promise<unknown> {
-  checkValue("A schedule's name", name, NAME);
-  const read = readOptions('schedule', options, SCHEDULE_CHECKS);
-  const { cron, timezone = 'UTC', missed = 'once', overlap = 'skip', staleAfterMs, input: value, ...rest } = read;
-  checkValue('The option "cron" of schedule', cron, string);
-  const next = parseCron(cron, timezone);
-  const target = readTarget('schedule', rest, engine.catalogue);
-  const input = storeValue('The input', value);
-  return async () => {
-    const now = await engine.gateway.call((store) => store.now());
-    return redefine(engine.gateway, SCHEDULE_PREFIX + name, (stored) => {
-      const old = stored && readSchedule(stored);
-      // A program declares its schedules at every start, which must not hide the times that it missed.
-      const sameTimes = old?.cron === cron && old.timezone === timezone;
-      return serialize({
-        ...{ name, cron, timezone, missed, overlap, staleAfterMs, target, input },
-        createdAt: old?.createdAt ?? now,
-        nextRunAt: sameTimes ? old.nextRunAt : next(now),
-        lastRunAt: old?.lastRunAt,
-        lastRunId: old?.lastRunId,
-        lateRuns: sameTimes ? old.lateRuns : 0,
-      } satisfies Schedule);
-    });
-  };
-}
-
-/** Fires the store's schedules. A run and the move to the next time are one write, which one process wins. */
+/** A run and the move to the next time are one write, which one process wins. */
 export class Scheduler {
   readonly #engine: Engine;
-  readonly #openedAt: number;
+  #openedAt: number;
   readonly #loop: BackgroundLoop;
   readonly #unwatch: () => void;
   readonly #parsed = new Map<string, { source: string; next: NextTime }>();
@@ -81,6 +42,8 @@ export class Scheduler {
     const engine = this.#engine;
     const [definitions, now] = await engine.gateway.call((store) => Promise.all([store.definitions(), store.now()]));
     this.#awaited.clear();
+    // The clock may have been ahead when the app opened.
+    this.#openedAt = Math.min(this.#openedAt, now);
     const schedules = definitions.filter(isSchedule);
     if (this.#parsed.size > schedules.length) this.#parsed.clear();
     const waits = await Promise.all(
@@ -99,28 +62,23 @@ export class Scheduler {
   async #attend({ name, version, value }: Definition, now: number): Promise<number> {
     const { gateway } = this.#engine;
     const schedule = readSchedule(value);
+    const next = this.#timesOf(schedule);
+    const followed = followClock(schedule, next, now);
+    if (followed) {
+      await gateway.call((store) => store.define({ name, version, value: serialize({ ...schedule, ...followed }) }));
+      return 0;
+    }
     const { nextRunAt: due = Number.POSITIVE_INFINITY, lastRunId, overlap } = schedule;
     if (due > now) return due - now;
-    let busy = false;
-    if (lastRunId !== undefined && overlap !== 'allow') {
-      this.#awaited.add(lastRunId);
-      busy = !isFinal((await gateway.get(lastRunId))?.state ?? 'completed');
-    }
-    const firing = decideFiring(schedule, due, this.#timesOf(schedule), { now, openedAt: this.#openedAt, busy });
+    if (lastRunId !== undefined && overlap !== 'allow') this.#awaited.add(lastRunId);
+    const busy = overlap !== 'allow' && (await isLastRunUnfinished(gateway, schedule, now));
+    const firing = decideFiring(schedule, due, next, { now, openedAt: this.#openedAt, busy });
     if (!firing) return Number.POSITIVE_INFINITY;
     const { fire, ...moved } = firing;
-    const runs = fire === undefined ? [] : [this.#runFor(schedule, fire)];
-    const changed = { ...schedule, ...moved, ...(runs[0] && { lastRunAt: fire, lastRunId: runs[0].id }) };
+    const runs = fire === undefined ? [] : [runOf(schedule, gateway.store.newId(), fire)];
+    const changed = { ...schedule, ...moved, movedAt: now, ...(runs[0] && { lastRunAt: fire, lastRunId: runs[0].id }) };
     await gateway.call((store) => store.define({ name, version, value: serialize(changed), runs }));
     return 0;
-  }
-
-  #runFor({ name, target, input }: Schedule, at: number): NewRun {
-    const run = newRun(this.#engine.gateway.store.newId(), target.kind, target.name, input, {
-      ...target.settings,
-      schedule: name,
-    });
-    return { ...run, key: `${name}@${new Date(at).toISOString()}`, keepKeyMs: 0 };
   }
 
   #timesOf({ name, cron, timezone }: Schedule): NextTime {

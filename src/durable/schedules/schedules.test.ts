@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { eventually, fileApp, filePool, newJournal, testApp } from '../fixtures/harness.js';
+import { eventually, fileApp, filePool, HOUR, newJournal, testApp } from '../fixtures/harness.js';
+import { scratchFiles } from '../fixtures/scratch.js';
 import { newStore } from '../fixtures/store.js';
+import { sqlite } from '../store/sqlite/store.js';
 
 const EVERY_SECOND = '* * * * * *';
+const newFile = scratchFiles();
 const pool = filePool({ concurrency: 4 });
 const { app } = await fileApp(pool, { report: (input) => input });
 
@@ -38,6 +41,31 @@ describe('schedules', () => {
     expect(await app.result(status.lastRunId)).toBe(7);
     for (const name of ['skip', 'queue', 'allow', 'flow']) expect(await app.unschedule(name)).toBe(true);
     expect([await app.unschedule('flow'), (await app.stats()).schedules]).toEqual([false, {}]);
+  });
+
+  it('run now when asked, beside their times, but not beside an unfinished run', async () => {
+    const journal = newJournal();
+    await app.schedule('now', { cron: '@yearly', task: 'act', input: journal.act('ran', { until: journal.gate() }) });
+    const [{ nextRunAt }] = await app.schedules();
+    const { id, duplicate } = await app.runSchedule('now');
+    expect([duplicate, await app.runSchedule('now')]).toEqual([false, { id, duplicate: true }]);
+    journal.open();
+    expect(await app.result(id)).toBe('ran');
+    expect(await app.schedules()).toMatchObject([{ nextRunAt, lastRunId: id }]);
+    await app.unschedule('now');
+    await expect(app.runSchedule('now')).rejects.toMatchObject({ code: 'SKUA_NOT_FOUND' });
+  });
+
+  it('go on after the clock was a day ahead', async () => {
+    let aheadMs = 24 * HOUR;
+    const open = async (options) => {
+      const store = await sqlite(newFile(), 'app').open(options);
+      return { ...store, now: async () => (await store.now()) + aheadMs };
+    };
+    const owner = await testApp({ pool, store: { open } });
+    await owner.schedule('tick', { cron: EVERY_SECOND, task: 'noop', missed: 'skip' });
+    aheadMs = 0;
+    await eventually(async () => expect((await timesOf(owner, 'tick')).at(-1)).toBeLessThan(Date.now()));
   });
 
   it('outlive the app, and treat the times that they missed by their policy', async () => {

@@ -47,7 +47,15 @@ describe('the package', () => {
     const files = await readdir(at('esm/node_modules'), { recursive: true });
     expect(files.filter((file) => /\.node$|binding\.gyp$/.test(file))).toEqual([]);
     const packages = (await readdir(at('esm/node_modules'))).filter((name) => !name.startsWith('.'));
-    expect(packages).toEqual(['croner', 'node-sqlite3-wasm', 'skua']);
+    expect(packages).toEqual([
+      'ansi-regex',
+      'croner',
+      'get-east-asian-width',
+      'node-sqlite3-wasm',
+      'skua',
+      'string-width',
+      'strip-ansi',
+    ]);
   });
 
   test('has a core entry that needs only Node', async () => {

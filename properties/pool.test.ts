@@ -5,8 +5,9 @@ import { type Scenario, scenarios } from './pool/scenario.js';
 import { propertySettings } from './settings.js';
 
 const RUNS = 40;
-/** Shrinking replays real threads, so it is cut short. */
-const SHRINK_MS = 120_000;
+/** Shrinking replays real threads, so the whole property gets this long for each of its runs. */
+const MS_PER_RUN = 10_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const startsOf = ({ starts }: History, call: Call) => starts.filter(({ position }) => position === call.position);
 const items = ({ calls }: History) => calls.filter(({ id }) => id !== undefined);
@@ -124,28 +125,23 @@ function countsTruly({ options: { maxDeadLetters = Infinity } }: Scenario, histo
 test('under any options and faults, each item settles once, with the outcome of its own current attempt', {
   timeout: process.env.SKUA_RUNS ? 0 : 600_000,
 }, async () => {
-  let failedAt = Infinity;
   const holds = fc.asyncProperty(scenarios, async (scenario) => {
-    if (performance.now() > failedAt + SHRINK_MS) return;
-    try {
-      const history = await play(scenario);
-      for (const call of history.calls) {
-        if (call.id === undefined) {
-          isRefusedOrJoined(scenario, history, call);
-          continue;
-        }
-        settlesWithItsOwnOutcome(scenario, history, call);
-        hearsItsOwnProgress(call);
-        isAckedOnce(history, call);
-        isRedeliveredWithinItsAttempts(scenario, history, call);
-        staysInItsGroup(scenario, history, call);
+    const history = await play(scenario);
+    for (const call of history.calls) {
+      if (call.id === undefined) {
+        isRefusedOrJoined(scenario, history, call);
+        continue;
       }
-      keepsAffinity(history);
-      countsTruly(scenario, history);
-    } catch (error) {
-      failedAt = Math.min(failedAt, performance.now());
-      throw error;
+      settlesWithItsOwnOutcome(scenario, history, call);
+      hearsItsOwnProgress(call);
+      isAckedOnce(history, call);
+      isRedeliveredWithinItsAttempts(scenario, history, call);
+      staysInItsGroup(scenario, history, call);
     }
+    keepsAffinity(history);
+    countsTruly(scenario, history);
   });
-  await fc.assert(holds, propertySettings(RUNS));
+  const settings = propertySettings(RUNS);
+  const limitMs = Math.min(settings.numRuns * MS_PER_RUN, LONGEST_TIMER_MS);
+  await fc.assert(holds, { ...settings, plugins: [fc.interruptAfterTimeLimit(limitMs, { failOnInterrupt: true })] });
 });

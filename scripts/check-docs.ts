@@ -1,6 +1,7 @@
 /** Finds what in the docs has fallen behind the code: snippets, links, commands, public names, error codes, versions. */
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import ts from 'typescript';
 
 const SNIPPETS = resolve('.cache/snippets');
@@ -17,31 +18,17 @@ const REFERENCE_PAGES: Record<string, string> = {
 const NODE_VERSION_PAGES = ['README.md', 'docs/reference.md', 'docs/migrating.md'];
 
 const read = (file: string): string => readFileSync(file, 'utf8');
-const withoutCode = (text: string): string => text.replace(/^```[\s\S]*?^```/gm, '');
 
 function pages(): string[] {
-  const docs = readdirSync('docs').filter((name) => name.endsWith('.md'));
+  const docs = readdirSync('docs', { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.md'));
   return ['README.md', 'CONTRIBUTING.md', ...docs.map((name) => `docs/${name}`)];
 }
 
-function anchorsOf(page: string): string[] {
-  const headings = [...withoutCode(read(page)).matchAll(/^#+ (.*)$/gm)];
-  return headings.map(([, title]) =>
-    title
-      .toLowerCase()
-      .replace(/[^\p{L}\d _-]/gu, '')
-      .replaceAll(' ', '-'),
-  );
-}
-
-function brokenLinks(page: string): string[] {
-  return [...withoutCode(read(page)).matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(
-    ([link, path, anchor]) => {
-      const target = path === '' ? page : join(dirname(page), path);
-      const holds = existsSync(target) && (anchor === undefined || anchorsOf(target).includes(anchor));
-      return holds ? [] : [`${page}: the link ${link.slice(1)} leads nowhere`];
-    },
-  );
+/** Links to files and to their headings. Nothing is fetched. */
+function brokenLinks(files: string[]): string[] {
+  const flags = ['--use=remark-validate-links=repository:false', '--frail', '--quiet', '--no-stdout', '--no-color'];
+  const { status, stderr } = spawnSync(process.execPath, ['node_modules/remark-cli/cli.js', ...flags, ...files]);
+  return status === 0 ? [] : [String(stderr)];
 }
 
 function missingScripts(page: string): string[] {
@@ -121,7 +108,7 @@ export function docProblems(): string[] {
   const snippets = pages().flatMap(saveSnippets);
   const program = compile(snippets);
   return [
-    ...pages().flatMap(brokenLinks),
+    ...brokenLinks([...pages(), 'examples/README.md']),
     ...pages().flatMap(missingScripts),
     ...snippets.flatMap((file) => snippetErrors(program, file)),
     ...Object.entries(REFERENCE_PAGES).flatMap(([entry, page]) => undocumentedNames(program, entry, page)),

@@ -2,15 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { runProgram } from '../../src/toolkit/fixtures/run-program.js';
 import { audit } from './audit.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'skua föl der '));
 afterAll(() => rmSync(folder, { recursive: true }));
-beforeAll(async () => expect(await runProgram('npm', ['run', 'build:job'])).toMatchObject({ status: 0 }));
 
-// Without its `prestart`, which would rebuild the package under the other tests.
+// Without `prebuild:job`, which would rebuild the package under the other tests.
 const start = (path) => runProgram('npm', ['start', '--ignore-scripts', '--', path]);
 
 test('the main job kills workers, and still gets every result of the serial run once', async () => {
@@ -22,6 +21,7 @@ test('the main job kills workers, and still gets every result of the serial run 
 
   const { status, stdout, stderr } = await start(folder);
   expect(status, stdout + stderr).toBe(0);
+  expect(stdout.match(/^> skua@.*/gm)).toHaveLength(1);
   expect(stdout).toContain('102 files, 7.5 MB\nLinks and special files left out: 1');
   expect(stdout).toMatch(/kills +[1-4]\nredeliveries +\d+\nlost +0\ndouble-acked +0\nwrong results +0\n/);
 });

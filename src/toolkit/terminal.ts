@@ -1,4 +1,5 @@
 /** Writes for a terminal: users' text made harmless, tables, and a progress bar. */
+import stringWidth from 'string-width';
 
 /** Spells out control characters and direction overrides, so that users' text cannot steer the terminal. */
 export function printable(text: string): string {
@@ -13,10 +14,12 @@ export function formatTable(rows: readonly (readonly string[])[], textColumns = 
   const cells = rows.map((row) => row.map(printable));
   const widths: number[] = [];
   for (const row of cells) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, stringWidth(cell));
   }
-  const pad = (cell: string, column: number): string =>
-    column < textColumns ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
+  const pad = (cell: string, column: number): string => {
+    const padding = ' '.repeat(widths[column] - stringWidth(cell));
+    return column < textColumns ? cell + padding : padding + cell;
+  };
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
 }
 

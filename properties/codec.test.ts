@@ -110,5 +110,60 @@ test('so does any run of values through one shape table, before and after its sh
   });
 });
 
+/** The ways in which a record can differ from those that its shape's code was compiled for. */
+const DEVIATIONS = {
+  'another value': (record, name, value) => withProperties(record, [[name, value]]),
+  'a getter': (record, name, value) => Object.defineProperty(record, name, { get: () => value, enumerable: true }),
+  'a key more': (record, _, value) => withProperties(record, [['extra', value]]),
+  'a key fewer': (record, name) => delete record[name] && record,
+  'a hidden key': (record, name) => Object.defineProperty(record, name, { enumerable: false }),
+  'an inherited key': (record, name) => delete record[name] && Object.setPrototypeOf(record, { [name]: 1 }),
+  'keys reversed': (record) => withProperties({}, Object.entries(record).reverse()),
+  'a cycle': (record, name) => withProperties(record, [[name, record]]),
+  'an instance': (record) => withProperties(new Instance(), Object.entries(record)),
+  'no prototype': (record) => Object.setPrototypeOf(record, null),
+  'a Date with the keys': (record) => withProperties(new Date(1), Object.entries(record)),
+  'an array with the keys': (record) => withProperties([], Object.entries(record)),
+};
+
+const { template } = fc.letrec((tie) => ({
+  template: fc
+    .array(fc.tuple(key, tie('field')), { minLength: 1, maxLength: 6 })
+    .map((entries) => withProperties({}, entries)),
+  field: fc.oneof(
+    { maxDepth: 2 },
+    { weight: 5, arbitrary: primitive },
+    fc.date(),
+    fc.array(primitive, { maxLength: 3 }),
+    tie('template'),
+    fc.array(tie('template'), { maxLength: 2 }),
+  ),
+}));
+
+test('so does a list of records in which some deviate, at any depth, from a shape that is hot', () => {
+  const deviation = fc.record({ how: fc.constantFrom(...Object.keys(DEVIATIONS)), where: fc.nat(), value: graph });
+  const sample = fc.tuple(template, fc.array(deviation, { minLength: 1, maxLength: 6 }));
+  return check(sample, 100, ([record, deviations]) => {
+    const copies = (count) => Array.from({ length: count }, () => structuredClone(record));
+    const channel = new Channel();
+    channel.send(copies(UNTIL_HOT));
+    for (const { how, where, value } of deviations) {
+      const list = copies(12);
+      // Each place that holds a record, as its holder and key. The first few records make the shape the expected one.
+      const places = [[list, 6]];
+      for (const [holder, name] of places) {
+        for (const [inner, part] of Object.entries(holder[name])) {
+          if (Object(part) === part) places.push([holder[name], inner]);
+        }
+      }
+      const records = places.filter(([holder, name]) => Object.getPrototypeOf(holder[name]) === Object.prototype);
+      const [holder, name] = records[where % records.length];
+      const names = Object.keys(holder[name]);
+      withProperties(holder, [[name, DEVIATIONS[how](holder[name], names[where % names.length], value)]]);
+      assertSameGraph(channel.send(list), structuredClone(list));
+    }
+  });
+});
+
 test('so does any value through the stored format', () =>
   check(graph, 300, (value) => assertSameGraph(deserialize(serialize(value)), structuredClone(value))));

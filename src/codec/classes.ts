@@ -1,4 +1,5 @@
-// The classes that travel by number. Part of the stored format: entries may be added at the end, never changed.
+// The classes of views and errors, which are encoded as an index into these lists. The lists are part of the stored
+// format: entries may be added at the end, and never changed.
 
 export const VIEW_CLASSES = [
   'Buffer',

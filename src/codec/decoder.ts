@@ -1,9 +1,10 @@
-// Reading runs none of the user's code, so no value is begun inside another, and the state of a read can live in this
-// module, where it is cheapest to reach.
+// Turns encoded bytes back into values. Reading runs none of the user's code, so no value is begun inside another, and
+// the state of a read can live in this module, where it is cheapest to reach.
 
 import { Buffer } from 'node:buffer';
 import { SkuaError } from '../api/errors.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
+import { Cursor } from './cursor.js';
 import {
   ARRAY,
   ARRAY_BUFFER,
@@ -14,7 +15,6 @@ import {
   DICTIONARY,
   DOUBLE,
   DOUBLE_ARRAY,
-  END,
   ERROR,
   EXTERNAL,
   FALSE,
@@ -22,7 +22,6 @@ import {
   KEYED_ARRAY,
   LATIN1,
   LINKED,
-  LONG_COUNT,
   MAP,
   NULL,
   OBJECT,
@@ -30,31 +29,24 @@ import {
   REGEXP,
   SET,
   SHAPED,
+  SUBSTRING,
   TEXT_ARRAY,
+  TEXT_BLOCK,
   TEXTS_JOINED,
   TRUE,
   UNDEFINED,
   UTF16,
   VIEW,
 } from './format.js';
-import { copyInto, EMPTY_REGION, type Region, type TextBuffer } from './region.js';
+import { copyInto, EMPTY_REGION, type Region } from './region.js';
 import { define, type Shape } from './shape.js';
 import type { ShapeReader } from './shape-table.js';
-import { PAGE_BYTES, PAGED_TEXT, SHORT_DECODED_TEXT, STRINGS_BEFORE_PAGES } from './tuning.js';
 
-const { fromCharCode } = String;
 const globals = globalThis as unknown as Record<string, new (...parameters: unknown[]) => object>;
 
-let region = EMPTY_REGION;
-let view = EMPTY_REGION.view;
-let position = 0;
+const cursor = new Cursor();
 let shapes: ShapeReader | undefined;
 let externals: unknown[] | undefined;
-/** The objects of a LINKED value, in the order in which they began. */
-let objects: unknown[] | undefined;
-let strings = 0;
-let page = '';
-let pageEnd = 0;
 
 /** Turns an Encoder's bytes back into values, which never alias the bytes. It reads one content at a time. */
 export class Decoder {
@@ -85,40 +77,31 @@ export class Decoder {
 
   /** Reads the next of the values that were appended. */
   next(): unknown {
-    region = this.#region;
-    view = region.view;
-    position = this.#position;
+    cursor.open(this.#region, this.#position);
     shapes = this.#shapes;
     externals = this.#externals;
-    strings = pageEnd = 0;
     try {
-      const tag = view.getUint8(position++);
-      if (tag >= LINKED) objects = [];
+      const tag = cursor.byte();
+      if (tag >= LINKED) cursor.objects = [];
       return readBody(tag >= LINKED ? tag - LINKED : tag);
     } finally {
-      this.#position = position;
-      region = EMPTY_REGION;
-      view = region.view;
-      shapes = externals = objects = undefined;
+      this.#position = cursor.position;
+      cursor.close();
+      shapes = externals = undefined;
     }
   }
 }
 
 function read(): unknown {
-  return readBody(view.getUint8(position++));
+  return readBody(cursor.byte());
 }
 
-/** Only the commonest tags, so that V8 inlines it. */
+/** Reads the value whose tag has just been read. It has only the commonest tags, so that V8 inlines it. */
 function readBody(tag: number): unknown {
-  if (tag === INT) {
-    position += 4;
-    return view.getInt32(position - 4, true);
-  }
-  if (tag === DOUBLE) {
-    position += 8;
-    return view.getFloat64(position - 8, true);
-  }
-  return tag === LATIN1 ? readLatin1() : readOther(tag);
+  if (tag === SHAPED) return ((shapes as ShapeReader).get(cursor.count()) as Shape).read(cursor, readBody);
+  if (tag === SUBSTRING) return cursor.substring();
+  if (tag === INT) return cursor.int();
+  return tag === ARRAY ? readArray(cursor.count()) : readOther(tag);
 }
 
 function readOther(tag: number): unknown {
@@ -131,42 +114,45 @@ function readOther(tag: number): unknown {
       return false;
     case TRUE:
       return true;
-    case SHAPED:
-      return ((shapes as ShapeReader).get(readCount()) as Shape).read(read, objects);
-    case ARRAY:
-      return readArray(readCount());
+    case DOUBLE:
+      return cursor.double();
+    case LATIN1:
+      return cursor.latin1();
     case UTF16:
-      return (region.bytes as TextBuffer).ucs2Slice(take(readCount() * 2), position);
+      return cursor.utf16();
+    case TEXT_BLOCK:
+      cursor.beginBlock(read() as string);
+      return read();
     case BIGINT:
-      return (readCount() ? -1n : 1n) * BigInt(`0x${read()}`);
+      return (cursor.count() ? -1n : 1n) * BigInt(`0x${read()}`);
     case REFERENCE:
-      return (objects as unknown[])[readCount()];
+      return (cursor.objects as unknown[])[cursor.count()];
     case OBJECT:
-      return readProperties(begin({}), true);
+      return readProperties(cursor.register({}), true);
     case DICTIONARY: {
       // Without a prototype it is a hash table from the start, and no key can meet a setter.
-      const object = begin(Object.create(null));
-      while (more()) object[read() as string] = read();
+      const object = cursor.register(Object.create(null));
+      while (cursor.hasMore()) object[read() as string] = read();
       return Object.setPrototypeOf(object, Object.prototype);
     }
     case KEYED_ARRAY:
-      return readProperties(begin(holes(readCount())), true);
+      return readProperties(cursor.register(holes(cursor.count())), true);
     case MAP: {
-      const map = begin(new Map());
-      while (more()) map.set(read(), read());
+      const map = cursor.register(new Map());
+      while (cursor.hasMore()) map.set(read(), read());
       return map;
     }
     case SET: {
-      const set = begin(new Set());
-      while (more()) set.add(read());
+      const set = cursor.register(new Set());
+      while (cursor.hasMore()) set.add(read());
       return set;
     }
     case ERROR:
-      return readProperties(readProperties(begin(blankError()), false), true);
+      return readProperties(readProperties(cursor.register(blankError()), false), true);
     case VIEW:
       return readView();
     default:
-      return begin(readLeaf(tag));
+      return cursor.register(readLeaf(tag));
   }
 }
 
@@ -174,11 +160,11 @@ function readOther(tag: number): unknown {
 function readLeaf(tag: number): unknown {
   switch (tag) {
     case EXTERNAL:
-      return (externals as unknown[])[readCount()];
+      return (externals as unknown[])[cursor.count()];
     case DOUBLE_ARRAY:
-      return readDoubles(readCount());
+      return readDoubles(cursor.count());
     case TEXT_ARRAY:
-      return readTexts(readCount());
+      return readTexts(cursor.count());
     case DATE:
       return new Date(read() as number);
     case REGEXP:
@@ -187,9 +173,9 @@ function readLeaf(tag: number): unknown {
       return Object(read());
     case BUFFER:
       // It was a slice of other memory at the sender, so it may be one of Node's pool here.
-      return fill(Buffer.allocUnsafe(readCount()));
+      return fill(Buffer.allocUnsafe(cursor.count()));
     case ARRAY_BUFFER: {
-      const size = readCount();
+      const size = cursor.count();
       const maxByteLength = read() as number | undefined;
       if (maxByteLength === undefined) return fill(Buffer.allocUnsafeSlow(size)).buffer;
       return fill(Buffer.from(new ArrayBuffer(size, { maxByteLength }), 0, size)).buffer;
@@ -199,65 +185,20 @@ function readLeaf(tag: number): unknown {
   }
 }
 
-function begin<Value>(object: Value): Value {
-  objects?.push(object);
-  return object;
-}
-
-function readCount(): number {
-  const count = view.getUint8(position++);
-  return count < LONG_COUNT ? count : view.getUint32(take(4), true);
-}
-
-/** Steps over `size` bytes and returns where they start. */
-function take(size: number): number {
-  const at = position;
-  position += size;
-  if (position > region.bytes.length) throw new RangeError('the bytes end early');
-  return at;
-}
-
-function more(): boolean {
-  if (view.getUint8(position) !== END) return true;
-  position++;
-  return false;
-}
-
-function readLatin1(): string {
-  const bytes = region.bytes as TextBuffer;
-  const length = readCount();
-  let at = take(length);
-  const end = at + length;
-  if (end > pageEnd) {
-    if (length <= SHORT_DECODED_TEXT) {
-      let text = '';
-      for (; at + 4 <= end; at += 4) text += fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]);
-      if (end - at === 3) return text + fromCharCode(bytes[at], bytes[at + 1], bytes[at + 2]);
-      if (end - at === 2) return text + fromCharCode(bytes[at], bytes[at + 1]);
-      return at < end ? text + fromCharCode(bytes[at]) : text;
-    }
-    if (length > PAGED_TEXT || ++strings <= STRINGS_BEFORE_PAGES) return bytes.latin1Slice(at, end);
-    // The page may run past the value, into bytes that another thread is writing. Those are never cut from it.
-    pageEnd = Math.min(at + PAGE_BYTES, bytes.length);
-    page = bytes.latin1Slice(at, pageEnd);
-  }
-  const start = at - (pageEnd - page.length);
-  return page.slice(start, start + length);
-}
-
 function readProperties(object: object, enumerable: boolean): object {
-  while (more()) define(object, read() as string, read(), enumerable);
+  while (cursor.hasMore()) define(object, read() as string, read(), enumerable);
   return object;
 }
 
 function readArray(length: number): unknown[] {
-  const array = begin(new Array(length));
+  const array = cursor.register(new Array(length));
   for (let i = 0; i < length; i++) array[i] = read();
   return array;
 }
 
 function readDoubles(length: number): number[] {
-  const at = take(length * 8);
+  const at = cursor.skip(length * 8);
+  const { view } = cursor.region;
   const array = new Array(length);
   for (let i = 0; i < length; i++) array[i] = view.getFloat64(at + i * 8, true);
   return array;
@@ -269,7 +210,7 @@ function readTexts(length: number): string[] {
     const joined = read() as string;
     for (let at = 0, end = Math.min(i + TEXTS_JOINED, length); i < end; i++) {
       const start = at;
-      at += view.getUint8(position++);
+      at += cursor.byte();
       array[i] = joined.slice(start, at);
     }
   }
@@ -277,12 +218,13 @@ function readTexts(length: number): string[] {
 }
 
 function fill(buffer: Buffer): Buffer {
-  copyInto(region.window(take(buffer.length), buffer.length), buffer, 0);
+  copyInto(cursor.region.window(cursor.skip(buffer.length), buffer.length), buffer, 0);
   return buffer;
 }
 
 function readView(): object {
-  const className = VIEW_CLASSES[readCount()];
+  const className = VIEW_CLASSES[cursor.count()];
+  const { objects } = cursor;
   // The view is numbered before its buffer, but can only be made after it.
   const count = objects?.push(undefined);
   const buffer = read() as ArrayBuffer;
@@ -296,7 +238,7 @@ function readView(): object {
 
 /** An error of the right class, with no properties yet. */
 function blankError(): object {
-  const className = ERROR_CLASSES[readCount()];
+  const className = ERROR_CLASSES[cursor.count()];
   const error =
     className === 'DOMException'
       ? new DOMException(read() as string, read() as string)

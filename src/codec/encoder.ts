@@ -1,3 +1,5 @@
+// Turns values into bytes, for a `Decoder` on another thread or for a store.
+
 import { UNDEFINED } from './format.js';
 import { Identities } from './identities.js';
 import { BORROW, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
@@ -7,7 +9,7 @@ import type { Region } from './region.js';
 import type { ShapeWriter } from './shape-table.js';
 import { type Target, writeValue } from './value-writer.js';
 
-/** Turns values into bytes, and holds them until `writeTo`. */
+/** The bytes of one or more values, called its content, stay in the encoder until `writeTo` copies them out. */
 export class Encoder {
   readonly #output = new Output();
   readonly #externals = new Map<unknown, number>();
@@ -68,9 +70,17 @@ export class Encoder {
     this.#walk(value, 0, this.#externals.size);
   }
 
-  /** Like `append`, but leaves out the parts of the value that are uncloneable or too large. */
-  salvage(value: unknown): void {
-    this.#walk(value, SKIP_UNCLONEABLE | SKIP_TOO_LARGE, this.#externals.size);
+  /**
+   * Like `append`, for a thrown value, and never throws. Parts that are uncloneable or too large are left out at any
+   * depth. Where that leaves nothing, as of a thrown function, it adds the SkuaError that says so.
+   */
+  appendFailure(thrown: unknown): void {
+    const mode = SKIP_UNCLONEABLE | SKIP_TOO_LARGE;
+    try {
+      this.#walk(thrown, mode, this.#externals.size);
+    } catch (refusal) {
+      this.#walk(refusal, mode, this.#externals.size);
+    }
   }
 
   /** Copies the `size` bytes of the content, once. */
@@ -78,7 +88,7 @@ export class Encoder {
     this.#output.writeTo(region, offset);
   }
 
-  /** A refusal leaves the output as it was, and the first `keptExternals`. */
+  /** If the value is refused, the output is left as it was and only the first `keptExternals` externals stay. */
   #walk(value: unknown, mode: number, keptExternals: number): void {
     const position = this.#output.position;
     this.#busy = true;
@@ -95,16 +105,9 @@ export class Encoder {
   }
 }
 
-/**
- * Like `encode`, for a thrown value, and never throws. Parts that cannot be cloned are left out at any depth. Where
- * that leaves nothing, as of a thrown function, the content is the SkuaError that says so.
- */
+/** Replaces an encoder's content with a thrown value, as `appendFailure` writes it, and returns its size. */
 export function encodeFailure(encoder: Encoder, thrown: unknown): number {
   encoder.reset();
-  try {
-    encoder.salvage(thrown);
-  } catch (refusal) {
-    encoder.salvage(refusal);
-  }
+  encoder.appendFailure(thrown);
   return encoder.size;
 }

@@ -1,7 +1,10 @@
+// The tags and limits of the byte format in which values travel between threads.
+//
 // A value is a tag byte and then its body. Nothing is aligned, and numbers are little-endian. A `count` is one byte
 // below LONG_COUNT, or LONG_COUNT and a uint32. `properties` are pairs of a string and a value, closed by END.
 //
-// These bytes are also the stored format (stored.ts): tags and table entries may be added, never changed.
+// These bytes are also the stored format (stored.ts): tags and table entries may be added, never changed. A stored value
+// holds no EXTERNAL, SHAPED, TEXT_BLOCK or SUBSTRING.
 
 export const UNDEFINED = 0;
 export const NULL = 1;
@@ -54,6 +57,10 @@ export const BUFFER = 25;
 export const END = 26;
 /** count, then for each TEXTS_JOINED strings: all of them as one string, and a byte for the length of each */
 export const TEXT_ARRAY = 27;
+/** a string that holds the characters of the SUBSTRINGs to come, then the first of those */
+export const TEXT_BLOCK = 28;
+/** a byte: a string made of that many of the next characters of the latest TEXT_BLOCK */
+export const SUBSTRING = 29;
 
 /** Added to the first tag of a value that holds a REFERENCE. Only then does the decoder keep a list of its objects. */
 export const LINKED = 128;

@@ -1,49 +1,78 @@
+// Finds the objects that occur more than once in a value, so that cycles and shared parts keep their identity.
+
 import { MAX_OBJECTS } from './format.js';
 import { Refusal } from './refusal.js';
 import { FEW_OBJECTS } from './tuning.js';
 
-/** Numbers the objects of one value in the order in which they are met, as the decoder will. */
+/**
+ * Numbers the objects of one value in the order in which they are added, as the decoder will. They are kept in the
+ * cheapest form that serves: a list while they are few, then a Set, and a list with a Map once numbers are needed.
+ */
 export class Identities {
-  #objects: object[] = [];
+  size = 0;
+  #list = emptyList();
+  #set: Set<object> | undefined;
   #numbers: Map<object, number> | undefined;
 
-  get size(): number {
-    return this.#objects.length;
-  }
-
-  /** The number of an object that was met before. A new one is added, and gives -1. */
-  meet(object: object): number {
-    const objects = this.#objects;
-    const count = objects.length;
-    const known = this.find(object);
-    if (known >= 0) return known;
-    if (count >= FEW_OBJECTS) {
-      if (count >= MAX_OBJECTS) throw new Refusal(`the value holds more than ${MAX_OBJECTS} objects`, true);
-      this.#numbers ??= new Map(objects.map((earlier, number) => [earlier, number]));
+  /** Adds a new object and returns -1, or returns the number of one that was added before. */
+  add(object: object): number {
+    const { size } = this;
+    const set = this.#set;
+    if (size === MAX_OBJECTS && this.find(object) < 0) {
+      throw new Refusal(`the value holds more than ${MAX_OBJECTS} objects`, true);
     }
-    this.#numbers?.set(object, count);
-    objects.push(object);
+    if (set !== undefined) {
+      if (set.add(object).size === size) return this.find(object);
+    } else {
+      const known = this.find(object);
+      if (known >= 0) return known;
+      this.#list.push(object);
+      if (this.#numbers !== undefined) this.#numbers.set(object, size);
+      else if (size >= FEW_OBJECTS) this.#set = new Set(this.#list);
+    }
+    this.size = size + 1;
     return -1;
   }
 
-  /** The number of an object that was met before, or -1. */
+  /** Says that `count` more objects are likely, which saves searching a list that they will outgrow. */
+  expect(count: number): void {
+    if (this.size + count > FEW_OBJECTS && this.#numbers === undefined) this.#set ??= new Set(this.#list);
+  }
+
+  /** The number of an object that was added before, or -1. */
   find(object: object): number {
-    if (this.#numbers) return this.#numbers.get(object) ?? -1;
-    const objects = this.#objects;
-    for (let i = 0; i < objects.length; i++) if (objects[i] === object) return i;
+    if (this.#set !== undefined) {
+      if (!this.#set.has(object)) return -1;
+      this.#number(this.#set);
+    }
+    if (this.#numbers !== undefined) return this.#numbers.get(object) ?? -1;
+    const list = this.#list;
+    for (let i = 0; i < list.length; i++) if (list[i] === object) return i;
     return -1;
   }
 
   /** Forgets all but the first `count` objects. */
   truncate(count: number): void {
-    if (count === 0 && this.#numbers) {
-      this.#objects = [];
-      this.#numbers = undefined;
-    }
-    const objects = this.#objects;
-    while (objects.length > count) {
-      const object = objects.pop() as object;
+    if (count === 0 && this.size > FEW_OBJECTS) this.#list = emptyList();
+    if (count === 0) this.#set = this.#numbers = undefined;
+    else if (this.#set !== undefined) this.#number(this.#set);
+    const list = this.#list;
+    while (list.length > count) {
+      const object = list.pop() as object;
       this.#numbers?.delete(object);
     }
+    this.size = count;
   }
+
+  #number(set: Set<object>): void {
+    this.#set = undefined;
+    this.#list = [...set];
+    this.#numbers = new Map();
+    for (const object of set) this.#numbers.set(object, this.#numbers.size);
+  }
+}
+
+/** A list that V8 already knows to hold objects, so that `push` stays inlined. */
+function emptyList(): object[] {
+  return [emptyList].slice(1);
 }

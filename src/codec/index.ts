@@ -1,3 +1,5 @@
+// The codec copies values between threads and into stores, by way of bytes. docs/values.md says what survives a copy.
+
 export { Decoder } from './decoder.js';
 export { Encoder, encodeFailure } from './encoder.js';
 export { copyBytes, Region } from './region.js';

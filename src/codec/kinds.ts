@@ -30,18 +30,29 @@ const ONLY_NAMED_KEYS = { maxArrayLength: 0, maxStringLength: 0, depth: 0, custo
 /** Built-in classes whose instances stay what they are when a user adds properties to them. */
 const OPAQUE = /^(Blob|File|\w*Key(Object)?|Promise|Weak\w+|\w*Generator|Module|EventTarget|(Intl|WebAssembly)\..*)$/;
 
-/** What an error may have from its class, which does not travel with it. */
+/** The properties that an error may inherit from its class. They are copied, because the class does not travel. */
 const INHERITED_ERROR_KEYS = ['name', 'message', 'code', 'stack', 'cause'];
+
+const NO_ELEMENTS: unknown[] = [];
 
 const plainPrototypes = new WeakSet<object>();
 
-/** The tag for an object that is not an array, a view or a direct instance of `Object`. Throws if there is none. */
+/** Whether an object shows no sign of being a built-in one. If it also has keys, it is copied as a plain object. */
+export function isOrdinary(value: object): boolean {
+  return (
+    Object.prototype.toString.call(value) === '[object Object]' &&
+    !(value instanceof Error) &&
+    !ArrayBuffer.isView(value)
+  );
+}
+
+/** The tag for an object that is not an array or a direct instance of `Object`. Throws if there is none. */
 export function kindOf(value: object): number {
   if (ArrayBuffer.isView(value)) return VIEW;
   if (value instanceof Error) return ERROR;
+  if (types.isDate(value)) return DATE;
   const name = Object.prototype.toString.call(value).slice(8, -1);
   if (name !== 'Object') {
-    if (types.isDate(value)) return DATE;
     if (types.isMap(value)) return MAP;
     if (types.isSet(value)) return SET;
     if (types.isArrayBuffer(value)) return ARRAY_BUFFER;
@@ -76,6 +87,8 @@ function probe(value: object, name: string): number {
  */
 export function elementsOf(array: unknown[]): unknown[] | undefined {
   const length = array.length;
+  // V8 lists the keys of an empty array without a call into its runtime.
+  if (length === 0) return Object.keys(array).length === 0 ? NO_ELEMENTS : undefined;
   if (Array.prototype.includes.call(array, undefined)) {
     for (let i = 0; i < length; i++) if (!Object.hasOwn(array, i)) return undefined;
   }
@@ -87,11 +100,15 @@ export function elementsOf(array: unknown[]): unknown[] | undefined {
   return elements.length === length ? elements : undefined;
 }
 
-/** The tag for the elements of an array: many short strings, or many numbers with fractions, go in blocks. */
-export function arrayKindOf(elements: unknown[]): number {
+/**
+ * The tag for the elements of an array. Many numbers with fractions are packed, and so are many short strings where
+ * text blocks do not join them already.
+ */
+export function arrayKindOf(elements: unknown[], hasTextBlocks: boolean): number {
   const length = elements.length;
   if (length < TEXTS_JOINED) return ARRAY;
   if (typeof elements.at(0) !== 'number') {
+    if (hasTextBlocks) return ARRAY;
     return elements.every((text) => typeof text === 'string' && text.length <= LONG_COUNT) ? TEXT_ARRAY : ARRAY;
   }
   if (length < LONG_ARRAY) return ARRAY;

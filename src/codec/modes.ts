@@ -1,6 +1,6 @@
-// The bits that say how a value is being written.
+// The flags that say how the encoder is writing the current value.
 
-/** Binary data stays as it is until the output is written. */
+/** Binary data will not change before the output is written, so it need not be copied until then. */
 export const BORROW = 1;
 /** Parts that are uncloneable are left out. It holds inside every error. */
 export const SKIP_UNCLONEABLE = 2;

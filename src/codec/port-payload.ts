@@ -1,3 +1,5 @@
+// Packs an encoded value for a message port, which carries what is too large for shared memory or cannot be bytes.
+
 import { describeError, SkuaError } from '../api/errors.js';
 import { padded } from '../protocol/memory/layout.js';
 import { type Decoder, type Encoder, Region } from './index.js';

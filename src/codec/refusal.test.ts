@@ -59,6 +59,17 @@ test('the path is the same once the shape is hot', () => {
   expect(refusalOf({ a: 1, b: { c: 1, d() {} } }, channel.encoder).message).toMatch(/^value\.b\.d cannot/);
 });
 
+test('a Proxy among records of a hot shape is refused before any of its traps runs, and costs the next value nothing', () => {
+  const channel = new Channel();
+  const records = Array.from({ length: 20 }, (_, id) => ({ id, name: `customer ${id}` }));
+  channel.sendHot(records);
+  const traps = [];
+  const proxy = new Proxy({ ...records[0] }, new Proxy({}, { get: (_, trap) => void traps.push(trap) }));
+  expect(refusalOf([...records, proxy], channel.encoder).message).toBe('value[20] cannot be cloned: it is a Proxy');
+  expect(traps).toEqual([]);
+  expect(channel.send(records)).toEqual(records);
+});
+
 test('what a getter throws is the cause', () => {
   const cause = new Error('closed');
   const value = {

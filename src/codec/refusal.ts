@@ -1,3 +1,5 @@
+// Turns the reason why a value cannot be encoded into an error that gives the path to the part at fault.
+
 import { describeError, SkuaError } from '../api/errors.js';
 
 /** How many steps of a path are printed at each of its ends. */

@@ -1,3 +1,5 @@
+// A stretch of memory that encoded values are written to and read from, and the fastest ways to copy its bytes.
+
 /** A Buffer with the methods behind `write` and `toString`, which skip the parsing of arguments and encoding names. */
 export interface TextBuffer extends Buffer {
   latin1Write(text: string, offset: number, size: number): number;

@@ -36,6 +36,7 @@ test('an object that only resembles a hot shape is not taken for it', () => {
     Object.defineProperty({ a: 1 }, 'b', { value: 2 }),
     Object.assign(new Date(5), { a: 1, b: 2 }),
     Object.assign([], { a: 1, b: 2 }),
+    Object.assign(new Map([[1, 2]]), { a: 1, b: 2 }),
   ];
   for (const value of lookalikes) {
     const channel = new Channel();

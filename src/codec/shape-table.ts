@@ -1,10 +1,12 @@
-// The table is a run of entries, each a uint16 size and that many bytes of JSON, ended by a size of zero. The size
+// The table in shared memory through which a thread tells its readers the keys of each shape that it uses.
+//
+// The table is a list of entries, each a uint16 size and that many bytes of JSON, ended by a size of zero. The size
 // is written last, so a writer that is killed leaves only whole entries, and a successor can carry on after them.
 // No atomics are needed: a reader looks only at entries that a published value names.
 
 import type { Region } from './region.js';
-import { Shape } from './shape.js';
-import { BUCKETS, MAX_KEY_CHARACTERS, MAX_KEYS, MAX_SHAPES_PER_BUCKET, PATIENCE, SIGHTINGS } from './tuning.js';
+import { Shape, ShapeGuess } from './shape.js';
+import { BUCKETS, CANDIDATE_MISSES, MAX_KEY_CHARACTERS, MAX_KEYS, MAX_SHAPES_PER_BUCKET, SIGHTINGS } from './tuning.js';
 
 export const SHAPE_TABLE_BYTES = 65536;
 
@@ -21,6 +23,10 @@ export class ShapeReader {
 
   /** Reads no entry beyond `index`: a later one may be in the making. */
   get(index: number): Shape | undefined {
+    return index < this.#shapes.length ? this.#shapes[index] : this.#readUpTo(index);
+  }
+
+  #readUpTo(index: number): Shape | undefined {
     const shapes = this.#shapes;
     while (index >= shapes.length) {
       const size = this.#region.view.getUint16(this.end, true);
@@ -35,23 +41,28 @@ export class ShapeReader {
 
 interface Bucket {
   shapes: Shape[];
+  /** The list of keys whose sightings are being counted. */
   candidate: string[];
   sightings: number;
-  patience: number;
+  missesLeft: number;
 }
 
-/** The bucket of a key list, from a few characters of each key; -1 if it is not fit for the table. */
+/** The bucket of a key list, from the keys' lengths and a few characters; -1 if it is not fit for the table. */
 function bucketOf(keys: string[]): number {
-  if (keys.length > MAX_KEYS) return -1;
-  let hash = 0;
+  const count = keys.length;
+  if (count === 0 || count > MAX_KEYS) return -1;
+  let hash = endsOf(keys[0]) ^ (endsOf(keys[count >> 1]) << 5) ^ (endsOf(keys[count - 1]) << 10);
   let characters = 0;
-  for (let i = 0; i < keys.length; i++) {
-    const key = keys[i];
-    const length = key.length;
+  for (let i = 0; i < count; i++) {
+    const { length } = keys[i];
     characters += length;
-    if (length > 0) hash = Math.imul(hash + length + (key.charCodeAt(length - 1) << 8), 0x9e3779b1) ^ key.charCodeAt(0);
+    hash = Math.imul(hash + length, 0x9e3779b1);
   }
   return characters > MAX_KEY_CHARACTERS ? -1 : (hash ^ (hash >>> 24)) & (BUCKETS - 1);
+}
+
+function endsOf(key: string): number {
+  return key.length > 0 ? key.charCodeAt(0) | (key.charCodeAt(key.length - 1) << 8) : 0;
 }
 
 function sameKeys(left: string[], right: string[]): boolean {
@@ -66,8 +77,8 @@ export class ShapeWriter {
   readonly #buckets: (Bucket | undefined)[] = new Array(BUCKETS);
   #count = 0;
   #end: number;
-  /** The shape that was written last. Its `next` is the first guess for the coming object. */
-  last = new Shape(-1, []);
+  /** Predicts the shape of a value's outermost objects. */
+  readonly rootGuess = new ShapeGuess();
 
   constructor(region: Region) {
     this.#region = region;
@@ -87,16 +98,16 @@ export class ShapeWriter {
     for (let i = 0; i < shapes.length; i++) if (sameKeys(shapes[i].keys, keys)) return shapes[i];
     if (sameKeys(bucket.candidate, keys)) {
       if (++bucket.sightings === SIGHTINGS && shapes.length < MAX_SHAPES_PER_BUCKET) this.#add(keys, shapes);
-    } else if (--bucket.patience < 0) {
+    } else if (--bucket.missesLeft < 0) {
       bucket.candidate = keys;
       bucket.sightings = 1;
-      bucket.patience = PATIENCE;
+      bucket.missesLeft = CANDIDATE_MISSES;
     }
     return undefined;
   }
 
   #bucket(index: number): Bucket {
-    this.#buckets[index] ??= { shapes: [], candidate: [], sightings: 0, patience: 0 };
+    this.#buckets[index] ??= { shapes: [], candidate: [], sightings: 0, missesLeft: 0 };
     return this.#buckets[index];
   }
 

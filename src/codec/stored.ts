@@ -1,4 +1,4 @@
-// The stored format, which every later release must read:
+// Writes and reads values in the format that durable stores keep, which every later release must read:
 //
 //   byte 0      the version, 1
 //   bytes 1-7   the start of the SHA-256 of the rest
@@ -13,7 +13,7 @@ import { Region } from './region.js';
 const VERSION = 1;
 const HEADER_BYTES = 8;
 
-/** A character for each byte: a digest as text costs a fraction of one as a Buffer. */
+/** The checksum with a character for each byte, because a digest as text costs a fraction of one as a Buffer. */
 function checksum(stored: Uint8Array): string {
   return hash('sha256', stored.subarray(HEADER_BYTES), 'binary').slice(0, HEADER_BYTES - 1);
 }

@@ -1,7 +1,6 @@
-/**
- * The inputs or the outcomes of a batch, as encoded values: first the numbers that they start with, packed into one
- * typed array, and then each of the rest by itself. Packing is several times quicker than a tag for each number.
- */
+// Encodes the inputs or the outcomes of a batch: first the numbers that they start with, packed into one typed array,
+// and then each of the other values by itself. Packing is several times quicker than a tag for each number.
+
 import type { Decoder, Encoder } from './index.js';
 
 /** Fewer numbers than this do not repay the making of a typed array. */
@@ -12,7 +11,7 @@ export interface ValueBatch extends ArrayLike<unknown>, Iterable<unknown> {
   slice(start: number, end: number): ValueBatch;
 }
 
-/** Appends a run to an encoder. Call `close` before anything else is appended or the content is used. */
+/** Appends a batch to an encoder. Call `close` before anything else is appended or the content is used. */
 export class ValueBatchWriter {
   readonly encoder: Encoder;
   count = 0;
@@ -24,14 +23,14 @@ export class ValueBatchWriter {
     this.encoder = encoder;
   }
 
-  /** Forgets the run, and empties the encoder. */
+  /** Forgets the batch, and empties the encoder. */
   reset(): void {
     this.encoder.reset();
     this.count = 0;
     this.rest = undefined;
   }
 
-  /** Captures the value. If it throws, the run is as it was. */
+  /** Captures the value. If it throws, the batch is as it was. */
   add(value: unknown): void {
     if (typeof value === 'number' && this.rest === undefined) {
       if (this.count === this.numbers.length) this.grow();
@@ -59,15 +58,12 @@ export class ValueBatchWriter {
   /** Captures what can be cloned of a thrown value. */
   addError(error: unknown): void {
     const rest = this.close();
-    try {
-      this.encoder.salvage(error);
-    } catch (refusal) {
-      this.encoder.salvage(refusal);
-    }
+    this.encoder.appendFailure(error);
     rest.push(error);
     this.count++;
   }
 
+  /** Appends the leading numbers, if that has not been done, and returns the list of the values after them. */
   close(): unknown[] {
     if (this.rest !== undefined) return this.rest;
     const { encoder, numbers, count } = this;
@@ -101,6 +97,7 @@ function packed(numbers: Float64Array, count: number): Int32Array | Float64Array
   return integers;
 }
 
+/** Reads the `count` values that a `ValueBatchWriter` appended. */
 export function readValueBatch(decoder: Decoder, count: number): ValueBatch {
   const numbers = decoder.next() as ValueBatch | undefined;
   if (numbers?.length === count) return numbers;

@@ -1,5 +1,5 @@
-// Walks a value and writes it. The state of the walk lives in this module, where it is cheapest to reach; a getter
-// can start a second walk inside the first, so `writeValue` puts back what it found.
+// Walks a value and writes each of its parts to an `Output`. The state of the walk lives in this module, where it is
+// cheapest to reach. A getter can start a second walk inside the first, so `writeValue` puts back what it found.
 
 import { types } from '../platform/builtins.js';
 import { ERROR_CLASSES } from './classes.js';
@@ -23,20 +23,28 @@ import {
   REFERENCE,
   REGEXP,
   SET,
-  SHAPED,
   TEXT_ARRAY,
   TRUE,
   UNDEFINED,
   VIEW,
 } from './format.js';
 import type { Identities } from './identities.js';
-import { arrayKindOf, elementsOf, errorClassOf, hiddenKeysOf, kindOf, unbox, viewClassOf } from './kinds.js';
+import {
+  arrayKindOf,
+  elementsOf,
+  errorClassOf,
+  hiddenKeysOf,
+  isOrdinary,
+  kindOf,
+  unbox,
+  viewClassOf,
+} from './kinds.js';
 import { BORROW, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import type { Output } from './output.js';
 import { Refusal, refusalAt } from './refusal.js';
-import type { Properties, Shape } from './shape.js';
+import { type FieldWriters, type Properties, ShapeGuess } from './shape.js';
 import type { ShapeWriter } from './shape-table.js';
-import { MANY_KEYS } from './tuning.js';
+import { FEW_OBJECTS, MANY_KEYS } from './tuning.js';
 
 /** What one encoder brings to each of its walks. */
 export interface Target {
@@ -50,11 +58,15 @@ export interface Target {
 
 const { isProxy, isSharedArrayBuffer } = types;
 
+const FIELD_WRITERS: FieldWriters = { write, writeObject, writePrimitive };
+/** Stands in where no shape is ever noted: without a shape table, in an error, and for a view's buffer. */
+const NO_GUESS = new ShapeGuess();
+
 let target: Target;
 let output: Output;
 let mode = 0;
 
-/** Appends a value to the target's output, or throws what `Refusal.from` takes and leaves a part of it there. */
+/** Appends a value to the target's output. If it throws, part of the value is left there for the caller to truncate. */
 export function writeValue(value: unknown, to: Target, startMode: number): void {
   const outerTarget = target;
   const outerOutput = output;
@@ -64,9 +76,15 @@ export function writeValue(value: unknown, to: Target, startMode: number): void 
   mode = startMode;
   try {
     const start = output.position;
-    write(value, 0);
+    // The stored format has no text blocks, and a part that is left out could not be taken back from one.
+    if (to.shapes !== undefined && !(mode & SKIP_UNCLONEABLE)) output.beginTextBlocks();
+    write(value, 0, to.shapes?.rootGuess ?? NO_GUESS);
+    output.endTextBlocks();
     output.check(0);
     if (mode & HAS_REFERENCES) output.link(start);
+  } catch (thrown) {
+    output.endTextBlocks();
+    throw thrown;
   } finally {
     target = outerTarget;
     output = outerOutput;
@@ -75,57 +93,62 @@ export function writeValue(value: unknown, to: Target, startMode: number): void 
   }
 }
 
-/** `depth` is the number of objects around the value. */
-function write(value: unknown, depth: number): void {
-  if (typeof value === 'number') output.number(value);
-  else if (typeof value === 'string') output.string(value);
-  else if (typeof value === 'boolean') output.tag(value ? TRUE : FALSE);
-  else if (value === undefined || value === null) output.tag(value === null ? NULL : UNDEFINED);
-  else writeComplex(value, depth + 1);
+/** `depth` is the number of objects around the value, and `guess` belongs to the place where the value stands. */
+function write(value: unknown, depth: number, guess: ShapeGuess): void {
+  if (typeof value === 'object' && value !== null) writeObject(value, depth, guess);
+  else writePrimitive(value);
 }
 
-function writeComplex(value: NonNullable<unknown>, depth: number): void {
-  if (typeof value !== 'object') {
-    if (typeof value !== 'bigint') throw new Refusal(`it is a ${typeof value}`);
+function writePrimitive(value: unknown): void {
+  if (typeof value === 'string') output.string(value);
+  else if (typeof value === 'number') output.number(value);
+  else writeRarePrimitive(value);
+}
+
+function writeRarePrimitive(value: unknown): void {
+  if (typeof value === 'boolean') output.tag(value ? TRUE : FALSE);
+  else if (value === undefined || value === null) output.tag(value === null ? NULL : UNDEFINED);
+  else if (typeof value === 'bigint') {
     output.header(BIGINT, value < 0 ? 1 : 0);
     output.string((value < 0 ? -value : value).toString(16));
-    return;
-  }
+  } else throw new Refusal(`it is a ${typeof value}`);
+}
+
+/** Every object of a value passes through here. */
+function writeObject(value: object, outerDepth: number, guess: ShapeGuess): void {
   const { seen, externals } = target;
-  const known = seen.meet(value);
+  const depth = outerDepth + 1;
+  const known = seen.add(value);
   if (known >= 0) {
     mode |= HAS_REFERENCES;
     output.header(REFERENCE, known);
   } else if (depth > MAX_DEPTH) throw new Refusal(`it is nested more than ${MAX_DEPTH} levels deep`, true);
   else if (externals?.size && externals.has(value)) writeExternal(value);
   else if (isProxy(value)) throw new Refusal('it is a Proxy');
-  else if (Array.isArray(value)) writeArray(value, depth);
+  else if (Array.isArray(value)) writeArray(value, depth, guess);
   // A shape has no way to say that a key was left out.
-  else if (mode & SKIP_UNCLONEABLE || !target.shapes?.last.next?.writeIfFits(value, depth)) {
-    const kind = Object.getPrototypeOf(value) === Object.prototype ? OBJECT : kindOf(value);
-    if (kind === OBJECT) writeRecord(value as Properties, depth);
-    else writeBuiltIn(kind, value, depth);
-  }
+  else if (mode & SKIP_UNCLONEABLE || !guess.tryWrite(value, output, depth)) writeByKind(value, depth, guess);
 }
 
-function writeRecord(object: Properties, depth: number): void {
-  const keys = Object.keys(object);
+function writeByKind(value: object, depth: number, guess: ShapeGuess): void {
+  const keys = isOrdinary(value) ? Object.keys(value) : undefined;
+  const kind = keys?.length || Object.getPrototypeOf(value) === Object.prototype ? OBJECT : kindOf(value);
+  if (kind === OBJECT) writeRecord(value as Properties, keys ?? Object.keys(value), depth, guess);
+  else writeBuiltIn(kind, value, depth, guess);
+}
+
+function writeRecord(object: Properties, keys: string[], depth: number, guess: ShapeGuess): void {
   const shape = mode & SKIP_UNCLONEABLE ? undefined : target.shapes?.find(keys);
   if (shape) {
-    shape.write(object, writeShape, write, depth);
+    guess.saw(shape);
+    shape.write(object, output, depth, FIELD_WRITERS);
   } else {
     output.tag(keys.length < MANY_KEYS ? OBJECT : DICTIONARY);
-    writeProperties(object, keys, depth);
+    writeProperties(object, keys, depth, guess);
   }
 }
 
-function writeShape(shape: Shape): void {
-  const shapes = target.shapes as ShapeWriter;
-  shapes.last = shapes.last.next = shape;
-  output.header(SHAPED, shape.index);
-}
-
-function writeProperties(object: object, keys: string[], depth: number): void {
+function writeProperties(object: object, keys: string[], depth: number, guess: ShapeGuess): void {
   for (const key of keys) {
     const position = output.position;
     const objects = target.seen.size;
@@ -134,7 +157,7 @@ function writeProperties(object: object, keys: string[], depth: number): void {
       // A getter may have deleted it.
       if (value === undefined && !(key in object)) continue;
       output.string(key);
-      write(value, depth);
+      write(value, depth, guess);
     } catch (thrown) {
       leaveOut(refusalAt(thrown, key), position, objects);
     }
@@ -142,37 +165,39 @@ function writeProperties(object: object, keys: string[], depth: number): void {
   output.tag(END);
 }
 
-function writeArray(array: unknown[], depth: number): void {
+function writeArray(array: unknown[], depth: number, guess: ShapeGuess): void {
   // Where an element may be left out, it leaves a hole.
   const elements = mode & SKIP_UNCLONEABLE ? undefined : elementsOf(array);
   const length = (elements ?? array).length;
-  const kind = elements ? arrayKindOf(elements) : KEYED_ARRAY;
+  const kind = elements ? arrayKindOf(elements, target.shapes !== undefined) : KEYED_ARRAY;
   output.header(kind, length);
-  if (!elements) writeProperties(array, Object.keys(array), depth);
+  if (!elements) writeProperties(array, Object.keys(array), depth, guess);
   else if (kind === DOUBLE_ARRAY) output.doubles(elements as number[], length);
   else if (kind === TEXT_ARRAY) output.texts(elements as string[], length);
   else {
+    if (length > FEW_OBJECTS / 2 && typeof elements[0] === 'object') target.seen.expect(length);
     let i = 0;
     try {
-      for (; i < length; i++) write(elements[i], depth);
+      for (; i < length; i++) write(elements[i], depth, guess);
     } catch (thrown) {
       throw refusalAt(thrown, i);
     }
   }
 }
 
-function writeCollection(kind: number, collection: object, depth: number): void {
-  // A copy, since a getter inside may change the collection.
-  const entries = [...(kind === MAP ? Map.prototype.entries : Set.prototype.values).call(collection)];
+function writeCollection(kind: number, collection: object, depth: number, guess: ShapeGuess): void {
+  // These are copies, since a getter inside may change the collection.
+  const keys = kind === MAP ? [...Map.prototype.keys.call(collection)] : undefined;
+  const values = [...(kind === MAP ? Map : Set).prototype.values.call(collection)];
   output.tag(kind);
-  for (let i = 0; i < entries.length; i++) {
+  for (let i = 0; i < values.length; i++) {
     const position = output.position;
     const objects = target.seen.size;
     let part = 'keys';
     try {
-      if (kind === MAP) write(entries[i][0], depth);
+      if (keys) write(keys[i], depth, guess);
       part = 'values';
-      write(kind === MAP ? entries[i][1] : entries[i], depth);
+      write(values[i], depth, guess);
     } catch (thrown) {
       leaveOut(Refusal.from(thrown).via(`.${part}()[${i}]`), position, objects);
     }
@@ -187,16 +212,16 @@ function leaveOut(refusal: Refusal, position: number, objects: number): void {
   target.seen.truncate(objects);
 }
 
-function writeBuiltIn(kind: number, value: object, depth: number): void {
+function writeBuiltIn(kind: number, value: object, depth: number, guess: ShapeGuess): void {
   if (kind === VIEW) writeView(value as ArrayBufferView);
   else if (kind === ARRAY_BUFFER) writeArrayBuffer(value as ArrayBuffer);
-  else if (kind === MAP || kind === SET) writeCollection(kind, value, depth);
+  else if (kind === MAP || kind === SET) writeCollection(kind, value, depth, guess);
   else if (kind === ERROR) writeError(value as Error, depth);
   else if (kind === EXTERNAL) writeExternal(value);
   else {
     output.tag(kind);
     if (kind === DATE) output.number(Date.prototype.getTime.call(value));
-    else if (kind === BOXED) write(unbox(value), 0);
+    else if (kind === BOXED) write(unbox(value), 0, NO_GUESS);
     else if (kind === REGEXP) {
       // The copy takes source and flags from the internal slots, whatever a subclass overrides.
       const { source, flags } = new RegExp(value as RegExp);
@@ -214,12 +239,14 @@ function writeError(error: Error, depth: number): void {
     output.string(`${error.message}`);
     output.string(`${error.name}`);
   }
+  const hadTextBlocks = output.endTextBlocks();
   const added = SKIP_UNCLONEABLE & ~mode;
   mode |= added;
-  // No `finally`: only a walk that had the bit before can survive a throw from here.
-  writeProperties(error, hiddenKeysOf(error, className), depth);
-  writeProperties(error, Object.keys(error), depth);
+  // No `finally` is needed: only a walk that was already leaving parts out goes on after a throw from here.
+  writeProperties(error, hiddenKeysOf(error, className), depth, NO_GUESS);
+  writeProperties(error, Object.keys(error), depth, NO_GUESS);
   mode ^= added;
+  if (hadTextBlocks) output.beginTextBlocks();
 }
 
 function writeArrayBuffer(buffer: ArrayBuffer): void {
@@ -231,7 +258,7 @@ function writeArrayBuffer(buffer: ArrayBuffer): void {
     throw new Refusal('its ArrayBuffer is detached');
   }
   output.header(ARRAY_BUFFER, size);
-  write(buffer.resizable ? buffer.maxByteLength : undefined, 0);
+  write(buffer.resizable ? buffer.maxByteLength : undefined, 0, NO_GUESS);
   output.raw(bytes, size, (mode & BORROW) > 0);
 }
 
@@ -246,7 +273,7 @@ function writeView(view: ArrayBufferView): void {
     return;
   }
   output.header(VIEW, index);
-  write(buffer, 0);
+  writeObject(buffer, 0, NO_GUESS);
   output.number(byteOffset);
   if (followsBuffer(view)) output.tag(UNDEFINED);
   else output.number(byteLength / ((view as Uint8Array).BYTES_PER_ELEMENT ?? 1));

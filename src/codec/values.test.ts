@@ -56,6 +56,12 @@ const values = {
     ...[31, 32, 33, 256, 257].map((count) => listOf(count, (index) => 'é'.repeat(index))),
     listOf(70, (index) => ['\ud83d', '\ude00', '', 'a'][index % 4]),
   ],
+  'strings that fill several text blocks, some of them wide': [
+    listOf(70, (index) => ({
+      text: (index % 30 ? 'é' : '\ud800').repeat(index * 4),
+      bytes: index % 20 || new ArrayBuffer(300),
+    })),
+  ],
   arrays: [[], [undefined], [[[]]], listOf(300, (index) => index), listOf(300, String)],
   'arrays of doubles': [listOf(300, (index) => index / 3), listOf(300, () => -0), [...listOf(300, () => 0.5), 'x']],
   holes: [new Array(3), without([1, 2, 3], 1), without(listOf(300, Math.sqrt), 299), Object.assign([], { 4e9: 1 })],
@@ -88,6 +94,10 @@ const values = {
   ],
   'objects of another realm': [runInNewContext('[{ a: [1] }, new Map([[1, 2]]), new Date(1), /a/g, Int8Array.of(1)]')],
   'cycles and shared objects': [cyclic(), shared()],
+  'an object that comes again after few or many others': [1, 49, 95, 96, 97].flatMap((count) => {
+    const objects = listOf(count, (id) => ({ id }));
+    return [[...objects, objects[0], {}, objects.at(-1)], new Map(objects.entries()).set('again', objects[0])];
+  }),
 };
 
 describe.each([
@@ -139,6 +149,15 @@ test('a property that a getter deletes is left out, and an entry that it adds to
     return map.set('object', object);
   };
   assertSameGraph(new Channel().send(make()), structuredClone(make()));
+});
+
+test('an error that loses a part leaves the strings and the shared objects around it as they were', () => {
+  const records = listOf(200, (id) => ({ name: `customer ${id}` }));
+  const dropped = { note: 'first met inside the part that is left out' };
+  const error = Object.assign(new Error('failed'), { part: new Map([[dropped, () => {}]]), first: records[0] });
+  const [copies, errorCopy, droppedCopy, last] = new Channel().sendHot([records, error, dropped, records[199]]);
+  expect([copies, errorCopy.part.size, droppedCopy]).toEqual([records, 0, dropped]);
+  expect([errorCopy.first === copies[0], last === copies[199]]).toEqual([true, true]);
 });
 
 test('a view follows its resizable buffer, or keeps its length, as it did', () => {

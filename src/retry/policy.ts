@@ -1,3 +1,4 @@
+/** The limits on an item's attempts: their defaults, their checks, and how a call's options override the pool's. */
 import type { AttemptOptions, Backoff } from '../api/pool-types.js';
 import { type Check, check, fields, finite, notNegative, oneOf, positive, whole } from '../options/checks.js';
 
@@ -54,10 +55,4 @@ export function policyOf(base: Policy, options: AttemptOptions): Policy {
 /** The soonest that an attempt can expire. */
 export function timeLimit({ leaseMs, timeoutMs }: Policy): number {
   return Math.min(leaseMs, timeoutMs);
-}
-
-/** The wait before a retry, of which the first is number 0. */
-export function backoffMs({ initialMs, factor, maxMs, jitter }: Required<Backoff>, retry: number): number {
-  const ceiling = initialMs === 0 ? 0 : Math.min(maxMs, initialMs * factor ** retry);
-  return jitter === 'full' ? Math.random() * ceiling : ceiling;
 }

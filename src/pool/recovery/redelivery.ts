@@ -2,7 +2,8 @@ import { describeError, type FailedAttempt, SkuaError } from '../../api/errors.j
 import { now } from '../../platform/clock.js';
 import { FIRST_OWN_LANE, REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { ALONE } from '../../protocol/memory/slot.js';
-import { backoffMs, type Policy } from '../../retry/policy.js';
+import { backoffMs } from '../../retry/backoff.js';
+import type { Policy } from '../../retry/policy.js';
 import type { Coordinator } from '../coordinator.js';
 import { shielded } from '../items/callbacks.js';
 import { StoredInput } from '../items/inputs.js';

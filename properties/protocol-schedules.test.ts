@@ -29,7 +29,7 @@ const item = fc
       { forks: [[], []] },
       { forks: [[[], []], [[]]] },
     ),
-    payload: seldom,
+    byPort: seldom,
     watched: fc.boolean(),
     cancellable: seldom,
     atMostOnce: seldom,

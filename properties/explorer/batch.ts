@@ -1,3 +1,4 @@
+/** Picks scenarios or mutants by name, and runs several at once. */
 import { availableParallelism } from 'node:os';
 
 /** The entries whose names contain every word. Ends the process if there is none. */

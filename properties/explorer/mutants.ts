@@ -227,10 +227,10 @@ const waking = [
     '',
   ]),
   mutant(
-    'a patrol that heeds spent hints',
+    'maintenance that heeds spent hints',
     'queue/slot-table.ts',
     'cancel in a side lane',
-    /patrol/,
+    /maintenance/,
     without('isServed(index) && '),
   ),
 ];
@@ -293,7 +293,7 @@ const forking = [
     'a dead owner’s offers left listed',
     'fork/offers.ts',
     'fork and overflow',
-    /patrol/,
+    /maintenance/,
     without('Atomics.store(this.words, this.maskIndex(lost), 0);'),
   ),
 ];

@@ -1,3 +1,4 @@
+/** Runs a scenario, and describes the run that breaks a promise if there is one. */
 import { poolProgram } from './actors/pool.js';
 import type { Scenario } from './actors/scenario.js';
 import { Machine } from './engine/machine.js';

@@ -43,7 +43,7 @@ export const QUICK: Scenario[] = [
     inOrder: true,
     parked: false,
   }),
-  scenario('payload', [{ payload: true }, plain], { workers: 1, dozes: true, kills: 1 }),
+  scenario('input by port', [{ byPort: true }, plain], { workers: 1, dozes: true, kills: 1 }),
   scenario('doze', [plain, pending, plain], { workers: 1, cells: 2, dozes: true }),
   scenario('retirement', [plain], { retirements: 1 }),
   scenario('blocked by a timer', [plain], { timers: 1 }),

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+/** The `skua` command: picks the verb that was asked for, and turns its failure into a message and an exit code. */
 import manifest from '../../package.json' with { type: 'json' };
 import { describeError } from '../api/errors.js';
 import { type Command, UsageError } from '../toolkit/command.js';

@@ -1,3 +1,5 @@
+/** The entry `skua/observe`: metrics, traces and the dashboard. */
+
 export { type Dashboard, serveDashboard } from './dashboard/server.js';
 export type { DashboardOptions } from './dashboard/settings.js';
 export { type Instrumentation, type InstrumentOptions, instrument } from './opentelemetry/instrument.js';

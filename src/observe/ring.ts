@@ -1,4 +1,4 @@
-/** The newest `capacity` entries of a sequence. */
+/** A ring buffer, which keeps the newest `capacity` entries of a sequence. */
 export class Ring<Entry> {
   /** Entries added so far, kept or not. */
   added = 0;

@@ -1,3 +1,4 @@
+/** Finds the pool, the durable app and the store in whatever a user asks to have observed. */
 import type { DeadLetters, PoolEvents, PoolStats } from '../api/pool-types.js';
 import { DURABLE_EXTENSION, type DurableExtension } from '../durable/extension.js';
 import type { DurableApp, DurableOperator } from '../durable/types.js';

@@ -1,4 +1,4 @@
-// The dashboard's page bundles this file, so it uses nothing of Node's.
+/** Writes durations and long texts briefly. The dashboard's page bundles this file, so it uses nothing of Node's. */
 
 const UNITS: readonly [name: string, ms: number][] = [
   ['d', 86_400_000],

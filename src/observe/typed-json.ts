@@ -1,8 +1,8 @@
-// The dashboard's page bundles this file, so it uses nothing of Node's.
+/** Parses JSON without losing digits. The dashboard's page bundles this file, so it uses nothing of Node's. */
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-function isChanged(number: string): boolean {
+function isInexact(number: string): boolean {
   const value = Number(number);
   return !Number.isFinite(value) || (/^-?\d+$/.test(number) && !Number.isSafeInteger(value));
 }
@@ -13,8 +13,8 @@ function isChanged(number: string): boolean {
  */
 export function parseTypedJson(text: string): unknown {
   const value: unknown = JSON.parse(text.trim());
-  const changed = text.match(STRING_OR_NUMBER)?.find((token) => !token.startsWith('"') && isChanged(token));
-  if (changed)
-    throw new RangeError(`${changed.slice(0, 40)} cannot be held exactly as a number. Put it in double quotes.`);
+  const inexact = text.match(STRING_OR_NUMBER)?.find((token) => !token.startsWith('"') && isInexact(token));
+  if (inexact)
+    throw new RangeError(`${inexact.slice(0, 40)} cannot be held exactly as a number. Put it in double quotes.`);
   return value;
 }

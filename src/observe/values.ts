@@ -1,3 +1,4 @@
+/** Prints users' values and errors as text of a bounded length. */
 import { inspect, types } from 'node:util';
 import { describeError } from '../api/errors.js';
 import { shorten } from './text.js';

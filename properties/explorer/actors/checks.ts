@@ -27,7 +27,7 @@ export function checkAtRest(world: World, coordinator: Coordinator, workers: Wor
     if (!asleep) continue;
     check(worker.isBusy() || !worker.claimant.isRetired(), `${name} sleeps through its retirement`);
   }
-  // A worker that is in a timer or being terminated may hold a wake-up, until the patrol or its exit passes it on.
+  // A worker that is in a timer or being terminated may hold a wake-up, until maintenance or its exit passes it on.
   if (ghosts[at.inTimer] > 0 || workers.some(({ area }) => ghosts[at.life + area] !== ALIVE)) return;
   for (const worker of workers) if (worker.phase === 'asleep' && worker.mayClaim()) checkNoWorkFor(worker, coordinator);
 }
@@ -51,7 +51,7 @@ export function checkAtEnd(world: World, { items, slotTable, offers }: Coordinat
     check(lane.arena.freeBytes() === lane.layout.arenaBytes, `bytes of lane ${lane.index} are never freed`);
   }
   check(words[SIDE_LANES] === 0, 'an empty lane is still marked');
-  check(!slotTable.hasSharedWork() && !offers.anyListed(), 'the patrol still sees work, and will wake every worker');
+  check(!slotTable.hasSharedWork() && !offers.anyListed(), 'maintenance still sees work, and will wake every worker');
   for (let area = 0; area < layout.areas.length; area++) {
     check(slotTable.openClaims(area) === 0, `worker ${area} is still counted as running something`);
     for (let index = 0; index < layout.dimensions.offers; index++) {

@@ -83,7 +83,7 @@ export class Coordinator implements Actor, AckSink<number> {
 
   fetch(tag: number): void {
     this.acksRead++;
-    this.world.words[this.world.at.payloadOnPort + tag] = 1;
+    this.world.words[this.world.at.inputOnPort + tag] = 1;
   }
 
   private areas(): number[] {
@@ -146,17 +146,17 @@ export class Coordinator implements Actor, AckSink<number> {
       const when = (words: Int32Array): boolean => words[at.orphans + offer] !== 0;
       turns.push({ name: 'ends the grace of an orphan', timing: 'eventual', when, run: () => this.doomOrphan(offer) });
     }
-    if (scenario.timers) turns.push(this.patrolTurn());
+    if (scenario.timers) turns.push(this.maintenanceTurn());
     return turns;
   }
 
-  /** The real patrol runs whenever items wait. Here it runs only for a blocked worker, so that it hides no other fault. */
-  private patrolTurn(): Turn {
+  /** A real pool's maintenance runs whenever items wait. Here it is only for a blocked worker, so it hides no other fault. */
+  private maintenanceTurn(): Turn {
     const { at, memory } = this.world;
     const slots = this.items.map((item) => item.slot).filter((slot) => slot !== NO_SLOT);
     const parkWords = this.areas().map((area) => this.slotTable.parking.wordOf(area));
     return {
-      name: 'patrols',
+      name: 'runs maintenance',
       timing: 'eventual',
       when: (words) =>
         words[at.inTimer] > 0 &&

@@ -1,3 +1,4 @@
+/** Builds the program that the explorer runs for a scenario: a coordinator and its workers on one shared memory. */
 import { STORE } from '../engine/bus.js';
 import type { Program } from '../engine/program.js';
 import { checkAtEnd, checkAtRest } from './checks.js';
@@ -35,7 +36,7 @@ export function poolProgram(scenario: Scenario): Program {
     ],
     kills: at.kills,
     overflows: at.overflows,
-    isGuard: (word) => word >= at.payloadOnPort && word < at.guardsEnd,
+    isGuard: (word) => word >= at.inputOnPort && word < at.guardsEnd,
     constants: [world, memory, memory.layout, ...memory.layout.lanes],
     checkAtRest: () => checkAtRest(world, coordinator, workers()),
     checkAtEnd: () => checkAtEnd(world, coordinator),

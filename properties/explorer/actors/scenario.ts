@@ -1,3 +1,4 @@
+/** Describes a scenario: its items, its workers, and the faults that may strike them. */
 import { FIRST_OWN_LANE, NORMAL_LANE } from '../../../src/protocol/memory/layout.js';
 
 /** A task's forked children, and theirs. */
@@ -9,8 +10,8 @@ export interface ItemSpec {
   /** The size of an input in the arena, and of a result in the outbox's 16 bytes. Otherwise they are inline. */
   inputBytes?: number;
   resultBytes?: number;
-  /** The claimant has to fetch the input. */
-  payload?: boolean;
+  /** The input travels by port, so the claimant has to ask for it. */
+  byPort?: boolean;
   /** The task returns a promise, so its worker goes on. */
   async?: boolean;
   /** It has a lease, may send one heartbeat, and can be signalled. */

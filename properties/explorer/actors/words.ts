@@ -48,7 +48,7 @@ export class WordNames {
     }
     for (let tag = 0; tag < makeTag(scenario.items.length, 0); tag++) {
       this.add(at.resultOnPort + tag, 'port', () => `result of ${nameOfTag(tag)}`);
-      this.add(at.payloadOnPort + tag, 'port', () => `payload of ${nameOfTag(tag)}`);
+      this.add(at.inputOnPort + tag, 'port', () => `input of ${nameOfTag(tag)}`);
     }
   }
 

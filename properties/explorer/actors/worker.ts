@@ -139,9 +139,9 @@ export class Worker {
     const name = nameOfTag(attempt.tag);
     if (attempt.stage === 'claimed') return [{ name: 'reads its slot', timing: 'prompt', run: () => this.open(cell) }];
     if (attempt.stage === 'fetching') {
-      const payload = at.payloadOnPort + attempt.tag;
-      const when = (memory: Int32Array): boolean => memory[payload] === 1;
-      return [{ name: `gets the payload of ${name}`, timing: 'prompt', when, run: () => this.receive(cell) }];
+      const onPort = at.inputOnPort + attempt.tag;
+      const when = (memory: Int32Array): boolean => memory[onPort] === 1;
+      return [{ name: `gets the input of ${name}`, timing: 'prompt', when, run: () => this.receive(cell) }];
     }
     const timing = this.hangs(attempt) ? 'optional' : 'eventual';
     const turns: Turn[] = [{ name: `returns from ${name}`, timing, run: () => this.finish(cell) }];
@@ -262,7 +262,7 @@ export class Worker {
   private open(cell: number): void {
     const attempt = this.attempts[cell] as Attempt;
     attempt.tag = this.readInput(attempt.hint);
-    if (!this.specOf(attempt).payload) {
+    if (!this.specOf(attempt).byPort) {
       this.start(cell);
       return;
     }

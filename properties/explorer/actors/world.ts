@@ -1,3 +1,4 @@
+/** Lays out the words that the explorer's actors share: a group's memory, and the records that the checks read. */
 import { ALIGNMENT, createMemory, type Dimensions, type Memory } from '../../../src/protocol/memory/layout.js';
 import { Bus } from '../engine/bus.js';
 import { ALIVE } from '../engine/program.js';
@@ -44,7 +45,7 @@ function placeWords(scenario: Scenario, { layout }: Memory) {
     /** By tag, as are the next: 1 while a message is on a port. */
     resultOnPort: take(tags),
     /** From here to `guardsEnd`, the words that decide which turns are possible. */
-    payloadOnPort: take(tags),
+    inputOnPort: take(tags),
 
     /** From here on, ghosts. By thread, the coordinator first. */
     waiter: take(workers + 1),

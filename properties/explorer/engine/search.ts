@@ -1,3 +1,4 @@
+/** Searches the states of a program of several threads for one that fails a check. */
 import { lowHash } from './hash.js';
 import type { Machine } from './machine.js';
 import { Reduction, type Stretch, spellOut, take } from './reduction.js';

@@ -1,3 +1,5 @@
+/** Saves and restores an actor's private state, so that the search can return to it. */
+
 type Fields = Record<string | number, unknown>;
 
 /** The private state of an actor, the protocol's own objects included, between two turns. */

@@ -1,3 +1,4 @@
+/** Works out the steps that one thread takes when no other interrupts it. */
 import type { Position } from './automaton.js';
 import { type Machine, threadOf } from './machine.js';
 

@@ -1,3 +1,4 @@
+/** `skua bench`: measures one of the user's tasks on pools of several sizes. */
 import { statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';

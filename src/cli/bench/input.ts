@@ -1,3 +1,4 @@
+/** Reads the file that `skua bench --input` names, in whichever encoding an editor has saved it. */
 import { createReadStream } from 'node:fs';
 import { describeError } from '../../api/errors.js';
 import { UsageError } from '../../toolkit/command.js';

@@ -1,3 +1,4 @@
+/** Measures the throughput and the latency of one task on a pool of one size. */
 import { createPool } from '../../index.js';
 import { quantile } from '../../toolkit/figures.js';
 

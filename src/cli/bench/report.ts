@@ -1,3 +1,4 @@
+/** Turns the measurements of `skua bench` into a recommended pool size, a table and a chart. */
 import { formatCount, formatDuration, formatNumber } from '../../toolkit/figures.js';
 import { COLORS, lineChart } from '../../toolkit/svg.js';
 import { formatTable, printable } from '../../toolkit/terminal.js';

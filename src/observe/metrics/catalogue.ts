@@ -1,3 +1,4 @@
+/** Lists skua's counters and gauges, and says how each is read from a pool's or a store's statistics. */
 import type { PoolStats, WorkerStats } from '../../api/pool-types.js';
 import type { DurableStats, StateCounts } from '../../durable/types.js';
 import type { Parts } from '../source.js';

@@ -1,3 +1,5 @@
+/** Counts times in buckets, and defines the buckets' bounds. */
+
 /** Upper bounds in seconds for times in a pool, where a task may take a microsecond or minutes. */
 export const POOL_BOUNDS = [
   0.00001, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30,

@@ -1,12 +1,13 @@
+/** Takes readings of a pool's and a store's statistics, and works out the workers' utilisation between them. */
 import { SkuaError } from '../../api/errors.js';
 import type { PoolStats, WorkerStats } from '../../api/pool-types.js';
 import type { DurableOperator, DurableStats } from '../../durable/types.js';
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { Parts } from '../source.js';
 
-/** Readings that are closer than this share a starting point for the utilisation. */
+/** Utilisation is measured from an earlier reading, which is replaced only once it is this old. */
 const LEAST_SPAN_MS = 500;
-/** A store waits a minute for a database that is away; a scrape is given up after 10 s. */
+/** A store would wait a minute for an unreachable database, but Prometheus gives a scrape up after 10 s. */
 const STORE_TIMEOUT_MS = 5000;
 
 /** One look at a source. */
@@ -33,7 +34,7 @@ function statsInTime(store: DurableOperator): Promise<DurableStats> {
   });
 }
 
-/** Reads a source, and keeps what takes two readings to know. */
+/** Reads one source, and remembers enough of the earlier readings to give totals and rates. */
 export class Reader {
   readonly #parts: Parts;
   readonly #busyMs = new Map<number, number>();

@@ -1,3 +1,4 @@
+/** Chooses which of a pool's items are timed, so that histograms cost a busy pool little. */
 import { clearTimeout, setTimeout } from '../../platform/clock.js';
 import type { AttemptReport, Observer } from '../../pool/extension.js';
 
@@ -5,8 +6,8 @@ const WINDOW_MS = 1000;
 /** About how many items of one task are timed in a window, at a steady rate above this. */
 export const SAMPLES_PER_WINDOW = 1000;
 
-/** One task's items, cut into blocks of `stride`, of which one item at a random place is timed. */
-class Gate {
+/** Cuts one task's items into blocks of `stride`, and picks one item of each block, at a random place, to be timed. */
+class TaskSampler {
   readonly task: string;
   stride = 1;
   /** Items to let by before the next timed one. */
@@ -53,20 +54,20 @@ export type OnSample = (report: AttemptReport, weight: number) => void;
  */
 export class Sampler implements Observer {
   private readonly onSample: OnSample;
-  private readonly gates = new Map<string, Gate>();
-  private last = new Gate('');
+  private readonly byTask = new Map<string, TaskSampler>();
+  private last = new TaskSampler('');
   private timer: NodeJS.Timeout | undefined;
 
   constructor(onSample: OnSample) {
     this.onSample = onSample;
-    this.gates.set(this.last.task, this.last);
+    this.byTask.set(this.last.task, this.last);
   }
 
   submitted(task: string): number | undefined {
-    const gate = this.last.task === task ? this.last : this.turnTo(task);
-    if (gate.skip-- > 0) return undefined;
+    const sampler = this.last.task === task ? this.last : this.switchTo(task);
+    if (sampler.skip-- > 0) return undefined;
     this.timer ??= setTimeout(() => this.endWindow(), WINDOW_MS).unref();
-    return gate.take();
+    return sampler.take();
   }
 
   attempted(report: AttemptReport): void {
@@ -77,20 +78,20 @@ export class Sampler implements Observer {
   endWindow(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
-    for (const gate of this.gates.values()) {
-      gate.endWindow();
-      if (gate.stride > 1) this.timer ??= setTimeout(() => this.endWindow(), WINDOW_MS).unref();
+    for (const sampler of this.byTask.values()) {
+      sampler.endWindow();
+      if (sampler.stride > 1) this.timer ??= setTimeout(() => this.endWindow(), WINDOW_MS).unref();
     }
   }
 
-  private turnTo(task: string): Gate {
-    this.last = this.gates.get(task) ?? new Gate(task);
-    this.gates.set(task, this.last);
+  private switchTo(task: string): TaskSampler {
+    this.last = this.byTask.get(task) ?? new TaskSampler(task);
+    this.byTask.set(task, this.last);
     return this.last;
   }
 }
 
-/** From being due to being started. */
+/** How long an attempt waited between being due and being started. */
 export function waitMs({ queuedAt, startedAt }: AttemptReport): number {
   return Math.max(0, startedAt - queuedAt);
 }

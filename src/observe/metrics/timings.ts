@@ -1,3 +1,4 @@
+/** Lists the times that are kept as histograms, and gathers them from a pool and a durable app. */
 import { DURABLE_EXTENSION } from '../../durable/extension.js';
 import type { DurableEvents } from '../../durable/types.js';
 import { EXTENSION } from '../../pool/extension.js';
@@ -5,7 +6,7 @@ import type { ObservedApp, ObservedPool, Parts } from '../source.js';
 import { POOL_BOUNDS, STORE_BOUNDS } from './histogram.js';
 import { runMs, Sampler, waitMs } from './sampler.js';
 
-/** The times that are kept as histograms. `label` says what their names are names of. */
+/** `label` says whether a time has one histogram for each task or one for each workflow. */
 export const TIMINGS = {
   wait: {
     help: 'Time in the pool from being due to being started.',

@@ -1,9 +1,10 @@
+/** Loads the package `@opentelemetry/api` when it is first needed. */
 import { createRequire } from 'node:module';
 import { SkuaError } from '../../api/errors.js';
 
 export type Api = typeof import('@opentelemetry/api');
 
-/** Loaded on demand, since it is an optional peer. Every copy of it shares one global state, so any copy will do. */
+/** It is an optional peer. Every copy of it shares one global state, so any copy will do. */
 export function loadApi(): Api {
   try {
     return createRequire(import.meta.url)('@opentelemetry/api');

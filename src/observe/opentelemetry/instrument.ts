@@ -1,3 +1,4 @@
+/** Connects a pool or a durable app to the user's OpenTelemetry tracer and meter. */
 import type { Meter, Tracer } from '@opentelemetry/api';
 import { type Check, check, checkOptions, checks, invalidOption, isRecord, recordOf } from '../../options/checks.js';
 import { partsOf, type Source } from '../source.js';
@@ -5,7 +6,7 @@ import { type Api, loadApi } from './api.js';
 import { feedMeter } from './meters.js';
 import { traceAttempts } from './spans.js';
 
-/** The options of `instrument`. The types are outlines, so that skua's own compile without `@opentelemetry/api`. */
+/** The options of `instrument`. The types are minimal, so that they compile without `@opentelemetry/api`. */
 export interface InstrumentOptions {
   /** An OpenTelemetry `Tracer`, which gets a span for each attempt. */
   tracer?: { startSpan(name: string): unknown };

@@ -1,3 +1,4 @@
+/** Reports skua's counters, gauges and histograms to an OpenTelemetry meter. */
 import type { Attributes, BatchObservableCallback, Histogram, Meter } from '@opentelemetry/api';
 import { type Labels, metricsOf } from '../metrics/catalogue.js';
 import { Reader } from '../metrics/reader.js';

@@ -1,3 +1,4 @@
+/** Reports each attempt as an OpenTelemetry span, under the span of the code that submitted its item. */
 import type { Attributes, Context, Exception, Tracer } from '@opentelemetry/api';
 import { describeError } from '../../api/errors.js';
 import { type Carrier, DURABLE_EXTENSION, type DurableObserver } from '../../durable/extension.js';
@@ -16,7 +17,7 @@ interface Origin {
   attributes?: Attributes;
 }
 
-/** Makes a span of each attempt, once it has ended, from the times that its worker took. */
+/** Makes a span of each attempt, once it has ended, from the times that its worker recorded. */
 class Spans {
   readonly #api: Api;
   readonly #tracer: Tracer;

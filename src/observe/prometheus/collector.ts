@@ -1,3 +1,4 @@
+/** Arranges skua's counters, gauges and histograms as Prometheus's metric families. */
 import { type Check, invalidOption, isRecord, mustBe } from '../../options/checks.js';
 import { isStoreWide, type Labels, type Metric, metricsOf, OWN_LABELS } from '../metrics/catalogue.js';
 import { Histogram } from '../metrics/histogram.js';

@@ -1,3 +1,4 @@
+/** Adds skua's metrics to an application's own prom-client registry. */
 import { describeError, SkuaError } from '../../api/errors.js';
 import { checkOptions, invalidOption, mustBe } from '../../options/checks.js';
 import type { Labels } from '../metrics/catalogue.js';
@@ -52,14 +53,14 @@ class RegisteredFamily {
         value: series.value,
       }));
     } catch (error) {
-      // A store that is closed or away must not take the application's other metrics with it.
+      // A store that is closed or unreachable must not take the application's other metrics with it.
       if (error instanceof SkuaError) return [];
       throw new Error(`skua could not read ${this.name}: ${describeError(error)}`, { cause: error });
     }
   }
 }
 
-const spelled = (labels: Labels): string => JSON.stringify(Object.entries(labels).sort());
+const keyOf = (labels: Labels): string => JSON.stringify(Object.entries(labels).sort());
 
 /**
  * Adds a source's metrics to a prom-client registry, and returns a function that takes them out. Several sources can
@@ -74,7 +75,7 @@ export function registerMetrics(source: Source, registry: MetricRegistry, option
   const joined = families.map((family) => {
     const registered = registry.getSingleMetric(family.name) ?? new RegisteredFamily(family);
     if (!(registered instanceof RegisteredFamily)) throw invalidOption(`The registry already has a ${family.name}`);
-    if ([...registered.members].some((member) => spelled(member.labels) === spelled(labels))) {
+    if ([...registered.members].some((member) => keyOf(member.labels) === keyOf(labels))) {
       throw invalidOption("The registry has a source with these labels. Give each its own, as in { pool: 'images' }");
     }
     return { registered, member: { reader, family, labels } };

@@ -1,3 +1,4 @@
+/** Writes skua's metrics in Prometheus's text format. */
 import { checkOptions, checks } from '../../options/checks.js';
 import type { Source } from '../source.js';
 import { collectorOf, labelsCheck } from './collector.js';

@@ -1,3 +1,4 @@
+/** Turns recorded attempts, worker exits and queue depths into the events of Chrome's Trace Event Format. */
 import type { WorkerExitEvent } from '../../api/pool-types.js';
 import type { AttemptReport, PoolSettings } from '../../pool/extension.js';
 import { waitMs } from '../metrics/sampler.js';

@@ -1,3 +1,4 @@
+/** Records what a pool's workers do, for a timeline that Perfetto can open. */
 import type { WorkerExitEvent } from '../../api/pool-types.js';
 import { checkOptions, checks, invalidOption, whole } from '../../options/checks.js';
 import { now } from '../../platform/clock.js';

@@ -1,3 +1,4 @@
+/** Assigns each attempt to a track, which is one row of a timeline. */
 import type { PoolSettings } from '../../pool/extension.js';
 
 export interface Track {
@@ -36,7 +37,7 @@ export class Tracks {
     return track;
   }
 
-  /** Each worker's together. */
+  /** Every track, with those of one worker next to each other. */
   all(): Track[] {
     return this.#byWorker.flat();
   }

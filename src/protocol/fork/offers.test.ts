@@ -42,7 +42,7 @@ test('the owner reads the outcome that the thief leaves', () => {
   expect([offers.phaseOf(ticket), offers.anyListed()]).toEqual([EMPTY, false]);
 });
 
-test('a lineage runs through stolen children, and ends where an offer has a new tenant', () => {
+test('a lineage runs through stolen children, and ends where an offer has been reused', () => {
   const { offers, offer } = openOffers();
   const child = offer(0);
   const grandchild = offer(1, { parent: child });

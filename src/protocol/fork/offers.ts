@@ -9,7 +9,7 @@
  *   stolen → seized (the thief does not exit; the owner runs the child itself) → doomed, or returned at that exit
  *
  * As with a slot, an offer is reused only once its thief has finished or exited. The serial in the state word tells a
- * waiting parent's descendants from later tenants; should it wrap, a worker merely helps with unrelated work.
+ * waiting parent's descendants from later uses of the offer; should it wrap, a worker merely helps with unrelated work.
  */
 import {
   ATTENTION,
@@ -45,7 +45,7 @@ const INDEX_BITS = 5;
 /** How far up a chain of stolen ancestors a helper looks. */
 const MAX_LINEAGE = 64;
 
-/** A ticket names one tenancy of one offer: serial, area and index. */
+/** A ticket names one use of one offer, by its serial, its owner's area and its index there. */
 function areaOf(ticket: number): number {
   return (ticket >> INDEX_BITS) & THIEF_MASK;
 }

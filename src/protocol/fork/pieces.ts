@@ -1,3 +1,5 @@
+/** Cuts a stretch of a range into the pieces on which a task is called. */
+
 /** A stretch of a range that one worker takes, and calls the task on piece by piece. */
 export interface Span {
   start: number;

@@ -1,3 +1,4 @@
+/** Allocates the shared bytes that hold the encoded inputs of one lane's items. */
 import { ALIGNMENT } from './layout.js';
 
 export const NO_ROOM = -1;
@@ -8,10 +9,10 @@ function orderOf(size: number): number {
 }
 
 /**
- * Hands out a lane's payload bytes. Coordinator only, and its books are private, so no dying thread can damage them.
+ * Only the coordinator uses an arena, and its free lists are not shared, so no dying thread can damage them.
  *
- * A buddy allocator, so that a long item pins only its own block. Blocks merge only when a request fails: steady
- * traffic then costs one pop and one push for each item, and keeps reusing the same few pages.
+ * It is a buddy allocator, so that a long item pins only its own block. Blocks merge only when a request fails:
+ * steady traffic then costs one pop and one push for each item, and keeps reusing the same few pages.
  */
 export class Arena {
   private readonly freeBlocks: number[][];

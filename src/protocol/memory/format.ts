@@ -9,7 +9,7 @@ export const INTEGER = 4;
 export const FLOAT = 5;
 /** Encoded, in shared bytes. */
 export const BYTES = 6;
-/** Encoded, with what cannot be bytes, in a payload that travels by port. */
+/** Encoded, in a message on the thread's port, together with whatever cannot be turned into bytes. */
 export const BY_PORT = 7;
 export const KIND_MASK = 7;
 
@@ -19,7 +19,7 @@ export const ENVELOPE = 1 << 3;
 export const TIMED = 1 << 4;
 /** Slot: the caller listens to `ctx.progress`. */
 export const PROGRESS = 1 << 5;
-/** Slot: the payload is a run of elements of a parallel loop. */
+/** Slot: the payload is a batch of elements of a parallel loop. */
 export const CHUNK = 1 << 6;
 /** Slot: the payload is a span of a range. */
 export const SPAN = 1 << 7;
@@ -32,7 +32,7 @@ export const THROWN = 1 << 3;
 export const POSTED = 1 << 4;
 /** Ack: the item came from another worker's deque. */
 export const WAS_STOLEN = 1 << 5;
-/** Ack: not an outcome; the claimant asks for the item's payload. */
+/** Ack: not an outcome; the claimant asks for an input that travels by port. */
 export const FETCH = 1 << 6;
 /** Ack: the error is the pool's own, such as a result that cannot be cloned, and a retry would repeat it. */
 export const FINAL = 1 << 7;

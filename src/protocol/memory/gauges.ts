@@ -1,6 +1,7 @@
+/** Shares each worker's statistics with the main thread: its steals, its busy time and the length of its tasks. */
 import { BUSY_MS, type Memory, STOLEN, TASK_NANOS } from './layout.js';
 
-/** What a worker tells about itself for statistics and tuning. No promise rests on these, so the accesses are plain. */
+/** No item's delivery rests on these figures, so the accesses are plain. */
 export class Gauges {
   private readonly words: Int32Array;
   private readonly floats: Float64Array;

@@ -2,7 +2,7 @@
  * Where everything lives in a group's shared memory. `docs/protocol.md` has the glossary and the argument.
  *
  *   words   header | lane rings | slot table | attempt times | area 0 | area 1 | …
- *   area   park word | orders | deque | outbox | cells | offers
+ *   area    park word | retire flag, signals | counters | deque | outbox | cells | offers
  *   bytes   lane arenas | area 0: outbox bytes, offer bytes | area 1 | …
  *
  * An area is the memory of one worker thread, reused only after that thread's `exit`. Words that different threads
@@ -22,7 +22,7 @@ export const FIRST_OWN_LANE = 4;
 export const SLEEPERS = 0;
 /** Header: a bit for each lane but the normal one that holds items; the own lanes share one. */
 export const SIDE_LANES = GAP;
-/** Header: one more than the highest area ever used. */
+/** Header: one more than the highest index of an area that has had a thread. */
 export const AREAS_USED = GAP + 1;
 /** Header: advances when the coordinator wants running chunks to hand back what they have not started. */
 export const SPLIT_TICK = GAP + 2;
@@ -50,7 +50,7 @@ export const ACK_VALUE = 2;
 export const ACK_SIZE = 3;
 export const ACK_WORDS = 4;
 
-/** A cell. The stamps are 64-bit microseconds, so they never wrap. */
+/** A lease cell. The stamps are 64-bit microseconds, so they never wrap. */
 export const CELL_STATE = 0;
 export const CELL_PROGRESS = 1;
 export const CELL_STARTED = 2;
@@ -65,15 +65,15 @@ export const OFFER_PARENT = 3;
 export const OFFER_FORMAT = 4;
 export const OFFER_WORDS = 16;
 
-/** An area, written by whoever wakes the worker. */
+/** In a worker's area: the word on which it sleeps, which is also written by whoever wakes it. */
 export const PARK_WORD = 0;
-/** An area, written by others for the worker to read. */
+/** In a worker's area: words that other threads write for the worker to read. */
 export const RETIRE = GAP;
 export const SIGNALS = GAP + 1;
 /** Sends the worker's next `fork` or `join` down the slow path. Advice only: no promise rests on it. */
 export const ATTENTION = GAP + 2;
 export const BYTES_FREED = 2 * GAP;
-/** An area, written by the worker alone. `BUSY_MS` is a 64-bit float, and `PULSE` is a stamp. */
+/** In a worker's area: words that it alone writes. `BUSY_MS` is a 64-bit float, and `PULSE` is a stamp. */
 export const OUTBOX_TAIL = 3 * GAP;
 export const CLAIMS = 3 * GAP + 1;
 export const STOLEN = 4 * GAP;
@@ -90,7 +90,7 @@ export function padded(size: number): number {
   return (size + ALIGNMENT - 1) & -ALIGNMENT;
 }
 
-export interface LaneShape {
+export interface LaneDimensions {
   slots: number;
   /** At least `slots`. The surplus absorbs the hints of cancelled items. */
   ringCapacity: number;
@@ -100,13 +100,14 @@ export interface LaneShape {
 /** The sizes of a group. Every capacity and byte count is a power of two. */
 export interface Dimensions {
   threads: number;
-  /** At least `threads`; the rest replace threads that cannot be terminated. */
+  /** At least `threads`. The spare areas are for the replacements of threads that cannot be terminated. */
   areas: number;
+  /** The lease cells in each area: one for each attempt that a worker may have in flight. */
   cells: number;
-  normalLane: LaneShape;
+  normalLane: LaneDimensions;
   /** The high, low and redelivery lanes. */
-  sideLane: LaneShape;
-  ownLane: LaneShape;
+  sideLane: LaneDimensions;
+  ownLane: LaneDimensions;
   dequeCapacity: number;
   outboxBytes: number;
   /** At most 32. */
@@ -117,7 +118,7 @@ export interface Dimensions {
   counterStart: number;
 }
 
-export interface LaneLayout extends LaneShape {
+export interface LaneLayout extends LaneDimensions {
   ring: number;
   firstSlot: number;
   arena: number;
@@ -164,14 +165,14 @@ export function layOut(dimensions: Dimensions): Layout {
   };
 
   const { normalLane, sideLane, ownLane } = dimensions;
-  const laneShapes = [
+  const laneDimensions = [
     normalLane,
     sideLane,
     sideLane,
     sideLane,
-    ...new Array<LaneShape>(dimensions.threads).fill(ownLane),
+    ...new Array<LaneDimensions>(dimensions.threads).fill(ownLane),
   ];
-  const lanes = laneShapes.map((lane): LaneLayout => {
+  const lanes = laneDimensions.map((lane): LaneLayout => {
     slotCount += lane.slots;
     return {
       ...lane,

@@ -2,7 +2,7 @@
  * A slot holds one attempt at one item, and its state word is the truth about who may run it.
  *
  *   ready    tag (generation, alone, watched) | READY       written by the coordinator
- *   claimed  area | cell                     | CLAIMED     by one worker's CAS, and nobody changes it under them
+ *   claimed  area | cell                      | CLAIMED     by one worker's CAS, and nobody changes it under them
  *   0        withdrawn by the coordinator's CAS, or never used
  *
  * A hint is a slot number and the tag that it was published with. The generation only stops an old hint from starting

@@ -1,11 +1,13 @@
+/** Numbers the tasks' names in shared memory, so that a slot can name its task in one word. */
+
 /** In UTF-16 code units, each name costing one more than its length. */
 export const NAME_TABLE_UNITS = 1 << 20;
 export const MAX_NAME_LENGTH = 0xffff;
 export const NO_NAME = -1;
 
 /**
- * Task names by number, so that an item can be published before any worker has loaded. Append-only, and written by the
- * coordinator alone; a worker reads a name only after claiming a slot that was published after it.
+ * The coordinator alone appends to the table, so it can publish an item before any worker has loaded the module. A
+ * worker reads a name only after claiming a slot that was published after it.
  */
 export class TaskNames {
   private readonly units: Uint16Array;

@@ -1,3 +1,4 @@
+/** A worker's side of the protocol: it finds an item, claims it, acks it, and parks when there is none. */
 import { NO_OFFER, Offers } from '../fork/offers.js';
 import {
   CLAIMS,
@@ -28,7 +29,7 @@ const OWN_RANK = 2;
 
 const anyChild = (): boolean => true;
 
-/** A worker's side of the protocol: finding work, claiming it, acking it and parking. One for each thread. */
+/** Each worker thread has one. */
 export class Claimant {
   readonly cells: LeaseCells;
   readonly outbox: OutboxWriter;
@@ -39,7 +40,7 @@ export class Claimant {
   claimWasStolen = false;
   /** Set when a suspect was passed over because this worker had items in flight. */
   suspectWaits = false;
-  /** No normal item overtakes an earlier one in this worker's own lane. For a worker with one cell. */
+  /** Keeps normal items from overtaking an earlier one in this worker's own lane. It needs a `concurrency` of 1. */
   ownLaneFirst = false;
   /** Once set, the thread is about to be terminated. */
   doomed = false;
@@ -94,7 +95,7 @@ export class Claimant {
     return hint;
   }
 
-  /** Publishes the outcome of a claim, whose bytes are written or whose payload is posted, and leaves its cell. */
+  /** Publishes the outcome of a claim and frees its cell. An encoded outcome has already been written or posted. */
   ack(hint: number, cell: number, format: number, value: unknown): void {
     this.outbox.push(slotOfHint(hint), format, value);
     if ((hint & WATCHED) !== 0 && !this.cells.leave(cell)) this.doomed = true;
@@ -206,7 +207,7 @@ export class Claimant {
 
   private tryClaim(hint: number, cell: number): boolean {
     if ((hint & WATCHED) === 0) return claim(this.memory, hint, makeOwner(this.area, cell));
-    // A duplicate hint must not cell this worker for an attempt that it has acked: it could be doomed for that one.
+    // A duplicate hint must not take a cell for an attempt that is acked: the worker could be doomed for that one.
     if (!isReady(this.memory, hint)) return false;
     this.cells.take(cell, slotOfHint(hint), this.clock());
     if (claim(this.memory, hint, makeOwner(this.area, cell))) return true;

@@ -1,3 +1,4 @@
+/** Keeps the coordinator's record of one lane: its ring of hints, its free slots and its free bytes. */
 import { Arena } from '../memory/arena.js';
 import { FIRST_OWN_LANE, type LaneLayout, type Memory } from '../memory/layout.js';
 import { ProducerQueue } from './hint-queue.js';
@@ -7,10 +8,7 @@ export function laneBit(lane: number): number {
   return 1 << Math.min(lane, FIRST_OWN_LANE);
 }
 
-/**
- * The coordinator's books for one lane. Each lane has slots and an arena of its own, so one that is full or stuck
- * takes nothing from another.
- */
+/** Each lane has slots and an arena of its own, so one that is full or stuck takes nothing from another. */
 export class Lane {
   readonly index: number;
   readonly layout: LaneLayout;

@@ -1,6 +1,7 @@
 /**
- * A cell is where a worker shows one watched attempt: its lease, and whether it is still wanted. A heartbeat only
- * ever raises a stamp, to a time that was read while its attempt held the cell, so one written late renews no other.
+ * A lease cell holds the shared state of one running attempt that can expire or be cancelled: its timestamps, and
+ * whether it is still wanted. A heartbeat only ever raises a stamp, to a time that was read while its attempt held the
+ * cell, so one written late renews no other.
  *
  *   empty → held → signalled → doomed      the worker takes and leaves a cell; the coordinator signals and dooms
  *

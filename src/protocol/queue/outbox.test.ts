@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { smallShape } from '../fixtures/group.js';
+import { smallDimensions } from '../fixtures/group.js';
 import { NO_ROOM } from '../memory/arena.js';
 import { BYTES, kindOf } from '../memory/format.js';
 import { createMemory } from '../memory/layout.js';
 import { OutboxReader, OutboxWriter } from './outbox.js';
 
 function openOutbox() {
-  const memory = createMemory(smallShape());
+  const memory = createMemory(smallDimensions());
   const writer = new OutboxWriter(memory, 0);
   const reader = new OutboxReader(memory, 0);
   const send = (size) => {

@@ -118,10 +118,10 @@ test('after an exit, what was acked settles, what was claimed comes back, and wh
   for (const item of [1, 2, 3, 4]) group.submit(item);
   worker.ack(worker.claim(0, false), 0, INTEGER, 1);
   worker.claim(1, false);
-  const salvaged = [];
-  const claims = group.slotTable.reclaim(0, ({ item }) => salvaged.push(item));
+  const seen = [];
+  const claims = group.slotTable.reclaim(0, ({ item }) => seen.push(item));
   expect(claims).toMatchObject([{ item: 2, cell: 1, fenced: false }]);
-  expect([group.accepted, salvaged, group.slotTable.openClaims(0)]).toEqual([[1], [2], 0]);
+  expect([group.accepted, seen, group.slotTable.openClaims(0)]).toEqual([[1], [2], 0]);
   expect(group.slotTable.hasSharedWork()).toBe(true);
   group.workers.push(group.start(1, 0));
   expect(group.runAll(1)).toEqual([3, 4]);

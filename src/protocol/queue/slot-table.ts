@@ -1,3 +1,4 @@
+/** The coordinator's side of the protocol: it publishes items in slots, reads their acks, and takes slots back. */
 import { NO_ROOM } from '../memory/arena.js';
 import { FETCH } from '../memory/format.js';
 import {
@@ -34,7 +35,7 @@ export interface AckSink<Item> {
   accept(item: Item, ack: OutboxReader, area: number): void;
   /** The outcome of a fenced attempt, which counts for nothing. */
   drop(item: Item, ack: OutboxReader, area: number): void;
-  /** The claimant needs the item's payload. */
+  /** The claimant asks for the item's input, which travels by port. */
   fetch(item: Item, slot: number, area: number): void;
 }
 
@@ -47,8 +48,7 @@ export interface Claim<Item> {
 }
 
 /**
- * The coordinator's side of the protocol for one group: which item is in which slot, and every transition that the
- * coordinator makes.
+ * Knows which item is in which slot of one group, and has every transition that the coordinator makes.
  *
  * A slot holds one attempt, and is freed only once nobody can touch it: when it is withdrawn unclaimed, or when its
  * claimant has acked or exited. A redelivery takes a new slot. So an ack's slot number names its item and attempt
@@ -251,13 +251,13 @@ export class SlotTable<Item> {
   }
 
   /**
-   * After a worker's `exit`: frees its slots and readies its area for another thread. `salvage` sees each claim while
+   * After a worker's `exit`: frees its slots and readies its area for another thread. `onClaim` sees each claim while
    * its bytes are still there. The worker's deque needs no repair: others steal from it, and its successor inherits it.
    */
-  reclaim(area: number, salvage: (claim: Claim<Item>) => void): Claim<Item>[] {
+  reclaim(area: number, onClaim: (claim: Claim<Item>) => void): Claim<Item>[] {
     const claims = this.claimsOf(area);
     for (const claim of claims) {
-      salvage(claim);
+      onClaim(claim);
       this.release(claim.slot);
     }
     this.claimsEnded[area] = Atomics.load(this.memory.words, this.memory.layout.areas[area].base + CLAIMS);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Group, smallShape } from '../fixtures/group.js';
+import { Group, smallDimensions } from '../fixtures/group.js';
 import { NO_OFFER } from '../fork/offers.js';
 import { NO_ROOM } from '../memory/arena.js';
 import { BYTES, INTEGER } from '../memory/format.js';
@@ -67,7 +67,7 @@ describe.each([2 ** 31 - 8, -8])('counters that start at %d', (counterStart) => 
   });
 
   test('outbox bytes are never handed out twice, nor lost', () => {
-    const memory = createMemory(smallShape({ counterStart }));
+    const memory = createMemory(smallDimensions({ counterStart }));
     const [writer, reader] = [new OutboxWriter(memory, 0), new OutboxReader(memory, 0)];
     const bytes = new Uint8Array(memory.layout.bytes);
     for (const size of [8, 24, 16, 64, 5, 40, 8]) {
@@ -136,11 +136,11 @@ describe.each([2, MAX_GENERATION_BITS])('a generation of %d bits', (generationBi
   });
 });
 
-test('an offer works in every tenancy across the wrap of its serial', () => {
+test('an offer works in every use across the wrap of its serial', () => {
   const { offers } = new Group();
   let failures = 0;
   let previous = NO_OFFER;
-  for (let tenancy = 0; tenancy < 2 ** 16 + 2; tenancy++) {
+  for (let use = 0; use < 2 ** 16 + 2; use++) {
     const ticket = offers.reserve(1);
     offers.publish(ticket, BYTES, 0, 1, NO_OFFER);
     const staleSteal = previous !== NO_OFFER && offers.steal(previous, 0);

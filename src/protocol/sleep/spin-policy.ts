@@ -1,3 +1,5 @@
+/** Decides, from a thread's waits so far, whether it should spin before it sleeps. */
+
 /** A wait this short costs less spent spinning than spent falling asleep and being woken. */
 const SHORT_WAIT_MS = 0.03;
 /** A wait up to this long may be just the other side waking up, which spinning would spare it next time. */
@@ -5,7 +7,7 @@ const PROMISING_WAIT_MS = 0.4;
 const TOLERATED_MISSES = 3;
 const MAX_SKIPS = 512;
 
-/** Decides, from the waits so far, whether the next is worth spinning for. A quiet or steady load never spins. */
+/** Spinning that does not pay is tried ever more seldom, and a quiet or steady load never spins. */
 export class SpinPolicy {
   private readonly limitMs: number;
   private promising = false;

@@ -25,3 +25,14 @@ export function startThread(script: string, options: WorkerOptions, boot: object
 export const pollPort: (port: MessagePort) => { message: unknown } | undefined = receiveMessageOnPort;
 
 export const { wait, waitAsync } = Atomics;
+
+/** Ends the worker thread that calls it. */
+export function exitThread(code: number): never {
+  process.exit(code);
+}
+
+/** How much of its heap the calling thread uses. */
+export function usedHeapBytes(): number {
+  // The module is loaded here, so that a thread that never asks starts without it.
+  return process.getBuiltinModule('node:v8').getHeapStatistics().used_heap_size;
+}

@@ -1,3 +1,4 @@
+/** Takes each item that a worker has claimed from its slot, through its task, to its ack. */
 import { abortError, SkuaError } from '../api/errors.js';
 import { Decoder, Region, ShapeReader } from '../codec/index.js';
 import type { SignalReason, ToWorker } from '../codec/port-messages.js';
@@ -18,10 +19,16 @@ import {
 import { SLOT_ATTEMPT, SLOT_FORMAT, SLOT_ID, SLOT_TASK, SLOT_VALUE } from '../protocol/memory/layout.js';
 import { slotBase, slotOfHint, timesOf, WATCHED } from '../protocol/memory/slot.js';
 import { Batches } from './batches.js';
-import { Context } from './context.js';
-import type { Host } from './host.js';
+import type { ForkGuard } from './fork/guard.js';
+import type { Parts } from './parts.js';
 import { Replies } from './replies.js';
+import { Scope, type ScopeServices } from './scope.js';
 import { isThenable } from './tasks.js';
+
+type Needs = Pick<
+  Parts,
+  'memory' | 'bytes' | 'inputShapes' | 'resultShapes' | 'claimant' | 'doorbell' | 'gauges' | 'port' | 'tasks' | 'loop'
+>;
 
 function errorFor(reason: SignalReason): Error {
   if (reason === 'abort') return abortError();
@@ -30,93 +37,103 @@ function errorFor(reason: SignalReason): Error {
   return new SkuaError('SKUA_LEASE_EXPIRED', 'The attempt has lost its lease');
 }
 
-/** Takes each claim from its slot, through its task, to its ack. */
 export class Attempts {
-  /** By slot, the attempts that have outlived the call that started them. */
-  readonly inFlight = new Map<number, Context>();
+  /** The attempts that were still running when `start` returned, by slot. */
+  readonly inFlight = new Map<number, Scope>();
   /** How many of those wait for their input to come by port. */
   fetching = 0;
-  /** By item, the inputs that came ahead of their claim. */
+  /** The inputs that arrived before their item was claimed, by item id. */
   private readonly early = new Map<number, ToWorker>();
-  private readonly host: Host;
+  private readonly parts: Needs;
+  private readonly services: ScopeServices;
+  private readonly guard: Pick<ForkGuard, 'broken'>;
   private readonly replies: Replies;
   private readonly batches: Batches;
   private readonly decoder: Decoder;
 
-  constructor(host: Host, onAck: (context: Context) => void) {
-    const shapes = new ShapeReader(new Region(host.boot.inputShapes));
-    this.host = host;
-    this.replies = new Replies(host, (context) => {
-      if (this.inFlight.size > 0) this.inFlight.delete(slotOfHint(context.hint));
-      onAck(context);
+  /** `onAck` is told which lease cell has become free. */
+  constructor(parts: Needs, services: ScopeServices, guard: Pick<ForkGuard, 'broken'>, onAck: (cell: number) => void) {
+    const shapes = new ShapeReader(parts.inputShapes);
+    this.parts = parts;
+    this.services = services;
+    this.guard = guard;
+    this.replies = new Replies(parts, (scope) => {
+      if (this.inFlight.size > 0) this.inFlight.delete(slotOfHint(scope.hint));
+      onAck(scope.cell);
     });
-    this.batches = new Batches(host, this.replies, shapes);
+    this.batches = new Batches(parts, this.replies, shapes, guard);
     this.decoder = new Decoder(shapes);
   }
 
-  /** True if the attempt is still in flight on return. */
+  /** Starts the attempt that `hint` names, and returns true if it is still in flight. */
   start(hint: number, cell: number): boolean {
-    const { memory, claimant, forks, bytes, doorbell } = this.host;
+    const { memory, claimant, bytes, doorbell } = this.parts;
     const { words } = memory;
     const slot = slotOfHint(hint);
     const base = slotBase(memory, slot);
     const format = words[base + SLOT_FORMAT];
     const itemId = memory.floats[(base + SLOT_ID) >> 1];
-    const context = new Context(forks, hint, cell, format, itemId, words[base + SLOT_ATTEMPT]);
+    const scope = new Scope(this.services, hint, cell, format, itemId, words[base + SLOT_ATTEMPT]);
     if (claimant.claimWasStolen) {
-      context.stolen = true;
-      this.host.gauges.countSteal();
+      scope.stolen = true;
+      this.parts.gauges.countSteal();
     }
     if ((format & KIND_MASK) === BY_PORT) {
       this.fetching++;
       claimant.outbox.push(slot, FETCH, undefined);
       doorbell.ringUrgently();
     } else {
-      this.run(context, base, bytes, words[base + SLOT_VALUE], undefined);
+      this.run(scope, base, bytes, words[base + SLOT_VALUE], undefined);
     }
-    if (context.ended) return false;
-    this.inFlight.set(slot, context);
+    if (scope.ended) return false;
+    this.inFlight.set(slot, scope);
     const input = this.early.get(itemId);
     if (input !== undefined && this.early.delete(itemId)) this.receive(input);
-    return !context.ended;
+    return !scope.ended;
   }
 
   receive(message: ToWorker): void {
     if (message.type === 'collected') return;
-    const context = this.inFlight.get(message.slot);
+    const scope = this.inFlight.get(message.slot);
     if (message.type === 'signal') {
-      if (context?.aborted) context.abort(errorFor(message.reason));
+      if (scope?.aborted) scope.abort(errorFor(message.reason));
       return;
     }
-    if (context?.itemId !== message.id) {
+    if (scope?.itemId !== message.id) {
       if (message.payload === undefined) this.early.delete(message.id);
       else this.early.set(message.id, message);
       return;
     }
     this.fetching--;
-    const { memory, claimant, loop } = this.host;
+    const { memory, claimant, loop } = this.parts;
     const { payload, slot } = message;
-    if (payload === undefined || context.aborted) {
-      this.replies.succeed(context, undefined);
+    if (payload === undefined || scope.aborted) {
+      this.replies.succeed(scope, undefined);
       return;
     }
-    if ((context.hint & WATCHED) !== 0) claimant.cells.heartbeat(context.cell, now());
+    if ((scope.hint & WATCHED) !== 0) claimant.cells.heartbeat(scope.cell, now());
     loop.stopSearching();
-    this.run(context, slotBase(memory, slot), new Region(payload.bytes), 0, payload.externals);
+    this.run(scope, slotBase(memory, slot), new Region(payload.bytes), 0, payload.externals);
   }
 
   /** Ends every attempt that has forked, for a worker that can no longer see their children through. */
   failTrees(error: unknown): void {
-    for (const context of this.inFlight.values()) if (context.hasForked()) this.replies.fail(context, error, FINAL);
+    for (const scope of this.inFlight.values()) if (scope.hasForked()) this.replies.fail(scope, error, FINAL);
   }
 
-  private run(context: Context, base: number, region: Region, offset: number, externals: unknown[] | undefined): void {
-    const { memory, tasks } = this.host;
-    const { format } = context;
+  /** Forgets every attempt in flight, so that none of them is acked when its task returns. */
+  abandonAll(): void {
+    for (const scope of this.inFlight.values()) scope.ended = true;
+    this.inFlight.clear();
+  }
+
+  private run(scope: Scope, base: number, region: Region, offset: number, externals: unknown[] | undefined): void {
+    const { memory, tasks } = this.parts;
+    const { format } = scope;
     const task = tasks.byNumber(memory.words[base + SLOT_TASK]);
-    if ((format & TIMED) !== 0) memory.floats[timesOf(memory, slotOfHint(context.hint))] = now();
+    if ((format & TIMED) !== 0) memory.floats[timesOf(memory, slotOfHint(scope.hint))] = now();
     if ((format & (CHUNK | SPAN)) !== 0) {
-      this.batches.start(context, task, region, offset, externals);
+      this.batches.start(scope, task, region, offset, externals);
       return;
     }
     const { run } = task;
@@ -124,59 +141,62 @@ export class Attempts {
     let result: unknown;
     try {
       const input =
-        kind < BYTES ? readInline(memory, base + SLOT_VALUE, kind) : this.read(context, region, offset, externals);
-      result = run(input, context);
+        kind < BYTES ? readInline(memory, base + SLOT_VALUE, kind) : this.read(scope, region, offset, externals);
+      result = run(input, scope.context);
       if (isThenable(result)) {
-        this.finishLater(context, result);
+        this.finishLater(scope, result);
         return;
       }
     } catch (error) {
-      this.fail(context, error, task.missing ? FINAL : 0);
+      this.fail(scope, error, task.missing ? FINAL : 0);
       return;
     }
-    this.succeed(context, result);
+    this.succeed(scope, result);
   }
 
-  private read(context: Context, region: Region, offset: number, externals: unknown[] | undefined): unknown {
+  private read(scope: Scope, region: Region, offset: number, externals: unknown[] | undefined): unknown {
     const { decoder } = this;
     decoder.open(region, offset, externals);
     const input = decoder.next();
-    if ((context.format & ENVELOPE) !== 0) {
-      context.key = decoder.next() as string | undefined;
-      context.context = decoder.next();
+    if ((scope.format & ENVELOPE) !== 0) {
+      scope.context.key = decoder.next() as string | undefined;
+      scope.context.context = decoder.next();
     }
-    if (region !== this.host.bytes) releaseBuffer(decoder);
+    if (region !== this.parts.bytes) releaseBuffer(decoder);
     return input;
   }
 
-  private finishLater(context: Context, promise: PromiseLike<unknown>): void {
-    const { loop } = this.host;
+  private finishLater(scope: Scope, promise: PromiseLike<unknown>): void {
+    const { loop } = this.parts;
     Promise.resolve(promise).then(
       (result) => {
-        if (!context.ended) this.succeed(context, result);
+        if (!scope.ended) this.succeed(scope, result);
         loop.resume();
       },
       (error) => {
-        if (!context.ended) this.fail(context, error, 0);
+        if (!scope.ended) this.fail(scope, error, 0);
         loop.resume();
       },
     );
   }
 
-  private succeed(context: Context, result: unknown): void {
-    if (!this.endTree(context)) this.replies.succeed(context, result);
+  private succeed(scope: Scope, result: unknown): void {
+    if (!this.endTree(scope)) this.replies.succeed(scope, result);
   }
 
-  private fail(context: Context, error: unknown, flags: number): void {
-    if (!this.endTree(context)) this.replies.fail(context, error, flags);
+  private fail(scope: Scope, error: unknown, flags: number): void {
+    if (!this.endTree(scope)) this.replies.fail(scope, error, flags);
   }
 
-  /** True if that has failed the attempt, whatever its task made of the error that it was thrown. */
-  private endTree(context: Context): boolean {
-    if (!context.hasForked()) return false;
-    const { broken } = this.host.forks;
-    if (broken === undefined) context.dropChildren();
-    else this.replies.fail(context, broken.error, FINAL);
+  /**
+   * Drops the children that the task did not join. If forking has broken down, this fails the attempt instead and
+   * returns true, even if the task caught the error.
+   */
+  private endTree(scope: Scope): boolean {
+    if (!scope.hasForked()) return false;
+    const { broken } = this.guard;
+    if (broken === undefined) scope.dropChildren();
+    else this.replies.fail(scope, broken.error, FINAL);
     return broken !== undefined;
   }
 }

@@ -1,7 +1,7 @@
 /**
- * The workers' side of the parallel loops: one claim that calls its task many times. The ack's bytes are an outcome for
- * each call that was made, then a list of which of those are errors, and the slot's `COUNT` says how many calls that
- * was. The coordinator submits again whatever a batch has not started.
+ * Runs a batch of `map`, `stream`, `reduce` or a range: one claimed item that calls its task many times. The ack holds
+ * an outcome for each call that was made, then a list of which of those are errors, and the slot's `COUNT` says how
+ * many calls that was. The coordinator submits again whatever a batch has not started.
  */
 
 import { transferListOf, unmarked } from '../api/transfer.js';
@@ -13,21 +13,32 @@ import { FINAL, HALT, SPAN } from '../protocol/memory/format.js';
 import { SLOT_COUNT, SPLIT_TICK } from '../protocol/memory/layout.js';
 import { slotBase, slotOfHint } from '../protocol/memory/slot.js';
 import { PARKED } from '../protocol/sleep/parking.js';
-import type { Context } from './context.js';
-import type { Host } from './host.js';
+import type { ForkGuard } from './fork/guard.js';
+import type { Parts } from './parts.js';
 import type { Replies } from './replies.js';
+import type { Scope } from './scope.js';
 import { isThenable, type Task } from './tasks.js';
 
+type Needs = Pick<Parts, 'memory' | 'claimant' | 'loop'>;
+
+/** What the batches of one worker share. */
+interface Shared {
+  readonly parts: Needs;
+  readonly replies: Replies;
+  readonly guard: Pick<ForkGuard, 'broken'>;
+  readonly spareWriters: ValueBatchWriter[];
+}
+
 /**
- * Chunks are sized to take a fraction of this, so one that is still running has met slower elements. No more than the
- * time between two patrols: the coordinator counts on that when it takes back the rest of a chunk.
+ * Chunks are sized to take a fraction of this, so one that is still running has met slower elements. It must not exceed
+ * the time between two of the coordinator's ticks, which counts on that when it takes back the rest of a chunk.
  */
 const OVERDUE_CHUNK_MS = 2;
 /** Less work than this is finished sooner than it is handed to an idle worker. */
 const WORTH_SHARING_MS = 1;
 /** A batch whose results have grown past this is handed back. */
 const MAX_RESULT_BYTES = 2 ** 24;
-/** In a cell's progress word while no batch has begun there. */
+/** A lease cell's progress word holds this while no batch has begun there. */
 const NO_BATCH = -1;
 
 /** The inputs of one batch. */
@@ -39,20 +50,21 @@ interface Calls {
   nextInput(done: number): unknown;
 }
 
+/** A chunk calls the task once for each of its elements. */
 class ChunkCalls implements Calls {
   readonly keepsResults = true;
-  private readonly context: Context;
+  private readonly scope: Scope;
   private readonly inputs: ValueBatch;
   private readonly words: Int32Array;
   private readonly firstId: number;
   private readonly startedAt = now();
   private tick: number;
 
-  constructor({ memory }: Host, context: Context, decoder: Decoder) {
-    this.context = context;
+  constructor({ memory }: Needs, scope: Scope, decoder: Decoder) {
+    this.scope = scope;
     this.words = memory.words;
-    this.inputs = readValueBatch(decoder, memory.words[slotBase(memory, slotOfHint(context.hint)) + SLOT_COUNT]);
-    this.firstId = context.itemId;
+    this.inputs = readValueBatch(decoder, memory.words[slotBase(memory, slotOfHint(scope.hint)) + SLOT_COUNT]);
+    this.firstId = scope.itemId;
     this.tick = memory.words[SPLIT_TICK];
   }
 
@@ -60,19 +72,20 @@ class ChunkCalls implements Calls {
     // The coordinator's tick stands in for a clock, which would cost more than a short element does.
     if (this.words[SPLIT_TICK] === this.tick) return done < this.inputs.length;
     this.tick = Atomics.load(this.words, SPLIT_TICK);
-    return done < this.inputs.length && !this.context.aborted && now() - this.startedAt < OVERDUE_CHUNK_MS;
+    return done < this.inputs.length && !this.scope.aborted && now() - this.startedAt < OVERDUE_CHUNK_MS;
   }
 
   nextInput(done: number): unknown {
-    this.context.itemId = this.firstId + done;
+    this.scope.itemId = this.firstId + done;
     return this.inputs[done];
   }
 }
 
+/** A span calls the task once for each piece of a range of numbers. */
 class SpanCalls implements Calls {
   readonly keepsResults: boolean;
-  private readonly host: Host;
-  private readonly context: Context;
+  private readonly parts: Needs;
+  private readonly scope: Scope;
   private readonly input: unknown;
   private readonly span: Span;
   private readonly handBackAt: number;
@@ -80,9 +93,9 @@ class SpanCalls implements Calls {
   private end: number;
   private pieceStartedAt = now();
 
-  constructor(host: Host, context: Context, decoder: Decoder) {
-    this.host = host;
-    this.context = context;
+  constructor(parts: Needs, scope: Scope, decoder: Decoder) {
+    this.parts = parts;
+    this.scope = scope;
     this.input = decoder.next();
     this.span = decoder.next() as Span;
     this.handBackAt = this.pieceStartedAt + (decoder.next() as number);
@@ -95,8 +108,8 @@ class SpanCalls implements Calls {
     const time = now();
     const restMs = ((time - this.pieceStartedAt) / (this.end - this.start)) * (this.span.end - this.end);
     this.pieceStartedAt = time;
-    if (this.end === this.span.end || time >= this.handBackAt || this.context.aborted) return false;
-    return restMs < WORTH_SHARING_MS || this.host.claimant.parking.count(PARKED) === 0;
+    if (this.end === this.span.end || time >= this.handBackAt || this.scope.aborted) return false;
+    return restMs < WORTH_SHARING_MS || this.parts.claimant.parking.count(PARKED) === 0;
   }
 
   nextInput(): unknown {
@@ -107,36 +120,39 @@ class SpanCalls implements Calls {
 }
 
 class Batch {
-  private readonly batches: Batches;
-  private readonly context: Context;
+  private readonly shared: Shared;
+  private readonly scope: Scope;
   private readonly task: Task;
   private readonly calls: Calls;
+  /** What each call sees as `ctx.context`. */
+  private readonly captured: unknown;
   private readonly outcomes: ValueBatchWriter;
   private readonly words: Int32Array;
   private readonly progress: number;
-  /** Positions among the outcomes, inverted for errors that a retry would only repeat. */
+  /** The positions of the errors among the outcomes, inverted for those that a retry would only repeat. */
   private readonly failures: number[] = [];
   private readonly moved: object[] = [];
   private halted = false;
 
-  constructor(batches: Batches, context: Context, task: Task, calls: Calls) {
-    this.batches = batches;
-    this.context = context;
+  constructor(shared: Shared, scope: Scope, task: Task, calls: Calls, captured: unknown) {
+    this.shared = shared;
+    this.captured = captured;
+    this.scope = scope;
     this.task = task;
     this.calls = calls;
-    this.outcomes = batches.spareWriters.pop() ?? new ValueBatchWriter(batches.replies.newEncoder());
-    this.words = batches.host.memory.words;
-    this.progress = batches.host.claimant.cells.progressIndex(context.cell);
+    this.outcomes = shared.spareWriters.pop() ?? new ValueBatchWriter(shared.replies.newEncoder());
+    this.words = shared.parts.memory.words;
+    this.progress = shared.parts.claimant.cells.progressIndex(scope.cell);
     this.words[this.progress] = 0;
   }
 
   run(): void {
-    const { context, calls } = this;
+    const { scope, calls } = this;
     const { run } = this.task;
     do {
       let result: unknown;
       try {
-        result = run(calls.nextInput(this.outcomes.count), context);
+        result = run(calls.nextInput(this.outcomes.count), scope.nextContext(this.captured));
         if (isThenable(result)) {
           this.goOnAfter(result);
           return;
@@ -151,21 +167,21 @@ class Batch {
   }
 
   private goOn(): boolean {
-    // Before the look at the tick, so that an element that the coordinator has not seen begin is sure to look.
+    // This store comes before the tick is read, so an element that the coordinator has not seen begin sees the tick.
     this.words[this.progress] = this.outcomes.count;
-    if (this.context.hasExtras()) {
-      if (this.context.forks.broken) return false;
-      this.context.renew();
+    if (this.scope.hasExtras()) {
+      if (this.shared.guard.broken) return false;
+      this.scope.renew();
     }
     return !this.halted && this.calls.goOn(this.outcomes.count);
   }
 
   private goOnAfter(promise: PromiseLike<unknown>): void {
     const goOn = (): void => {
-      if (this.context.ended) return;
+      if (this.scope.ended) return;
       if (this.goOn()) this.run();
       else this.finish();
-      if (this.context.ended) this.batches.host.loop.resume();
+      if (this.scope.ended) this.shared.parts.loop.resume();
     };
     Promise.resolve(promise).then(
       (result) => {
@@ -194,21 +210,21 @@ class Batch {
   private addFailure(error: unknown, final: boolean): void {
     this.failures.push(final ? ~this.outcomes.count : this.outcomes.count);
     this.outcomes.addError(error);
-    this.halted = (this.context.format & HALT) !== 0;
+    this.halted = (this.scope.format & HALT) !== 0;
   }
 
   private finish(): void {
-    const { context, outcomes, words } = this;
+    const { scope, outcomes, words } = this;
     const { encoder } = outcomes;
-    const { host, replies, spareWriters } = this.batches;
+    const { parts, replies, spareWriters } = this.shared;
     const externals = new Set(encoder.externals);
     // Buffers have been copied into the bytes by now; only what cannot be copied is left to move.
     const moved = this.moved.filter((object) => externals.delete(object));
     outcomes.close();
     encoder.append(this.failures);
-    words[slotBase(host.memory, slotOfHint(context.hint)) + SLOT_COUNT] = this.outcomes.count;
-    replies.send(context, encoder, 0, moved);
-    // Only after the ack: a death before it must not look as if no call had been made.
+    words[slotBase(parts.memory, slotOfHint(scope.hint)) + SLOT_COUNT] = this.outcomes.count;
+    replies.send(scope, encoder, 0, moved);
+    // This follows the ack, because a death before the ack must not look as if no call had been made.
     words[this.progress] = NO_BATCH;
     outcomes.reset();
     spareWriters.push(outcomes);
@@ -216,31 +232,29 @@ class Batch {
 }
 
 export class Batches {
-  readonly host: Host;
-  readonly replies: Replies;
-  readonly spareWriters: ValueBatchWriter[] = [];
+  private readonly shared: Shared;
   private readonly shapes: ShapeReader;
 
-  constructor(host: Host, replies: Replies, shapes: ShapeReader) {
-    this.host = host;
-    this.replies = replies;
+  constructor(parts: Needs, replies: Replies, shapes: ShapeReader, guard: Shared['guard']) {
+    this.shared = { parts, replies, guard, spareWriters: [] };
     this.shapes = shapes;
-    for (let cell = 0; cell < host.memory.layout.dimensions.cells; cell++) {
-      host.memory.words[host.claimant.cells.progressIndex(cell)] = NO_BATCH;
+    for (let cell = 0; cell < parts.memory.layout.dimensions.cells; cell++) {
+      parts.memory.words[parts.claimant.cells.progressIndex(cell)] = NO_BATCH;
     }
   }
 
-  start(context: Context, task: Task, region: Region, offset: number, externals: unknown[] | undefined): void {
+  start(scope: Scope, task: Task, region: Region, offset: number, externals: unknown[] | undefined): void {
     const decoder = new Decoder(this.shapes);
+    let captured: unknown;
     let calls: Calls;
     try {
       decoder.open(region, offset, externals);
-      context.context = decoder.next();
-      calls = new ((context.format & SPAN) !== 0 ? SpanCalls : ChunkCalls)(this.host, context, decoder);
+      captured = decoder.next();
+      calls = new ((scope.format & SPAN) !== 0 ? SpanCalls : ChunkCalls)(this.shared.parts, scope, decoder);
     } catch (error) {
-      this.replies.fail(context, error, FINAL);
+      this.shared.replies.fail(scope, error, FINAL);
       return;
     }
-    new Batch(this, context, task, calls).run();
+    new Batch(this.shared, scope, task, calls, captured).run();
   }
 }

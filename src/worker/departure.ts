@@ -1,10 +1,17 @@
+/** Decides when a worker ends of its own accord, because it was told to or is due for recycling, and ends it. */
+
 import type { WorkerInfo } from '../api/task-types.js';
 import { Encoder, encodeFailure } from '../codec/index.js';
 import type { Boot } from '../codec/port-messages.js';
 import { type PortPayload, pack } from '../codec/port-payload.js';
-import type { Host } from './host.js';
+import { usedHeapBytes } from '../platform/threads.js';
+import type { Parts } from './parts.js';
 
-export function workerInfo({ workerId, group }: Boot): WorkerInfo {
+type Needs = Pick<Parts, 'claimant' | 'port' | 'tasks'>;
+
+type Settings = Pick<Boot, 'workerId' | 'group' | 'recycleAfterTasks' | 'recycleHeapBytes'>;
+
+export function workerInfo({ workerId, group }: Settings): WorkerInfo {
   return { workerId, group };
 }
 
@@ -14,53 +21,54 @@ export function packFailure(error: unknown): PortPayload {
   return pack(encoder);
 }
 
-/** When and how a worker ends of its own accord: told to retire, or due for recycling. */
 export class Departure {
-  private readonly host: Host;
+  private readonly parts: Needs;
+  private readonly settings: Settings;
+  private readonly exit: () => void;
   private tasksLeft: number;
   private hasLeft = false;
 
-  constructor(host: Host) {
-    this.host = host;
-    this.tasksLeft = host.boot.recycleAfterTasks;
+  constructor(parts: Needs, settings: Settings, exit: () => void) {
+    this.settings = settings;
+    this.exit = exit;
+    this.parts = parts;
+    this.tasksLeft = settings.recycleAfterTasks;
   }
 
-  /** Once true, the worker claims nothing more. */
+  /** Once this is true, the worker claims nothing more. */
   isDue(): boolean {
-    return this.tasksLeft <= 0 || this.host.claimant.isRetired();
+    return this.tasksLeft <= 0 || this.parts.claimant.isRetired();
   }
 
   countTask(): void {
     this.tasksLeft--;
   }
 
-  /** Says whether the heap has a limit, which any one task may take it past. */
+  /** Makes the worker due if its heap is over the limit. Returns whether there is a limit to check after each task. */
   checkHeap(): boolean {
-    const limit = this.host.boot.recycleHeapBytes;
+    const limit = this.settings.recycleHeapBytes;
     if (limit === Infinity) return false;
-    // Loaded here, to keep it out of the start of every other worker.
-    const { getHeapStatistics } = process.getBuiltinModule('node:v8');
-    if (getHeapStatistics().used_heap_size > limit) this.tasksLeft = 0;
+    if (usedHeapBytes() > limit) this.tasksLeft = 0;
     return true;
   }
 
-  /** With nothing in flight. */
+  /** Runs `teardown` and exits. The worker must have nothing in flight. */
   async leave(): Promise<void> {
     if (this.hasLeft) return;
     this.hasLeft = true;
-    const { mailbox, tasks, boot } = this.host;
-    mailbox.post({ type: 'leaving' });
+    const { port, tasks } = this.parts;
+    port.post({ type: 'leaving' });
     try {
-      await tasks.teardown?.(workerInfo(boot));
+      await tasks.teardown?.(workerInfo(this.settings));
     } catch (error) {
-      mailbox.post({ type: 'teardownFailed', error: packFailure(error) });
+      port.post({ type: 'teardownFailed', error: packFailure(error) });
     }
-    process.exit(0);
+    this.exit();
   }
 
-  /** For a worker whose shared state only the coordinator can put right, as it would after a crash. */
-  leaveAtOnce(): never {
-    this.host.mailbox.post({ type: 'leaving' });
-    process.exit(0);
+  /** Exits without `teardown`, and leaves the coordinator to repair the shared state as it would after a crash. */
+  leaveAtOnce(): void {
+    this.parts.port.post({ type: 'leaving' });
+    this.exit();
   }
 }

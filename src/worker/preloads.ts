@@ -1,3 +1,4 @@
+/** Loads the modules that Node's `--import` flags name into a worker thread. */
 import Module from 'node:module';
 import { resolve } from 'node:path';
 

@@ -1,3 +1,4 @@
+/** Finds the tasks and hooks that a task module exports, and looks tasks up by name or by number. */
 import { unknownTask } from '../api/errors.js';
 import type { WorkerInfo } from '../api/task-types.js';
 import type { TaskNames } from '../protocol/memory/task-names.js';
@@ -10,7 +11,7 @@ type Hook = (worker: WorkerInfo) => unknown;
 export interface Task {
   name: string;
   run: TaskFunction;
-  /** Declared `async`. Any other function may still return a promise. */
+  /** Whether the function is declared `async`. Any other function may still return a promise. */
   isAsync: boolean;
   /** The module has no such task, and `run` throws to say so. */
   missing: boolean;

@@ -58,9 +58,9 @@ export class Doorbell {
     return this.words[BURST] !== 0;
   }
 
-  /** Workers. Returns at the end of the burst, if that comes sooner. */
-  nap(ms: number): void {
-    Atomics.wait(this.words, BURST, 1, ms);
+  /** Workers, with the platform's `wait`. Returns at the end of the burst, if that comes sooner. */
+  nap(ms: number, wait: (words: Int32Array, index: number, value: number, ms: number) => unknown): void {
+    wait(this.words, BURST, 1, ms);
   }
 
   private wake(): void {

@@ -1,37 +1,47 @@
-import { SkuaError } from '../../api/errors.js';
-import { now, SLICE_MS, setImmediate, soon } from '../../platform/clock.js';
-import type { Host } from '../host.js';
-import type { Forks } from './forks.js';
-import { DROPPED, type Frame, FrameExtras, FULFILLED, PRIVATE, REJECTED, RUNNING, SHARED } from './frame.js';
-import { invalidJoin } from './joins.js';
-
-/** Async children use no stack, so without a limit a runaway recursion would end only with the heap. */
-const MAX_ASYNC_DEPTH = 100_000;
-
 /**
  * Runs awaited children: one at a time, newest first, each after all promise reactions have run. So an async tree is
  * walked depth first, as a synchronous one is, and the oldest children stay for thieves even under `Promise.all`.
  */
+import { SkuaError } from '../../api/errors.js';
+import { nextTick, now, SLICE_MS, setImmediate, soon } from '../../platform/clock.js';
+import type { Parts } from '../parts.js';
+import { DROPPED, Frame, FULFILLED, PRIVATE, REJECTED, RUNNING, SHARED } from './frame.js';
+import { invalidJoin } from './joins.js';
+import type { OwnChildren } from './own-children.js';
+import type { StolenChildren } from './stolen-children.js';
+
+type Needs = Pick<Parts, 'claimant' | 'loop'>;
+
+/** Async children use no stack, so without a limit a runaway recursion would end only with the heap. */
+const MAX_ASYNC_DEPTH = 100_000;
+
 export class Awaits {
   isScheduled = false;
-  private readonly forks: Forks;
-  private readonly host: Host;
+  private readonly own: OwnChildren;
+  private readonly stolen: StolenChildren;
+  private readonly parts: Needs;
   private readonly wanted: Frame[] = [];
   private yieldAt = 0;
 
-  constructor(forks: Forks) {
-    this.forks = forks;
-    this.host = forks.host;
+  constructor(parts: Needs, own: OwnChildren, stolen: StolenChildren) {
+    this.parts = parts;
+    this.own = own;
+    this.stolen = stolen;
+  }
+
+  /** Whether an awaited child has come back from its thief, or a stolen child here is no longer wanted. */
+  hasNews(): boolean {
+    return this.own.offered.hasNews() || this.stolen.hasNews();
   }
 
   promiseOf(frame: Frame): Promise<unknown> {
-    frame.extras ??= new FrameExtras();
-    const { extras, state } = frame;
+    const extras = Frame.extrasOf(frame);
+    const state = Frame.stateOf(frame);
     extras.promise ??= new Promise((resolve, reject) => {
       extras.resolve = resolve;
       extras.reject = reject;
-      if (state === FULFILLED) resolve(frame.value);
-      else if (state === REJECTED) reject(frame.value);
+      if (state === FULFILLED) resolve(Frame.contentOf(frame));
+      else if (state === REJECTED) reject(Frame.contentOf(frame));
       else if (state === DROPPED) reject(invalidJoin(frame));
       else if (state !== RUNNING) this.want(frame);
     });
@@ -43,10 +53,10 @@ export class Awaits {
     this.schedule();
   }
 
-  /** From the worker's loop. True if there is something to do here first, after which the loop is resumed. */
+  /** Called by the worker's loop. Returns true if there is work here first, after which the loop is resumed. */
   takeOver(): boolean {
-    this.forks.restockIfAsked();
-    if (this.forks.hasNews()) this.schedule();
+    this.own.offerIfAsked();
+    if (this.hasNews()) this.schedule();
     return this.isScheduled;
   }
 
@@ -57,7 +67,7 @@ export class Awaits {
   }
 
   // A tick that is asked for inside a microtask runs once the microtask queue is empty.
-  private readonly stepAfterReactions = (): void => process.nextTick(this.step);
+  private readonly stepAfterReactions = (): void => nextTick(this.step);
 
   private readonly stepAfterYield = (): void => {
     this.yieldAt = now() + SLICE_MS;
@@ -65,62 +75,65 @@ export class Awaits {
   };
 
   private readonly step = (): void => {
-    const { forks, host } = this;
-    host.loop.stopSearching();
+    const { own, parts } = this;
+    parts.loop.stopSearching();
     if (now() > this.yieldAt) {
       setImmediate(this.stepAfterYield);
       return;
     }
-    if (forks.broken === undefined && !host.claimant.doomed && (this.readNews() || this.startOne())) {
+    if (own.guard.broken === undefined && !parts.claimant.doomed && (this.readNews() || this.startOne())) {
       soon(this.stepAfterReactions);
       return;
     }
     this.isScheduled = false;
-    host.loop.resume();
+    parts.loop.resume();
   };
 
   private readNews(): boolean {
-    const { stock, guests } = this.forks;
-    if (!this.forks.hasNews()) return false;
-    guests.signalOrphans();
-    for (const frame of stock.frames()) {
-      if (stock.hasNewsOf(frame) && stock.recall(frame) && frame.state === PRIVATE) this.wanted.push(frame);
+    const { offered } = this.own;
+    if (!this.hasNews()) return false;
+    this.stolen.signalOrphans();
+    for (const frame of offered.frames()) {
+      if (offered.hasNewsOf(frame) && offered.recall(frame) && Frame.stateOf(frame) === PRIVATE)
+        this.wanted.push(frame);
     }
     return true;
   }
 
   private startOne(): boolean {
     for (let frame = this.wanted.pop(); frame !== undefined; frame = this.wanted.pop()) {
-      if (frame.state === SHARED && !this.forks.stock.recall(frame)) continue;
-      if (frame.state === PRIVATE) {
-        if (frame.task.isAsync) this.startAsync(frame);
-        else frame.runHere();
+      if (Frame.stateOf(frame) === SHARED && !this.own.offered.recall(frame)) continue;
+      if (Frame.stateOf(frame) === PRIVATE) {
+        if (Frame.taskOf(frame).isAsync) this.startAsync(frame);
+        else Frame.runHere(frame);
       }
       return true;
     }
     return false;
   }
 
-  /** An async child has a context of its own, which is how its own children are known when it returns. */
+  /** An async child has a scope of its own, which is how its own children are known when it returns. */
   private startAsync(frame: Frame): void {
-    const { context: parent, task, value: input } = frame;
-    frame.detach();
-    frame.state = RUNNING;
+    const parent = Frame.scopeOf(frame);
+    const task = Frame.taskOf(frame);
+    const input = Frame.contentOf(frame);
+    Frame.detach(frame);
+    Frame.setState(frame, RUNNING);
     const start = async (): Promise<unknown> => {
-      if (this.forks.needsAttention() || parent.aborted) this.forks.attend(parent);
+      if (this.own.guard.needsAttention() || parent.aborted) this.own.attend(parent);
       if (parent.extras.depth >= MAX_ASYNC_DEPTH) {
         throw new SkuaError('SKUA_TOO_LARGE', `Async children of "${task.name}" nest deeper than ${MAX_ASYNC_DEPTH}`);
       }
       const { run } = task;
-      const context = parent.beget();
+      const scope = parent.newChild();
       try {
-        return await run(input, context);
+        return await run(input, scope.context);
       } finally {
-        parent.extras.children?.delete(context);
-        context.dropChildren();
-        context.ended = true;
+        parent.extras.children?.delete(scope);
+        scope.dropChildren();
+        scope.ended = true;
       }
     };
-    frame.settleWith(start());
+    Frame.settleWith(frame, start());
   }
 }

@@ -1,10 +1,15 @@
+/**
+ * A frame is the forking worker's record of one child: its task, its input and, later, its outcome. It is also the
+ * handle that `ctx.fork` returns, because a second object would make each fork about a third slower. So its fields are
+ * private, its only methods are `join` and `then`, and the worker uses static methods that a task cannot reach.
+ */
 import { unmarked } from '../../api/transfer.js';
-import type { Context } from '../context.js';
+import type { Scope } from '../scope.js';
 import { isThenable, type Task } from '../tasks.js';
 
-/** Not started, and known to this thread alone. */
+/** The child has not started, and only this thread knows of it. */
 export const PRIVATE = 0;
-/** In shared memory: on offer, or with a thief. */
+/** The child is in shared memory, either on offer or with a thief. */
 export const SHARED = 1;
 export const RUNNING = 2;
 export const FULFILLED = 3;
@@ -20,102 +25,179 @@ export class FrameExtras {
   reject: ((error: unknown) => void) | undefined = undefined;
 }
 
-/** A forked child, and the handle that its parent holds. Private frames form a ring, oldest first. */
-export class Frame {
-  readonly context: Context;
-  readonly task: Task;
+/** What a fork or a join does when it cannot simply go on. */
+export interface SlowPaths {
+  attendAfterFork(frame: Frame): void;
+  attend(scope: Scope): void;
+  dropAfter(mark: number): void;
+  /** Joins a child that did not simply run inline and return. */
+  join(frame: Frame): unknown;
+  promiseOf(frame: Frame): Promise<unknown>;
+}
+
+/** What a frame needs of its ring. The fast path reads these fields directly, since each further step shows in a fork. */
+export interface FrameOwner {
+  readonly head: Frame;
+  readonly count: number;
+  readonly newestShared: number;
+  readonly attention: Int32Array;
+  readonly slow: SlowPaths;
+}
+
+/** Private frames are linked in a ring, oldest first. */
+export class Frame implements PromiseLike<unknown> {
+  readonly #owner: FrameOwner;
+  readonly #scope: Scope;
+  readonly #task: Task;
   /** The input, and later the outcome. */
-  value: unknown;
-  readonly order: number;
-  state = PRIVATE;
-  older: Frame;
-  newer: Frame;
-  extras: FrameExtras | undefined = undefined;
+  #value: unknown;
+  readonly #order: number;
+  #state = PRIVATE;
+  #older: Frame;
+  #newer: Frame;
+  #extras: FrameExtras | undefined;
 
   /** The frame joins the ring just before `next`. */
-  constructor(context: Context, task: Task, input: unknown, order: number, next: Frame | undefined) {
-    this.context = context;
-    this.task = task;
-    this.value = input;
-    this.order = order;
-    const older = next === undefined ? this : next.older;
+  constructor(owner: FrameOwner, scope: Scope, task: Task, input: unknown, order: number, next: Frame | undefined) {
+    this.#owner = owner;
+    this.#scope = scope;
+    this.#task = task;
+    this.#value = input;
+    this.#order = order;
+    const older = next === undefined ? this : next.#older;
     const newer = next === undefined ? this : next;
-    this.older = older;
-    this.newer = newer;
-    older.newer = this;
-    newer.older = this;
+    this.#older = older;
+    this.#newer = newer;
+    older.#newer = this;
+    newer.#older = this;
   }
 
   join(): unknown {
-    if (this.state === PRIVATE && !this.task.isAsync) this.runHere();
-    return this.state === FULFILLED && this.extras === undefined ? this.value : this.context.forks.joins.join(this);
+    if (this.#state === PRIVATE && !this.#task.isAsync) Frame.runHere(this);
+    return this.#state === FULFILLED && this.#extras === undefined ? this.#value : this.#owner.slow.join(this);
   }
 
   // biome-ignore lint/suspicious/noThenProperty: a handle is meant to be awaited.
-  then(onResult?: (result: unknown) => unknown, onError?: (error: unknown) => unknown): Promise<unknown> {
-    return this.context.forks.awaits.promiseOf(this).then(onResult, onError);
+  then<Result = unknown, Recovered = never>(
+    onResult?: ((result: unknown) => Result | PromiseLike<Result>) | null,
+    onError?: ((error: unknown) => Recovered | PromiseLike<Recovered>) | null,
+  ): Promise<Result | Recovered> {
+    return this.#owner.slow.promiseOf(this).then(onResult, onError);
   }
 
-  unlink(): void {
-    const { older, newer } = this;
-    older.newer = newer;
-    newer.older = older;
+  static scopeOf(frame: Frame): Scope {
+    return frame.#scope;
   }
 
-  /** Takes the frame out of the ring in a way that makes a later `unlink` harmless. */
-  detach(): void {
-    this.unlink();
-    this.older = this;
-    this.newer = this;
+  static taskOf(frame: Frame): Task {
+    return frame.#task;
   }
 
-  /** Runs a private child that is not declared async, in its parent's context. */
-  runHere(): void {
-    const { context } = this;
-    const { forks } = context;
-    const { run } = this.task;
-    const mark = forks.count;
-    this.unlink();
-    this.state = RUNNING;
+  static contentOf(frame: Frame): unknown {
+    return frame.#value;
+  }
+
+  static orderOf(frame: Frame): number {
+    return frame.#order;
+  }
+
+  static stateOf(frame: Frame): number {
+    return frame.#state;
+  }
+
+  static olderOf(frame: Frame): Frame {
+    return frame.#older;
+  }
+
+  static newerOf(frame: Frame): Frame {
+    return frame.#newer;
+  }
+
+  static setState(frame: Frame, state: number): void {
+    frame.#state = state;
+  }
+
+  /** Makes the extras on first use. */
+  static extrasOf(frame: Frame): FrameExtras {
+    frame.#extras ??= new FrameExtras();
+    return frame.#extras;
+  }
+
+  static isAwaited(frame: Frame): boolean {
+    return frame.#extras?.promise !== undefined;
+  }
+
+  /** Whether the child is declared async, or has turned out to return a promise. */
+  static isAsync(frame: Frame): boolean {
+    return frame.#task.isAsync || frame.#extras?.wasAsync === true;
+  }
+
+  static markAsync(frame: Frame): void {
+    Frame.extrasOf(frame).wasAsync = true;
+  }
+
+  /** Makes a frame that stands for no child, alone in a new ring or in the place of `old`. */
+  static newHead(old: Frame | undefined): Frame {
+    const head = new Frame(undefined as never, undefined as never, undefined as never, undefined, 0, old);
+    if (old === undefined) return head;
+    // No call comes between the two steps, where a stack overflow would leave the ring with two heads.
+    head.#newer = old.#newer;
+    head.#newer.#older = head;
+    return head;
+  }
+
+  /** Takes the frame out of the ring in a way that makes a later removal harmless. */
+  static detach(frame: Frame): void {
+    frame.#older.#newer = frame.#newer;
+    frame.#newer.#older = frame.#older;
+    frame.#older = frame;
+    frame.#newer = frame;
+  }
+
+  /** Runs a private child that is not declared async, in its parent's scope. */
+  static runHere(frame: Frame): void {
+    const owner = frame.#owner;
+    const { run } = frame.#task;
+    const mark = owner.count;
+    frame.#older.#newer = frame.#newer;
+    frame.#newer.#older = frame.#older;
+    frame.#state = RUNNING;
     try {
-      if (forks.needsAttention()) forks.attend(context);
-      let result = run(this.value, context);
+      if (owner.attention[0] !== 0) owner.slow.attend(frame.#scope);
+      let result = run(frame.#value, frame.#scope.context);
       if (typeof result === 'object') {
         if (isThenable(result)) {
-          this.settleWith(result);
+          Frame.settleWith(frame, result);
           return;
         }
         result = unmarked(result);
       }
-      this.value = result;
-      this.state = FULFILLED;
+      frame.#value = result;
+      frame.#state = FULFILLED;
     } catch (error) {
-      this.value = error;
-      this.state = REJECTED;
+      frame.#value = error;
+      frame.#state = REJECTED;
     }
-    if (forks.hasFramesAfter(mark)) forks.dropAfter(mark);
-    if (this.extras !== undefined) this.settle(this.state, this.value);
+    if (owner.head.#older.#order > mark || owner.newestShared > mark) owner.slow.dropAfter(mark);
+    if (frame.#extras !== undefined) Frame.settle(frame, frame.#state, frame.#value);
   }
 
-  markAsync(): FrameExtras {
-    this.extras ??= new FrameExtras();
-    this.extras.wasAsync = true;
-    return this.extras;
-  }
-
-  settleWith(promise: PromiseLike<unknown>): void {
-    this.markAsync();
+  static settleWith(frame: Frame, promise: PromiseLike<unknown>): void {
+    Frame.markAsync(frame);
     Promise.resolve(promise).then(
-      (result) => this.settle(FULFILLED, unmarked(result)),
-      (error) => this.settle(REJECTED, error),
+      (result) => Frame.settle(frame, FULFILLED, unmarked(result)),
+      (error) => Frame.settle(frame, REJECTED, error),
     );
   }
 
-  settle(state: number, value: unknown): void {
-    this.state = state;
-    this.value = value;
+  static settle(frame: Frame, state: number, value: unknown): void {
+    frame.#state = state;
+    frame.#value = value;
     // A parent that has returned must not be left with rejections that nothing handles.
-    if (state === FULFILLED) this.extras?.resolve?.(value);
-    else if (!this.context.ended) this.extras?.reject?.(value);
+    if (state === FULFILLED) frame.#extras?.resolve?.(value);
+    else if (!frame.#scope.ended) frame.#extras?.reject?.(value);
   }
 }
+
+// This property is the only way from a handle to the static methods.
+Reflect.deleteProperty(Frame.prototype, 'constructor');

@@ -1,20 +1,22 @@
+/** Moves a child's input or outcome between workers: in the offer's own bytes, or through the coordinator. */
 import { Decoder, Encoder, Region } from '../../codec/index.js';
 import { pack, releaseBuffer } from '../../codec/port-payload.js';
 import { BY_PORT, BYTES, KIND_MASK } from '../../protocol/memory/format.js';
-import type { Host } from '../host.js';
+import type { Parts } from '../parts.js';
 
-/** Under which key a stolen child's input, or its outcome, waits with the coordinator. */
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'offers' | 'port'>;
+
+/** The keys under which a stolen child's input, or its outcome, waits with the coordinator. */
 export const inputKey = (ticket: number): number => ticket;
 export const outcomeKey = (ticket: number): number => ~ticket;
 
-/** Moves encoded values between workers: in an offer's own bytes, or through the coordinator if they do not fit. */
 export class Payloads {
-  private readonly host: Host;
+  private readonly parts: Needs;
   private readonly decoder = new Decoder();
   private readonly spare = new Encoder();
 
-  constructor(host: Host) {
-    this.host = host;
+  constructor(parts: Needs) {
+    this.parts = parts;
   }
 
   encoder(): Encoder {
@@ -23,23 +25,23 @@ export class Payloads {
 
   /** Returns the format's kind. Throws if the port refuses the externals. */
   write(ticket: number, key: number, encoder: Encoder, moved?: readonly object[]): number {
-    const { offers, bytes, memory, mailbox } = this.host;
+    const { offers, bytes, memory, port } = this.parts;
     if (encoder.externals === undefined && encoder.size <= memory.layout.dimensions.offerBytes) {
       encoder.writeTo(bytes, offers.bytesOf(ticket));
       return BYTES;
     }
-    mailbox.post({ type: 'deposit', key, payload: pack(encoder) }, moved);
+    port.post({ type: 'deposit', key, payload: pack(encoder) }, moved);
     return BY_PORT;
   }
 
-  /** `count` values, or `undefined` if their payload has been discarded. */
+  /** Returns `count` values, or `undefined` if their payload has been discarded. */
   read(ticket: number, key: number, count: number): unknown[] | undefined {
-    const { offers, bytes, mailbox } = this.host;
+    const { offers, bytes, port } = this.parts;
     const { decoder } = this;
     if ((offers.formatOf(ticket) & KIND_MASK) === BYTES) {
       decoder.open(bytes, offers.bytesOf(ticket));
     } else {
-      const payload = mailbox.collect(key);
+      const payload = port.collect(key);
       if (payload === undefined) return undefined;
       decoder.open(new Region(payload.bytes), 0, payload.externals);
     }

@@ -1,17 +1,19 @@
-import { type MessagePort, receiveMessageOnPort, type Transferable } from 'node:worker_threads';
+/** A worker's end of its message port to the coordinator, for what cannot go through shared memory. */
+import type { MessagePort, Transferable } from 'node:worker_threads';
 import type { ToCoordinator, ToWorker } from '../codec/port-messages.js';
 import type { PortPayload } from '../codec/port-payload.js';
 import { soon } from '../platform/clock.js';
+import { pollPort, wait } from '../platform/threads.js';
 import { POSTED } from '../protocol/memory/format.js';
 
 const FIRST_NAP_MS = 0.02;
 const LONGEST_NAP_MS = 2;
 
-/** The worker's end of its port to the coordinator. */
-export class Mailbox {
+export class CoordinatorPort {
   private readonly port: MessagePort;
-  private readonly pillow = new Int32Array(new SharedArrayBuffer(4));
-  /** What came while the task module was loading. */
+  /** Nothing notifies this word, so a wait on it is a plain sleep. */
+  private readonly sleepWord = new Int32Array(new SharedArrayBuffer(4));
+  /** The messages that came while the task module was loading. */
   private readonly unread: ToWorker[] = [];
   private handle: (message: ToWorker) => void = (message) => this.unread.push(message);
   private flag = 0;
@@ -37,26 +39,26 @@ export class Mailbox {
     this.flag = POSTED;
   }
 
-  /** The bit that makes the coordinator read what has been posted before it acts on the next ack. */
+  /** Returns the bit that makes the coordinator read what has been posted before it acts on the next ack. */
   takePostedFlag(): number {
     const { flag } = this;
     this.flag = 0;
     return flag;
   }
 
-  /** Handles a message that has arrived, without waiting for the event loop. False if there is none. */
+  /** Handles a message that has arrived, without waiting for the event loop. Returns false if there is none. */
   poll(): boolean {
-    const received = receiveMessageOnPort(this.port);
-    if (received) this.handle(received.message);
+    const received = pollPort(this.port);
+    if (received) this.handle(received.message as ToWorker);
     return received !== undefined;
   }
 
-  /** Fetches a deposited payload. Blocks, because a synchronous `join` cannot yield. */
+  /** Fetches a payload that another worker left with the coordinator. It blocks, because a synchronous `join` cannot yield. */
   collect(key: number): PortPayload | undefined {
     this.post({ type: 'collect', key });
     for (let napMs = FIRST_NAP_MS; ; napMs = Math.min(napMs * 1.25, LONGEST_NAP_MS)) {
-      const message: ToWorker | undefined = receiveMessageOnPort(this.port)?.message;
-      if (message === undefined) Atomics.wait(this.pillow, 0, 0, napMs);
+      const message = pollPort(this.port)?.message as ToWorker | undefined;
+      if (message === undefined) wait(this.sleepWord, 0, 0, napMs);
       else if (message.type === 'collected') return message.payload;
       else soon(() => this.handle(message));
     }

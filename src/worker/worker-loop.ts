@@ -1,17 +1,19 @@
-import type { Boot } from '../codec/port-messages.js';
+/** A worker's loop claims items and runs them. When there are none, it steals a forked child, spins or parks. */
+import type { ToWorker } from '../codec/port-messages.js';
 import { now, SLICE_MS, setImmediate, setTimeout } from '../platform/clock.js';
+import { wait, waitAsync } from '../platform/threads.js';
 import { ALONE, WATCHED } from '../protocol/memory/slot.js';
 import { NOTHING } from '../protocol/queue/claimant.js';
 import { PARKED, RUNNING, SEARCHING, WAITING } from '../protocol/sleep/parking.js';
 import { SpinPolicy } from '../protocol/sleep/spin-policy.js';
-import { Attempts } from './attempts.js';
-import type { Context } from './context.js';
-import { Departure } from './departure.js';
-import { Host, type Loop } from './host.js';
-import type { Mailbox } from './mailbox.js';
-import type { Tasks } from './tasks.js';
+import type { Attempts } from './attempts.js';
+import type { Departure } from './departure.js';
+import type { Forks } from './fork/forks.js';
+import type { LoopControl, Parts } from './parts.js';
 
-/** Long enough for a sleeping main thread to wake and answer. */
+type Needs = Pick<Parts, 'memory' | 'area' | 'cores' | 'claimant' | 'doorbell' | 'offers' | 'gauges' | 'port'>;
+
+/** A spin lasts long enough for a sleeping main thread to wake and answer. */
 const SPIN_MS = 0.15;
 const NAP_MS = 0.2;
 /** A worker that runs out of work after no more than this was hardly worth waking. */
@@ -22,15 +24,16 @@ const MAX_BATCH = 64;
 const PULSE_MS = 5;
 const FIRST_HOLD_OFF_MS = 50;
 
-/** A worker's loop: claim, run, and when there is nothing, steal a forked child, spin or park. */
-export class Runner implements Loop {
-  private readonly host: Host;
+export class WorkerLoop implements LoopControl {
+  private readonly parts: Needs;
   private readonly attempts: Attempts;
+  private readonly forks: Forks;
   private readonly departure: Departure;
   private readonly spin = new SpinPolicy(SPIN_MS);
   private readonly freeCells: number[];
   private readonly cellCount: number;
 
+  private halted = false;
   private yieldAt = 0;
   private yielded = false;
   private waitPending = false;
@@ -41,40 +44,52 @@ export class Runner implements Loop {
   private idleSince = now();
   private startedSinceIdle = 0;
 
+  // A lap is the run of tasks between two readings of the clock.
   private lapStartedAt = 0;
   private lapLength = 1;
   private lapDone = 0;
 
+  /** Whether the attempt in flight must have the worker to itself. */
   private alone = false;
   private signalsSeen: number;
   private pulsing = false;
   private holdOffUntil = 0;
   private holdOffMs = 0;
 
-  constructor(boot: Boot, mailbox: Mailbox, tasks: Tasks) {
-    this.host = new Host(boot, mailbox, tasks, this);
-    this.attempts = new Attempts(this.host, (context) => this.free(context));
-    this.departure = new Departure(this.host);
-    this.cellCount = boot.layout.dimensions.cells;
-    this.host.claimant.ownLaneFirst = boot.steered && this.cellCount === 1;
+  constructor(parts: Needs, attempts: Attempts, forks: Forks, departure: Departure) {
+    this.parts = parts;
+    this.attempts = attempts;
+    this.forks = forks;
+    this.departure = departure;
+    this.cellCount = parts.memory.layout.dimensions.cells;
     this.freeCells = Array.from({ length: this.cellCount }, (_, cell) => cell);
-    this.signalsSeen = this.host.claimant.cells.signalCount();
-    mailbox.onMessage((message) => {
-      this.attempts.receive(message);
-      if (!this.polling) this.resume();
-    });
+    this.signalsSeen = parts.claimant.cells.signalCount();
+  }
+
+  receive(message: ToWorker): void {
+    if (this.halted) return;
+    this.attempts.receive(message);
+    if (!this.polling) this.resume();
+  }
+
+  /** Called when the attempt that held this lease cell has been acked. */
+  freeCell(cell: number): void {
+    this.freeCells.push(cell);
+    this.alone = false;
   }
 
   resume(): void {
-    const { claimant, forks } = this.host;
+    const { claimant } = this.parts;
+    const { forks } = this;
     while (!this.yielded && !claimant.doomed) {
-      if (forks.broken !== undefined) {
-        this.attempts.failTrees(forks.broken.error);
+      if (forks.guard.broken !== undefined) {
+        this.attempts.failTrees(forks.guard.broken.error);
         this.departure.leaveAtOnce();
+        return;
       }
       if (this.lapDone >= this.lapLength && !this.endLap()) return;
       const busy = this.freeCells.length < this.cellCount;
-      const mayClaim = (!busy || this.mayClaimWhileBusy()) && !this.departure.isDue() && forks.guests.size === 0;
+      const mayClaim = (!busy || this.mayClaimWhileBusy()) && !this.departure.isDue() && forks.stolen.size === 0;
       const hint = mayClaim ? claimant.claim(this.freeCells[this.freeCells.length - 1], busy) : NOTHING;
       if (hint !== NOTHING) this.start(hint);
       else if (!this.findOtherWork(mayClaim, busy)) return;
@@ -84,7 +99,16 @@ export class Runner implements Loop {
   stopSearching(): void {
     if (!this.announced) return;
     this.announced = false;
-    this.host.claimant.stopSearching(false);
+    this.parts.claimant.stopSearching(false);
+  }
+
+  /** Stops the worker where it stands, as the end of its thread would. */
+  halt(): void {
+    this.halted = true;
+    this.announced = false;
+    this.parts.claimant.doomed = true;
+    this.attempts.abandonAll();
+    this.forks.guard.shutDown();
   }
 
   private start(hint: number): void {
@@ -98,30 +122,25 @@ export class Runner implements Loop {
     if (inFlight && this.cellCount > 1 && (hint & WATCHED) !== 0 && !this.pulsing) this.pulse();
   }
 
-  private free(context: Context): void {
-    this.freeCells.push(context.cell);
-    this.alone = false;
-  }
-
   private mayClaimWhileBusy(): boolean {
     return this.freeCells.length > 0 && !this.alone && !this.isSignalled() && !this.holdsOff();
   }
 
   /** Whatever a worker starts beside a signalled attempt may be terminated with it. */
   private isSignalled(): boolean {
-    const signals = this.host.claimant.cells.signalCount();
+    const signals = this.parts.claimant.cells.signalCount();
     if (signals === this.signalsSeen) return false;
-    for (const context of this.attempts.inFlight.values()) if (context.aborted) return true;
+    for (const scope of this.attempts.inFlight.values()) if (scope.aborted) return true;
     this.signalsSeen = signals;
     return false;
   }
 
   /**
-   * A suspect needs a worker with nothing in flight, which a busy pool never has unless its workers stop claiming.
-   * They stop and go on in ever longer turns, so that neither the suspect nor the rest wait for ever.
+   * An item that is suspected of a crash needs a worker with nothing in flight, which a busy pool never has unless its
+   * workers stop claiming. They stop and go on in ever longer turns, so that no item waits for ever.
    */
   private holdsOff(): boolean {
-    const { claimant } = this.host;
+    const { claimant } = this.parts;
     if (!claimant.suspectWaits) return false;
     const time = now();
     if (time < this.holdOffUntil) return true;
@@ -136,7 +155,8 @@ export class Runner implements Loop {
 
   /** Lets the coordinator tell an attempt that is slow from one that a neighbour keeps from running. */
   private pulse(): void {
-    this.host.claimant.cells.pulse(now());
+    if (this.halted) return;
+    this.parts.claimant.cells.pulse(now());
     this.pulsing = this.attempts.inFlight.size > 0;
     if (this.pulsing) setTimeout(() => this.pulse(), PULSE_MS).unref();
   }
@@ -144,26 +164,26 @@ export class Runner implements Loop {
   private becomeBusy(): void {
     const time = now();
     this.spin.record(time - this.idleSince);
-    this.host.gauges.becomeBusy(time);
+    this.parts.gauges.becomeBusy(time);
     this.idleSince = 0;
     this.startedSinceIdle = 0;
     this.lapStartedAt = time;
   }
 
-  /** Sizes batches by the tasks since the last reading of the clock. */
+  /** Sizes the next reservations by how long the tasks of this lap took. */
   private measureLap(time: number): void {
     if (this.lapDone === 0) return;
     const taskMs = (time - this.lapStartedAt) / this.lapDone;
     const fitting = Math.max(1, Math.min(MAX_BATCH, Math.floor(BATCH_MS / taskMs)));
-    this.host.claimant.batchLimit = fitting;
-    this.host.gauges.setTaskMs(taskMs);
+    this.parts.claimant.batchLimit = fitting;
+    this.parts.gauges.setTaskMs(taskMs);
     this.lapLength = Math.min(fitting, 2 * this.lapLength);
     this.lapStartedAt = time;
     this.lapDone = 0;
     if (this.departure.checkHeap()) this.lapLength = 1;
   }
 
-  /** False if the worker has yielded to its event loop. */
+  /** Returns false if the worker has yielded to its event loop. */
   private endLap(): boolean {
     const time = now();
     this.measureLap(time);
@@ -189,9 +209,9 @@ export class Runner implements Loop {
     this.resume();
   };
 
-  /** With nothing claimed. True if it is worth looking again at once; otherwise something else will call `resume`. */
+  /** Returns true if it is worth trying to claim again at once. Otherwise something else will call `resume`. */
   private findOtherWork(mayClaim: boolean, busy: boolean): boolean {
-    const { forks, doorbell } = this.host;
+    const { forks } = this;
     if (this.attempts.fetching > 0 && this.pollForInput()) return true;
     const forking = forks.isActive();
     if (!busy && !forking && this.departure.isDue()) {
@@ -204,14 +224,14 @@ export class Runner implements Loop {
       this.stopSearching();
       return false;
     }
-    if (forks.guests.steal(busy)) {
+    if (forks.stolen.steal(busy)) {
       if (this.idleSince !== 0) this.becomeBusy();
-      forks.guests.runStolen();
+      forks.stolen.runStolen();
       this.lapDone = this.lapLength;
       return true;
     }
     if (!busy && !forking) {
-      doorbell.ringIfDozing();
+      this.parts.doorbell.ringIfDozing();
       if (this.idleSince === 0 && !this.becomeIdle()) return false;
       if (this.spinForWork() || this.napForWork()) return true;
     }
@@ -220,30 +240,30 @@ export class Runner implements Loop {
 
   /** With a core to run on, the coordinator answers within microseconds, sooner than the event loop would deliver it. */
   private pollForInput(): boolean {
-    if (this.host.claimant.parking.count(RUNNING) >= this.host.boot.cores) return false;
+    if (this.parts.claimant.parking.count(RUNNING) >= this.parts.cores) return false;
     this.polling = true;
     let arrived = false;
-    for (const until = now() + SPIN_MS; !arrived && now() < until; ) arrived = this.host.mailbox.poll();
+    for (const until = now() + SPIN_MS; !arrived && now() < until; ) arrived = this.parts.port.poll();
     this.polling = false;
     return arrived;
   }
 
-  /** False if the worker has yielded instead. */
+  /** Returns false if the worker has yielded instead. */
   private becomeIdle(): boolean {
     const time = now();
     this.measureLap(time);
-    this.host.gauges.becomeIdle(time);
+    this.parts.gauges.becomeIdle(time);
     this.idleSince = time;
     return time < this.yieldAt || this.yield();
   }
 
   private spinForWork(): boolean {
-    const { claimant, offers, boot } = this.host;
+    const { claimant, offers, area, cores } = this.parts;
     const until = this.idleSince + this.spin.allowanceMs();
     // One core is left to the main thread, which is what a spinning worker is waiting for.
     if (until === this.idleSince || now() >= until) return false;
-    if (claimant.parking.stateOf(boot.area) !== SEARCHING) {
-      if (claimant.parking.count(SEARCHING) >= boot.cores - 1) return false;
+    if (claimant.parking.stateOf(area) !== SEARCHING) {
+      if (claimant.parking.count(SEARCHING) >= cores - 1) return false;
       this.announced = true;
       claimant.startSearching(SEARCHING);
     }
@@ -259,18 +279,19 @@ export class Runner implements Loop {
    * thread switches for each of them. A nap needs no wake-up, and ends with a batch to take.
    */
   private napForWork(): boolean {
-    const { claimant, doorbell, boot } = this.host;
+    const { claimant, doorbell, area } = this.parts;
     if (this.startedSinceIdle > FEW_ITEMS || !doorbell.inBurst() || now() > this.idleSince + SLICE_MS) return false;
-    if (claimant.parking.stateOf(boot.area) !== SEARCHING && claimant.parking.count(SEARCHING) > 0) return false;
+    if (claimant.parking.stateOf(area) !== SEARCHING && claimant.parking.count(SEARCHING) > 0) return false;
     this.announced = true;
     claimant.startSearching(SEARCHING);
-    doorbell.nap(NAP_MS);
+    doorbell.nap(NAP_MS, wait);
     return true;
   }
 
-  /** False if there is a reason to stay awake. */
+  /** Returns false if there is a reason to stay awake. */
   private sleep(mayClaim: boolean, busy: boolean): boolean {
-    const { claimant, forks, memory, boot, doorbell } = this.host;
+    const { claimant, memory, area, doorbell } = this.parts;
+    const { forks } = this;
     const state = mayClaim ? PARKED : WAITING;
     if (mayClaim) {
       this.announced = true;
@@ -278,15 +299,15 @@ export class Runner implements Loop {
     } else {
       this.stopSearching();
       this.announced = true;
-      claimant.parking.announce(boot.area, WAITING);
+      claimant.parking.announce(area, WAITING);
       doorbell.ringIfDozing();
     }
-    if (forks.hasNews() || forks.guests.canSteal(busy)) return false;
+    if (forks.awaits.hasNews() || forks.stolen.canSteal(busy)) return false;
     if (this.waitPending) return true;
-    const wait = Atomics.waitAsync(memory.words, claimant.parking.wordOf(boot.area), state);
-    if (!wait.async) return false;
+    const waiting = waitAsync(memory.words, claimant.parking.wordOf(area), state);
+    if (!waiting.async) return false;
     this.waitPending = true;
-    wait.value.then(this.afterWait);
+    waiting.value.then(this.afterWait);
     return true;
   }
 }

@@ -1,0 +1,65 @@
+/** Lists what a worker is built on. Each module of the worker picks from this list the few parts that it needs. */
+import { Region } from '../codec/index.js';
+import type { Boot } from '../codec/port-messages.js';
+import { now } from '../platform/clock.js';
+import { Offers } from '../protocol/fork/offers.js';
+import { Gauges } from '../protocol/memory/gauges.js';
+import { type Memory, openMemory } from '../protocol/memory/layout.js';
+import { Claimant } from '../protocol/queue/claimant.js';
+import { Doorbell } from '../protocol/sleep/doorbell.js';
+import type { CoordinatorPort } from './coordinator-port.js';
+import type { Tasks } from './tasks.js';
+
+/** What the coordinator tells a new worker, apart from the port. */
+export type WorkerBoot = Omit<Boot, 'port'>;
+
+/** How the modules of a worker hand control back to its loop. */
+export interface LoopControl {
+  /** Looks for work again. It must not be called from inside a task. */
+  resume(): void;
+  /** Tells publishers not to count on this worker. It must be called before user code runs outside a claim. */
+  stopSearching(): void;
+}
+
+export interface Parts {
+  readonly workerId: number;
+  /** The number of the area of shared memory that belongs to this worker. */
+  readonly area: number;
+  readonly cores: number;
+  readonly memory: Memory;
+  readonly bytes: Region;
+  readonly inputShapes: Region;
+  readonly resultShapes: Region;
+  readonly doorbell: Doorbell;
+  readonly claimant: Claimant;
+  readonly offers: Offers;
+  readonly gauges: Gauges;
+  readonly port: CoordinatorPort;
+  readonly tasks: Tasks;
+  readonly loop: LoopControl;
+}
+
+/** Opens this worker's views of the shared memory. */
+export function openParts(boot: WorkerBoot, port: CoordinatorPort, tasks: Tasks, loop: LoopControl): Parts {
+  const { workerId, area, cores } = boot;
+  const memory = openMemory(boot.layout, boot.words);
+  const doorbell = new Doorbell(new Int32Array(boot.doorbell));
+  const claimant = new Claimant(memory, doorbell, area, boot.index, now);
+  claimant.ownLaneFirst = boot.steered && boot.layout.dimensions.cells === 1;
+  return {
+    workerId,
+    area,
+    cores,
+    memory,
+    bytes: new Region(boot.bytes),
+    inputShapes: new Region(boot.inputShapes),
+    resultShapes: new Region(boot.resultShapes),
+    doorbell,
+    claimant,
+    offers: new Offers(memory, claimant.parking),
+    gauges: new Gauges(memory, area),
+    port,
+    tasks,
+    loop,
+  };
+}

@@ -1,0 +1,88 @@
+/**
+ * Runs one worker: loads the task module, puts the worker together and starts its loop. All of its state is made here,
+ * so any number of workers can share a thread.
+ */
+import type { MessagePort } from 'node:worker_threads';
+import type { ToCoordinator } from '../codec/port-messages.js';
+import { TaskNames } from '../protocol/memory/task-names.js';
+import { Attempts } from './attempts.js';
+import { CoordinatorPort } from './coordinator-port.js';
+import { Departure, packFailure, workerInfo } from './departure.js';
+import { Forks } from './fork/forks.js';
+import { openParts, type WorkerBoot } from './parts.js';
+import { Scope, type ScopeServices } from './scope.js';
+import { Tasks } from './tasks.js';
+import { WorkerLoop } from './worker-loop.js';
+
+/** What a worker needs from the place where it runs. */
+export interface WorkerEnvironment {
+  /** The worker's end of its port to the coordinator. The environment closes it after the worker has ended. */
+  readonly port: MessagePort;
+  /** Gives the exports of the task module. */
+  loadModule(href: string): Promise<Record<string, unknown>>;
+  /** Called once when the worker ends of its own accord. It may return, since the worker has halted by then. */
+  exit(code: number): void;
+  /** Called before the module loads, with a `post` whose messages are read before the worker's next ack. */
+  forwardOutput?(post: (message: ToCoordinator) => void): void;
+}
+
+export interface RunningWorker {
+  /** Stops the worker as terminating its thread would. Tasks under way run on, but nothing more is claimed or acked. */
+  halt(): void;
+}
+
+export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): RunningWorker {
+  const port = new CoordinatorPort(environment.port);
+  let loop: WorkerLoop | undefined;
+  let halted = false;
+
+  function halt(): void {
+    halted = true;
+    loop?.halt();
+  }
+
+  function exit(code: number): void {
+    if (halted) return;
+    halt();
+    environment.exit(code);
+  }
+
+  async function start(): Promise<void> {
+    let tasks: Tasks;
+    try {
+      const names = new TaskNames(new Uint16Array(boot.taskNames));
+      tasks = new Tasks(await environment.loadModule(boot.module), names, boot.dynamicTasks);
+      if (!halted) await tasks.setup?.(workerInfo(boot));
+    } catch (error) {
+      if (!halted) port.post({ type: 'loadFailed', error: packFailure(error) });
+      exit(1);
+      return;
+    }
+    if (halted) return;
+    port.post({ type: 'loaded', tasks: tasks.names });
+    loop = assemble(boot, port, tasks, () => exit(0));
+    port.onMessage(loop.receive.bind(loop));
+    loop.resume();
+  }
+
+  environment.forwardOutput?.((message) => port.post(message));
+  start();
+  return { halt };
+}
+
+/** Builds the worker from the bottom up. A part reaches one that is built after it only through a callback. */
+function assemble(boot: WorkerBoot, port: CoordinatorPort, tasks: Tasks, exit: () => void): WorkerLoop {
+  const parts = openParts(boot, port, tasks, {
+    resume: () => loop.resume(),
+    stopSearching: () => loop.stopSearching(),
+  });
+  const { workerId, memory, claimant, offers } = parts;
+  const forks = new Forks(
+    parts,
+    (hint, format, itemId, attempt) => new Scope(services, hint, 0, format, itemId, attempt),
+  );
+  const services: ScopeServices = { workerId, memory, claimant, offers, port, tasks, forks: forks.own };
+  const attempts = new Attempts(parts, services, forks.guard, (cell) => loop.freeCell(cell));
+  const loop: WorkerLoop = new WorkerLoop(parts, attempts, forks, new Departure(parts, boot, exit));
+  return loop;
+}

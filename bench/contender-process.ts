@@ -17,7 +17,9 @@ export class ContenderProcess {
   readonly #ready: Promise<unknown>;
 
   constructor({ script, nodeFlags }: Launch, assignment: Assignment) {
-    this.#child = fork(script, [JSON.stringify(assignment)], { execArgv: nodeFlags });
+    // React is several times slower without this.
+    const env = { ...process.env, NODE_ENV: 'production' };
+    this.#child = fork(script, [JSON.stringify(assignment)], { execArgv: nodeFlags, env });
     this.#exit = new Promise((resolve) => {
       this.#child.on('error', (error) => resolve(error.message));
       this.#child.on('exit', (code, signal) => resolve(`the process ended with ${signal ?? `code ${code}`}`));

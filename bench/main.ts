@@ -10,7 +10,7 @@ import { help, type Options, parseOptions, UNPUBLISHABLE } from './options.js';
 import { writeCharts } from './report/charts.js';
 import { writeDocs } from './report/docs.js';
 import { contenderTable, describeSetting, readSetting, type Setting } from './report/setting.js';
-import { failureNotes, scenarioTables, type Table, targetTable } from './report/tables.js';
+import { failureNotes, realWorkTable, scenarioTables, type Table, targetTable } from './report/tables.js';
 import { type Cell, Results } from './results.js';
 import { contendersOf, Referee, roundsOf } from './rounds.js';
 import { buildScenarios } from './scenarios/index.js';
@@ -36,6 +36,7 @@ function printSetting(setting: Setting): void {
 function printScenario(scenario: Scenario, cells: Cell[], note = ''): void {
   console.log(`\n── ${scenario.title} (${scenario.name}${note})\n${scenario.method}`);
   for (const table of scenarioTables(scenario, new Results(cells))) print(table);
+  if (scenario.name === 'real') print(realWorkTable(new Results(cells)));
   for (const failure of failureNotes(cells)) console.error(`\n${failure}`);
 }
 
@@ -94,7 +95,7 @@ async function main(options: Options): Promise<void> {
   if (options.writeDocs) {
     if (!run.publishable) throw new UsageError(UNPUBLISHABLE);
     writeDocs(ROOT, run.setting, run.cells);
-    console.log('docs/performance.md, docs/charts and bench/recorded are up to date.');
+    console.log('README.md, docs/performance.md, docs/charts and bench/recorded are up to date.');
   }
   // A missed target may be the machine's doing, and a peer's failure is a finding. A failure of skua is neither.
   if (run.cells.some((cell) => cell.error && !PEERS.includes(cell.contender))) {

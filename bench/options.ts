@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { parseArguments, parseInteger, splitList, UsageError } from '../src/toolkit/command.js';
 import { formatTable } from '../src/toolkit/terminal.js';
-import { CONTENDERS, PEERS, TUNED_PEERS } from './contenders/index.js';
+import { CONTENDERS, OTHER_BUILD, PEERS, TUNED_PEERS } from './contenders/index.js';
 import { FULL, makePlan, type Plan, QUICK } from './plan.js';
 import { contendersOf } from './rounds.js';
 import { buildScenarios } from './scenarios/index.js';
@@ -11,6 +13,7 @@ const OPTIONS = {
   only: { type: 'string' },
   case: { type: 'string' },
   contenders: { type: 'string' },
+  'other-build': { type: 'string' },
   threads: { type: 'string', default: '2' },
   rounds: { type: 'string' },
   window: { type: 'string' },
@@ -24,7 +27,7 @@ const OPTIONS = {
 
 export const UNPUBLISHABLE =
   'the docs take whole scenarios of a --full run, since only figures of one run compare. ' +
-  'Filter with --only, and leave out --case, --contenders, --threads, --settings and --node.';
+  'Filter with --only, and leave out --case, --contenders, --other-build, --threads, --settings and --node.';
 
 export function help(plan: Plan): string {
   const scenarios = buildScenarios(plan).map(({ name, title }) => [`  ${name}`, title]);
@@ -34,6 +37,7 @@ export function help(plan: Plan): string {
   --only <list>        these scenarios, with all of their cases
   --case <text>        the cases whose name contains this
   --contenders <list>  these contenders; "peers" and "tuned" stand for several
+  --other-build <dir>  another built skua package, such as a release, to run wherever skua does
   --threads <n>        the size of each pool (default: 2)
   --rounds <n>         rounds of each case (default: ${QUICK.rounds}, or ${FULL.rounds} with --full)
   --window <ms>        the least time of a round (default: ${QUICK.windowMs}, or ${FULL.windowMs} with --full)
@@ -76,6 +80,13 @@ function parseSettings(json: string): object {
   throw new UsageError(`--settings takes a JSON object, such as '{"atomics":"disabled"}', not ${json}.`);
 }
 
+function parseBuild(folder: string): string {
+  const missing = ['package.json', 'dist'].find((name) => !existsSync(join(folder, name)));
+  if (missing)
+    throw new UsageError(`--other-build takes the folder of a built package, and ${folder} has no ${missing}.`);
+  return resolve(folder);
+}
+
 const CONTENDER_GROUPS = new Map([
   ['peers', PEERS],
   ['tuned', TUNED_PEERS],
@@ -90,6 +101,8 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
   const contenders = choose('--contenders', named, namesOf(CONTENDERS));
   // The micro sign and the Greek letter look alike, and neither is on most keyboards.
   const plain = (name: string): string => name.toLowerCase().replace(/[µμ]/g, 'u').replaceAll(' ', '');
+  const withOtherBuild = (name: string): string[] =>
+    name === 'skua' && plan.otherBuild ? [name, OTHER_BUILD] : [name];
   const everyCase = plan.full || filters.only !== undefined;
 
   return all
@@ -98,7 +111,12 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
       ...scenario,
       cases: scenario.cases
         .filter((it) => (filters.case ? plain(it.name).includes(plain(filters.case)) : everyCase || !it.fullOnly))
-        .map((it) => ({ ...it, contenders: contendersOf(scenario, it).filter((name) => contenders.includes(name)) }))
+        .map((it) => ({
+          ...it,
+          contenders: contendersOf(scenario, it)
+            .filter((name) => contenders.includes(name))
+            .flatMap(withOtherBuild),
+        }))
         .filter((it) => it.contenders.length > 0),
     }))
     .filter(({ cases }) => cases.length > 0);
@@ -111,12 +129,13 @@ export function parseOptions(args: string[]): Options {
     full: values.full || values['write-docs'],
     threads: parseInteger('--threads', values.threads, 1, 256),
     settings: parseSettings(values.settings),
+    ...(values['other-build'] !== undefined && { otherBuild: parseBuild(values['other-build']) }),
     ...(values.rounds !== undefined && { rounds: parseInteger('--rounds', values.rounds, 1, 1000) }),
     ...(values.window !== undefined && { windowMs: parseInteger('--window', values.window, 1, 20_000) }),
   });
   const scenarios = selectScenarios(plan, values);
   if (scenarios.length === 0) throw new UsageError('no case matches all of --only, --case and --contenders.');
-  const altered = values.case ?? values.contenders ?? values.node ?? Object.keys(plan.settings)[0];
+  const altered = values.case ?? values.contenders ?? values.node ?? plan.otherBuild ?? Object.keys(plan.settings)[0];
   const publishable = plan.full && altered === undefined && values.threads === OPTIONS.threads.default;
   if (values['write-docs'] && !publishable) throw new UsageError(UNPUBLISHABLE);
   return {

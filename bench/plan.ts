@@ -16,6 +16,8 @@ export interface Plan {
   stepsPerMs: number;
   /** Pool options from the command line, laid over each contender's own. */
   settings: object;
+  /** The folder of another build of skua to measure beside this one. */
+  otherBuild?: string;
 }
 
 export const QUICK = { rounds: 3, windowMs: 50, steadyWindows: 2, longestWarmUpMs: 1500 };

@@ -1,6 +1,8 @@
 import { formatCount, formatDuration, formatNumber } from '../src/toolkit/figures.js';
-import { PEERS } from './contenders/index.js';
+import { OTHER_BUILD, PEERS } from './contenders/index.js';
 import type { Plan } from './plan.js';
+import { LARGE_MOVE, SHARED_VIEW, WORKLOADS } from './real/workloads.js';
+import { geometricMean, type RealTask, realTasks } from './report/real-work.js';
 import type { Results, Standing } from './results.js';
 import { CRASH_TASKS } from './scenarios/crashes.js';
 import { backlogSizes, backlogs } from './scenarios/memory.js';
@@ -44,25 +46,69 @@ function comparer(results: Results, others: string[], metric: Metric = 'rate') {
     );
 }
 
+/** The case in which skua does worst against the best peer, and any others that miss the target too. */
+function weakest(results: Results, what: string, scenarios: string[]): Verdict[] {
+  const againstPeers = comparer(results, PEERS);
+  return scenarios
+    .flatMap((scenario) => results.caseNames(scenario).map((name) => [scenario, name]))
+    .map(([scenario, name]) => againstPeers(`${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
+    .filter(({ value }) => !Number.isNaN(value))
+    .sort((a, b) => a.value - b.value)
+    .filter(({ met }, rank) => rank === 0 || !met);
+}
+
+function realWork(results: Results): Verdict[] {
+  const againstPeers = comparer(results, PEERS);
+  const tasks = realTasks(results);
+  // A mean over some of the tasks would not be the figure that the target is about.
+  const complete = results.caseNames('real').length === WORKLOADS.length;
+  const mean = (figure: (task: RealTask) => number): number => (complete ? geometricMean(tasks, figure) : Number.NaN);
+  return [
+    verdict(
+      'real tasks, geometric mean',
+      'the best peer of each',
+      mean((task) => task.overPeer),
+      { atLeast: 2 },
+    ),
+    ...weakest(results, 'weakest real task', ['real']),
+    verdict(
+      "main thread's CPU a real call, geometric mean",
+      'the best peer of each',
+      mean((task) => task.mainCpu / task.peerMainCpu),
+      { atMost: 0.35 },
+    ),
+    againstPeers('a view on shared memory', 'real', SHARED_VIEW.name, { atLeast: 2.5 }),
+    againstPeers('16 MB moved and read', 'real', LARGE_MOVE.name, { atLeast: 0.95 }),
+  ];
+}
+
+/** With `--other-build`: every rate and time of this build, as a speed against the other's. */
+function otherBuild(results: Results): Verdict[] {
+  return results.cells
+    .filter(({ contender }) => contender === OTHER_BUILD)
+    .flatMap(({ scenario, case: name, metrics }) =>
+      (['rate', 'time', 'p50'] as const).map((metric) => {
+        const share = results.median(scenario, name, 'skua', metric) / (metrics[metric]?.median ?? Number.NaN);
+        return verdict(`speed, ${scenario}: ${name}`, OTHER_BUILD, metric === 'rate' ? share : 1 / share, {
+          atLeast: 0.95,
+        });
+      }),
+    );
+}
+
 function throughput(results: Results): Verdict[] {
   const againstPeers = comparer(results, PEERS);
   const againstBare = comparer(results, ['bare-threads']);
-  const weakest = (what: string, scenarios: string[]): Verdict[] =>
-    scenarios
-      .flatMap((scenario) => results.caseNames(scenario).map((name) => [scenario, name]))
-      .map(([scenario, name]) => againstPeers(`${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
-      .filter(({ value }) => !Number.isNaN(value))
-      .sort((a, b) => a.value - b.value)
-      .filter(({ met }, rank) => rank === 0 || !met);
   const plainPeer = results.best('options', 'none', PEERS);
   return [
     againstPeers('no-op tasks/s', 'noop', 'no-op', { atLeast: 30 }),
     againstPeers('small object echoed', 'echo', 'small object', { atLeast: 10 }),
+    againstPeers('100 records echoed', 'payload', '100 records', { atLeast: 4 }),
     againstPeers('1 KB string echoed', 'echo', '1 KB string', { atLeast: 8 }),
     againstBare('10 µs tasks', 'length', '10 µs', { atLeast: 0.88 }),
     againstBare('100 µs tasks', 'length', '100 µs', { atLeast: 0.96 }),
-    ...weakest('weakest payload', ['echo', 'payload']),
-    ...weakest('weakest task length', ['length']),
+    ...weakest(results, 'weakest payload', ['echo', 'payload']),
+    ...weakest(results, 'weakest task length', ['length']),
     ...results
       .caseNames('options')
       .filter((name) => name !== 'none')
@@ -185,6 +231,6 @@ function memory(results: Results): Verdict[] {
 
 /** The goals for which this run has the figures. */
 export function judge(results: Results, plan: Plan): Verdict[] {
-  const groups = [throughput, responsiveness, parallelLoops, layers, memory];
+  const groups = [realWork, throughput, responsiveness, parallelLoops, layers, memory, otherBuild];
   return groups.flatMap((group) => group(results, plan)).filter(({ value }) => !Number.isNaN(value));
 }

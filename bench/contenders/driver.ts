@@ -7,8 +7,8 @@ export type TaskTable = Record<string, (input: any) => unknown>;
 /** A started pool, behind the few calls that all pools have. */
 export interface Driver {
   run(task: string, input?: unknown): PromiseLike<unknown>;
-  /** Sends a buffer to a thread and back, moving it wherever the pool can. Needs `transfers` in the setup. */
-  handBack?(buffer: ArrayBuffer): PromiseLike<unknown>;
+  /** Like `run`, and transfers the input. */
+  move?(task: string, buffer: ArrayBuffer): PromiseLike<unknown>;
   /** For the limits, which need no call for each input. */
   runAll?(task: string, inputs: unknown[]): Promise<unknown[]>;
   close(): PromiseLike<unknown>;
@@ -20,10 +20,12 @@ export interface Setup {
   threads: number;
   /** Further options, in the pool's own terms. */
   settings: object;
-  /** Whether `handBack` is wanted in place of the common tasks. */
-  transfers?: boolean;
+  /** Tasks in place of the common ones. A suite has a module for each pool, since each moves a result in its own way. */
+  suite?: 'transfer' | 'real';
   /** For skua, a task module in place of the common one, as a path from the project's root. */
   module?: string;
+  /** The folder of the package that the contender `other-build` runs. */
+  otherBuild?: string;
 }
 
 /** Loads a pool's package and starts it. */
@@ -34,9 +36,9 @@ export function compiledPath(fromRoot: string): string {
   return fileURLToPath(new URL(`../../${fromRoot}`, import.meta.url));
 }
 
-/** The common tasks, or the module that moves a result in the way of `pool`. */
-export function taskModule({ transfers }: Setup, pool: string): string {
-  return compiledPath(`bench/tasks/${transfers ? `transfer-${pool}` : 'common'}.js`);
+/** The module of the setup's tasks for `pool`. */
+export function taskModule({ suite }: Setup, pool: string): string {
+  return compiledPath(`bench/tasks/${suite ? `${suite}-${pool}` : 'common'}.js`);
 }
 
 /** One call for each input, all at once. */

@@ -1,6 +1,7 @@
 import type { Start } from './driver.js';
 import { startBareThreads, startSerial } from './limits.js';
 import {
+  startOtherBuild,
   startPiscina,
   startPiscinaLayer,
   startPoolifier,
@@ -28,8 +29,12 @@ function peer(name: string, start: Start, tuning: object): Contender[] {
   ];
 }
 
+/** The build of skua that `--other-build` names. It runs wherever skua does. */
+export const OTHER_BUILD = 'other-build';
+
 export const CONTENDERS: Contender[] = [
   { name: 'skua', kind: 'skua', package: 'skua', settings: {}, start: startSkua },
+  { name: OTHER_BUILD, kind: 'skua', settings: {}, start: startOtherBuild },
   { name: 'skua/piscina', kind: 'layer', settings: {}, start: startPiscinaLayer },
   { name: 'skua+metrics', kind: 'layer', settings: {}, start: startSkuaWithMetrics },
   ...peer('piscina', startPiscina, { concurrentTasksPerWorker: 4096, recordTiming: false }),

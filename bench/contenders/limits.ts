@@ -14,8 +14,9 @@ export const startSerial: Start = async () => ({
 });
 
 /** Threads that each get an equal share of the inputs in one message: the best that a pool could do with even work. */
-export const startBareThreads: Start = async ({ threads }) => {
-  const workers = Array.from({ length: threads }, () => new Worker(compiledPath('bench/tasks/bare.js')));
+export const startBareThreads: Start = async ({ threads, suite }) => {
+  const script = compiledPath(`bench/tasks/${suite === 'real' ? 'real-' : ''}bare.js`);
+  const workers = Array.from({ length: threads }, () => new Worker(script));
   const ask = async (worker: Worker, task: string, inputs: unknown[]): Promise<unknown[]> => {
     worker.postMessage({ task, inputs });
     const [results] = await once(worker, 'message');

@@ -1,19 +1,29 @@
 // Each package is imported when its pool starts: a process loads its own contender only, and a cold start includes that.
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { compiledPath, type Driver, type Setup, type Start, taskModule } from './driver.js';
 
 /** Without a listener, a worker's death would end the process instead of being counted. */
 const ignore = (): void => {};
 
-export const startSkua: Start = async (setup) => {
-  const { createPool } = await import('skua');
+function driveSkua({ createPool }: typeof import('skua'), setup: Setup): Driver {
   const module = setup.module ? compiledPath(setup.module) : taskModule(setup, 'skua');
   const pool = createPool(module, { threads: setup.threads, ...setup.settings });
   return {
     run: (task, input) => pool.run(task, input),
-    handBack: (buffer) => pool.run('handBack', buffer, { transfer: [buffer] }),
+    move: (task, buffer) => pool.run(task, buffer, { transfer: [buffer] }),
     close: () => pool.destroy(),
     skua: pool,
   };
+}
+
+export const startSkua: Start = async (setup) => driveSkua(await import('skua'), setup);
+
+export const startOtherBuild: Start = async (setup) => {
+  const folder = setup.otherBuild as string;
+  const { exports } = createRequire(import.meta.url)(join(folder, 'package.json'));
+  return driveSkua(await import(pathToFileURL(join(folder, exports['.'].import.default)).href), setup);
 };
 
 export const startSkuaWithMetrics: Start = async (setup) => {
@@ -26,12 +36,12 @@ export const startSkuaWithMetrics: Start = async (setup) => {
 function drivePiscina(Piscina: typeof import('piscina').Piscina, setup: Setup): Driver {
   const { threads, settings } = setup;
   const filename = taskModule(setup, 'piscina');
-  const name = setup.transfers ? 'handBack' : 'noop';
+  const name = setup.suite === 'transfer' ? 'handBack' : 'noop';
   const pool = new Piscina({ filename, name, minThreads: threads, maxThreads: threads, ...settings });
   pool.on('error', ignore);
   return {
     run: (task, input) => pool.run(input, { name: task }),
-    handBack: (buffer) => pool.run(buffer, { transferList: [buffer] }),
+    move: (task, buffer) => pool.run(buffer, { name: task, transferList: [buffer] }),
     close: () => pool.destroy(),
   };
 }
@@ -48,23 +58,24 @@ export const startTinypool: Start = async (setup) => {
   const { Tinypool } = await import('tinypool');
   const { threads, settings } = setup;
   const filename = taskModule(setup, 'tinypool');
-  const name = setup.transfers ? 'handBack' : 'noop';
+  const name = setup.suite === 'transfer' ? 'handBack' : 'noop';
   const pool = new Tinypool({ filename, name, minThreads: threads, maxThreads: threads, ...settings });
   pool.on('error', ignore);
   return {
     run: (task, input) => pool.run(input, { name: task }),
-    handBack: (buffer) => pool.run(buffer, { transferList: [buffer] }),
+    move: (task, buffer) => pool.run(buffer, { name: task, transferList: [buffer] }),
     close: () => pool.destroy(),
   };
 };
 
-export const startPoolifier: Start = async ({ threads, settings }) => {
+export const startPoolifier: Start = async ({ threads, settings, suite }) => {
   const { FixedThreadPool } = await import('poolifier');
-  const pool = new FixedThreadPool(threads, compiledPath('bench/tasks/poolifier.js'), { ...settings });
+  const module = compiledPath(`bench/tasks/${suite === 'real' ? 'real-' : ''}poolifier.js`);
+  const pool = new FixedThreadPool(threads, module, { ...settings });
   pool.emitter?.on('error', ignore);
   return {
     run: (task, input) => pool.execute(input, task),
-    handBack: (buffer) => pool.execute(buffer, 'handBack', undefined, [buffer]),
+    move: (task, buffer) => pool.execute(buffer, task, undefined, [buffer]),
     close: () => pool.destroy(),
   };
 };
@@ -74,7 +85,7 @@ export const startWorkerpool: Start = async ({ threads, settings }) => {
   const pool = workerpool.pool(compiledPath('bench/tasks/workerpool.js'), { maxWorkers: threads, ...settings });
   return {
     run: (task, input) => pool.exec(task, [input]) as PromiseLike<unknown>,
-    handBack: (buffer) => pool.exec('handBack', [buffer], { transfer: [buffer] }) as PromiseLike<unknown>,
+    move: (task, buffer) => pool.exec(task, [buffer], { transfer: [buffer] }) as PromiseLike<unknown>,
     close: () => pool.terminate(true) as PromiseLike<unknown>,
   };
 };

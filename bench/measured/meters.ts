@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
@@ -12,6 +13,22 @@ export function startCpuMeter(): () => { cpuMs: number; wallMs: number } {
     const { user, system } = process.cpuUsage(usage);
     return { cpuMs: (user + system) / 1000, wallMs: performance.now() - start };
   };
+}
+
+/** Its first field is the nanoseconds for which the thread that reads it has run. Linux has it. */
+const SCHEDULER_STATS = '/proc/thread-self/schedstat';
+
+function threadCpuMs(): number | undefined {
+  // Node has this from 22.19 and 23.9.
+  const usage = process.threadCpuUsage?.();
+  if (usage) return (usage.user + usage.system) / 1000;
+  return existsSync(SCHEDULER_STATS) ? Number.parseInt(readFileSync(SCHEDULER_STATS, 'latin1'), 10) / 1e6 : undefined;
+}
+
+/** Returns a function that gives this thread's processor time since now, or undefined if the system does not tell. */
+export function startThreadCpuMeter(): () => number | undefined {
+  const start = threadCpuMs();
+  return () => (start === undefined ? undefined : (threadCpuMs() as number) - start);
 }
 
 const LAG_TIMER_MS = 1;

@@ -50,7 +50,7 @@ export class Session {
   /** The contender's pool. It stays up until a different one is asked for. */
   async driver(wanted: Partial<Setup> = {}): Promise<Driver> {
     const settings = { ...this.contender.settings, ...this.plan.settings, ...wanted.settings };
-    const setup = { threads: this.plan.threads, ...wanted, settings };
+    const setup = { threads: this.plan.threads, otherBuild: this.plan.otherBuild, ...wanted, settings };
     const key = JSON.stringify(setup);
     if (this.#running?.key !== key) {
       await this.close();

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { formatCount } from '../../src/toolkit/figures.js';
 import { type Cell, Results } from '../results.js';
 import { buildScenarios } from '../scenarios/index.js';
 import type { Scenario } from '../scenarios/scenario.js';
@@ -7,9 +8,10 @@ import { judge } from '../targets.js';
 import { CHARTS, writeCharts } from './charts.js';
 import { majorOf, type Recorded, readRecords, record, type Section } from './record.js';
 import { contenderTable, describeSetting, type Setting } from './setting.js';
-import { failureNotes, scenarioTables, type Table, targetsByVersion } from './tables.js';
+import { failureNotes, realWorkTable, scenarioTables, type Table, targetsByVersion } from './tables.js';
 
 const CHART_FOLDER = 'charts';
+const NOT_MEASURED = 'Not measured.';
 
 const sectionsOf = (recorded: Recorded): Section[] => Object.values(recorded);
 const resultsOf = (recorded: Recorded): Results => new Results(sectionsOf(recorded).flatMap(({ cells }) => cells));
@@ -22,7 +24,7 @@ export function markdown({ rows: [heading, ...rows], textColumns }: Table): stri
 
 function describeScenario(scenario: Scenario, section: Section | undefined): string {
   const opening = `### ${scenario.title}\n\n${scenario.method} (\`--only ${scenario.name}\`)`;
-  if (!section) return `${opening}\n\nNot measured.`;
+  if (!section) return `${opening}\n\n${NOT_MEASURED}`;
   const { cells } = section;
   const chart = CHARTS[scenario.name];
   return [
@@ -43,6 +45,17 @@ function describeRuns(records: Recorded[]): string {
   return [...runs].map(([run, names]) => (runs.size > 1 ? `- ${run} Scenarios: ${names.join(', ')}.` : run)).join('\n');
 }
 
+/** The real-work table of each version of Node that has one, the oldest version first. */
+function describeRealWork(records: Recorded[]): string[] {
+  return records
+    .filter(({ real }) => real !== undefined)
+    .map(({ real: { setting, cells } }) => {
+      const { threads, cores } = setting.plan;
+      const caption = `Node ${majorOf(setting)}, with ${formatCount(threads, 'thread')} on ${formatCount(cores, 'core')}:`;
+      return `${caption}\n\n${markdown(realWorkTable(new Results(cells)))}`;
+    });
+}
+
 /** Puts each block between its pair of markers, `<!-- bench:NAME -->` and `<!-- /bench:NAME -->`. */
 export function fillMarkers(page: string, blocks: Record<string, string>): string {
   return Object.entries(blocks).reduce((filled, [name, block]) => {
@@ -54,9 +67,14 @@ export function fillMarkers(page: string, blocks: Record<string, string>): strin
   }, page);
 }
 
+function fillPage(file: string, blocks: Record<string, string>): void {
+  writeFileSync(file, fillMarkers(readFileSync(file, 'utf8'), blocks));
+}
+
 /**
  * Adds a run to the recorded figures of the project in `root`, and writes docs/performance.md and its charts from
  * them. Every version of Node has a column among the targets; the rest shows the one with the most scenarios.
+ * README.md gets the real-work table of the newest version.
  */
 export function writeDocs(root: string, setting: Setting, cells: Cell[]): void {
   const folder = join(root, 'bench/recorded');
@@ -70,9 +88,10 @@ export function writeDocs(root: string, setting: Setting, cells: Cell[]): void {
   const contenders = sectionsOf(shown).flatMap((section) => section.setting.contenders);
   const scenarios = buildScenarios(settingOf(shown).plan);
 
-  const page = join(root, 'docs/performance.md');
+  const realWork = describeRealWork(records);
   const blocks = {
     hardware: describeRuns(records),
+    real: realWork.join('\n\n') || NOT_MEASURED,
     targets: markdown(targetsByVersion(versions)),
     contenders: markdown(contenderTable([...new Map(contenders.map((it) => [it.name, it])).values()])),
     figures: [
@@ -80,6 +99,7 @@ export function writeDocs(root: string, setting: Setting, cells: Cell[]): void {
       ...scenarios.map((scenario) => describeScenario(scenario, shown[scenario.name])),
     ].join('\n\n'),
   };
-  writeFileSync(page, fillMarkers(readFileSync(page, 'utf8'), blocks));
+  fillPage(join(root, 'docs/performance.md'), blocks);
+  fillPage(join(root, 'README.md'), { real: realWork.at(-1) ?? NOT_MEASURED });
   writeCharts(join(root, 'docs', CHART_FOLDER), resultsOf(shown), settingOf(shown));
 }

@@ -1,8 +1,9 @@
 import { formatNumber } from '../../src/toolkit/figures.js';
-import { CONTENDERS, PEERS } from '../contenders/index.js';
+import { CONTENDERS, OTHER_BUILD, PEERS } from '../contenders/index.js';
 import type { Cell, Results } from '../results.js';
 import { METRICS, type Metric, type Scenario } from '../scenarios/scenario.js';
 import type { Verdict } from '../targets.js';
+import { realWorkRows } from './real-work.js';
 
 /** Rows of cells, the heading first, for the terminal or for Markdown. */
 export interface Table {
@@ -33,10 +34,12 @@ function grid(results: Results, scenario: string, caseNames: string[], contender
     contender,
     ...caseNames.map((name) => formatCell(results.cell(scenario, name, contender), metric)),
   ]);
-  const ratios = caseNames.map(
-    (name) => results.median(scenario, name, 'skua', metric) / results.best(scenario, name, PEERS, metric).value,
-  );
-  if (!ratios.some(Number.isNaN)) rows.push(['skua ÷ best peer', ...ratios.map((ratio) => `${formatNumber(ratio)}×`)]);
+  for (const [label, others] of Object.entries({ 'best peer': PEERS, [OTHER_BUILD]: [OTHER_BUILD] })) {
+    const ratios = caseNames.map(
+      (name) => results.median(scenario, name, 'skua', metric) / results.best(scenario, name, others, metric).value,
+    );
+    if (!ratios.some(Number.isNaN)) rows.push([`skua ÷ ${label}`, ...ratios.map((ratio) => `${formatNumber(ratio)}×`)]);
+  }
   return { rows: [[METRICS[metric].label, ...caseNames], ...rows], textColumns: 1 };
 }
 
@@ -63,6 +66,8 @@ function speedUps(results: Results, contenders: string[]): Table {
     .map((contender) => [contender, ...caseNames.map((name) => describe(contender, name))]);
   return { rows: [['speed-up, efficiency', ...caseNames], ...rows], textColumns: 1 };
 }
+
+export const realWorkTable = (results: Results): Table => ({ rows: realWorkRows(results), textColumns: 1 });
 
 export function scenarioTables({ name }: Scenario, results: Results): Table[] {
   const cells = results.cells.filter((cell) => cell.scenario === name);

@@ -7,12 +7,14 @@ import { map, skewedRange } from './loops.js';
 import { growth, longRuns, memory } from './memory.js';
 import { largePayloads, smallPayloads } from './payload.js';
 import { examples, forkJoin } from './programs.js';
+import { realWork } from './real.js';
 import type { Scenario } from './scenario.js';
 import { noop, runOptions, taskLength, threadSweep } from './throughput.js';
 
 /** Every scenario, in the order in which they run and are reported. */
 export function buildScenarios(plan: Plan): Scenario[] {
   return [
+    realWork,
     noop,
     smallPayloads,
     roundTrip,

@@ -57,12 +57,12 @@ function transferCase(bytes: number): Case {
   return {
     name: `${sizeName(bytes)} moved`,
     async measure(session) {
-      const { handBack } = await session.driver({ transfers: true });
-      if (!handBack) throw new Error(`${session.contender.name} cannot transfer`);
+      const { move } = await session.driver({ suite: 'transfer' });
+      if (!move) throw new Error(`${session.contender.name} cannot transfer`);
       const count = batchSize(bytes, session.plan.threads * 2);
       const buffers = session.keep(() => listOf(count, (index) => new Int32Array(bytes / 4).fill(index).buffer));
       const rate = await session.rate(count, {
-        work: () => Promise.all(buffers.map((buffer) => handBack(buffer) as PromiseLike<ArrayBuffer>)),
+        work: () => Promise.all(buffers.map((buffer) => move('handBack', buffer) as PromiseLike<ArrayBuffer>)),
         check(results) {
           for (const [index, result] of results.entries()) {
             checkEqual(buffers[index].byteLength, 0, 'the length of a moved buffer');
@@ -106,7 +106,9 @@ export const largePayloads: Scenario = {
     bufferCase(64 * KB),
     fullOnly(bufferCase(MB)),
     fullOnly(bufferCase(16 * MB)),
+    fullOnly(transferCase(KB)),
     transferCase(64 * KB),
+    fullOnly(transferCase(MB)),
     fullOnly(transferCase(16 * MB)),
   ],
 };

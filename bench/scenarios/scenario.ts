@@ -16,6 +16,7 @@ export const METRICS = {
   lag: { label: 'loop lag p99', format: formatDuration },
   cpu: { label: 'of one core', format: (share: number) => `${formatNumber(share * 100)}%` },
   cpuPerTask: { label: 'CPU per task', format: formatDuration },
+  mainCpu: { label: "main thread's CPU a call", format: formatDuration },
   restingMb: { label: 'at rest', format: megabytes },
   earlyMb: { label: 'after a tenth', format: megabytes },
   peakMb: { label: 'peak', format: megabytes },

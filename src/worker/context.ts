@@ -20,6 +20,8 @@ export class TaskContext {
   workerId: number;
   context: unknown;
   readonly #source: ContextSource;
+  /** Kept here after its first use, which spares each fork two calls. */
+  #fork: Fork | undefined;
 
   constructor(source: ContextSource, attempt: number, itemId: number, workerId: number, context: unknown) {
     this.attempt = attempt;
@@ -33,6 +35,12 @@ export class TaskContext {
   /** A task may extend its context with `Object.create(ctx)`, which does not inherit private fields. */
   static #sourceOf(context: object): ContextSource {
     return #source in context ? context.#source : TaskContext.#sourceOf(Object.getPrototypeOf(context));
+  }
+
+  static #firstFork(context: object): Fork {
+    const { fork } = TaskContext.#sourceOf(context);
+    if (#fork in context) context.#fork = fork;
+    return fork;
   }
 
   get aborted(): boolean {
@@ -56,6 +64,6 @@ export class TaskContext {
   }
 
   get fork(): Fork {
-    return TaskContext.#sourceOf(this).fork;
+    return (#fork in this && this.#fork) || TaskContext.#firstFork(this);
   }
 }

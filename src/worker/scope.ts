@@ -14,9 +14,16 @@ import { type ContextSource, type Fork, TaskContext } from './context.js';
 import type { Parts } from './parts.js';
 import type { Task } from './tasks.js';
 
+/** A scope's forks of one task. Only the scheduler looks at `owner`. */
+interface ForkSite {
+  readonly owner: unknown;
+  readonly scope: Scope;
+  readonly task: Task;
+}
+
 /** What a scope asks of the worker's fork scheduler. */
 export interface ForkScheduler {
-  readonly ring: { push(scope: Scope, task: Task, input: unknown): ReturnType<Fork> };
+  readonly ring: { push(site: ForkSite, input: unknown): ReturnType<Fork> };
   /** Called at a scope's first fork. Returns the order that all of its children will be above. */
   begin(scope: Scope): number;
   /** Drops a scope's unfinished children. With a `reason`, whoever awaits them is told. */
@@ -60,8 +67,8 @@ export class Scope implements ContextSource {
   stolen = false;
   ended = false;
   private readonly services: ScopeServices;
-  /** The task of the latest fork, which spares the next its look-up. */
-  private forkTask: Task | undefined = undefined;
+  /** The site of the latest fork, which spares the next its look-up. */
+  private forkSite: ForkSite | undefined = undefined;
   private forker: Fork | undefined = undefined;
   private rare: Extras | undefined = undefined;
 
@@ -112,15 +119,14 @@ export class Scope implements ContextSource {
    * slower, so it is replaced only if the last call froze it or changed what it says of the item.
    */
   nextContext(captured: unknown): TaskContext {
-    const { context, attempt, itemId } = this;
+    const { context } = this;
     try {
-      context.itemId = itemId;
-      if (context.context === captured && context.attempt === attempt && context.key === undefined) return context;
+      context.itemId = this.itemId;
+      if (context.context === captured && context.attempt === this.attempt && context.key === undefined) return context;
     } catch {
       // The context is frozen.
     }
-    this.context = new TaskContext(this, attempt, itemId, this.services.workerId, captured);
-    return this.context;
+    return this.replaceContext(captured);
   }
 
   /** Makes the scope of an async child that runs on this thread. */
@@ -161,13 +167,13 @@ export class Scope implements ContextSource {
   }
 
   hasForked(): boolean {
-    return this.forkTask !== undefined;
+    return this.forkSite !== undefined;
   }
 
   /** Drops the children that the task did not join, once it has returned. */
   dropChildren(): void {
     if (!this.hasForked()) return;
-    this.forkTask = undefined;
+    this.forkSite = undefined;
     this.services.forks.dropAll(this, undefined);
     const { children } = this.extras;
     if (children?.size) for (const child of children) child.abort(abortError());
@@ -196,21 +202,27 @@ export class Scope implements ContextSource {
     }
   }
 
+  private replaceContext(captured: unknown): TaskContext {
+    this.context = new TaskContext(this, this.attempt, this.itemId, this.services.workerId, captured);
+    return this.context;
+  }
+
   private newForker(): Fork {
     const { ring } = this.services.forks;
     return (name, input) => {
-      const known = this.forkTask;
-      return ring.push(this, known !== undefined && known.name === name ? known : this.lookUp(name), input);
+      const known = this.forkSite;
+      return ring.push(known !== undefined && known.task.name === name ? known : this.lookUp(name), input);
     };
   }
 
-  private lookUp(name: string): Task {
+  private lookUp(name: string): ForkSite {
     const task = this.services.tasks.byName(name);
     if (task.missing) task.run(undefined, undefined);
     if (!this.hasForked()) this.extras.mark = this.services.forks.begin(this);
+    const site = { owner: this.services.forks.ring, scope: this, task };
     // After the scope has ended, each fork must take this slow path, so that its child is dropped.
-    if (!this.ended) this.forkTask = task;
-    return task;
+    if (!this.ended) this.forkSite = site;
+    return site;
   }
 
   /** A stolen child can outlive its root, whose slot then goes to another item. */

@@ -1,7 +1,5 @@
 /** Keeps the children that a worker has forked and neither started nor offered, in the order of their forks. */
-import type { Scope } from '../scope.js';
-import type { Task } from '../tasks.js';
-import { Frame, type FrameOwner, type SlowPaths } from './frame.js';
+import { type ForkSite, Frame, type FrameOwner, type SlowPaths } from './frame.js';
 
 /** The ring gets a new head every 2,048 forks: the collector makes each store into a long-lived object much dearer. */
 const RENEWAL_MASK = 2047;
@@ -24,9 +22,9 @@ export class FrameRing implements FrameOwner {
   }
 
   /** A fork is a new frame and one plain read of shared memory. */
-  push(scope: Scope, task: Task, input: unknown): Frame {
+  push(site: ForkSite, input: unknown): Frame {
     const order = ++this.count;
-    const frame = new Frame(this, scope, task, input, order, this.head);
+    const frame = new Frame(site, input, order, this.head);
     if ((order & RENEWAL_MASK) === 0) this.head = Frame.newHead(this.head);
     if (this.attention[0] !== 0) this.slow.attendAfterFork(frame);
     return frame;

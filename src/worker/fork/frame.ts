@@ -44,11 +44,16 @@ export interface FrameOwner {
   readonly slow: SlowPaths;
 }
 
+/** What the forks of one task from one scope have in common. Sharing it keeps each frame small and quick to make. */
+export interface ForkSite {
+  readonly owner: FrameOwner;
+  readonly scope: Scope;
+  readonly task: Task;
+}
+
 /** Private frames are linked in a ring, oldest first. */
 export class Frame implements PromiseLike<unknown> {
-  readonly #owner: FrameOwner;
-  readonly #scope: Scope;
-  readonly #task: Task;
+  readonly #site: ForkSite;
   /** The input, and later the outcome. */
   #value: unknown;
   readonly #order: number;
@@ -58,10 +63,8 @@ export class Frame implements PromiseLike<unknown> {
   #extras: FrameExtras | undefined;
 
   /** The frame joins the ring just before `next`. */
-  constructor(owner: FrameOwner, scope: Scope, task: Task, input: unknown, order: number, next: Frame | undefined) {
-    this.#owner = owner;
-    this.#scope = scope;
-    this.#task = task;
+  constructor(site: ForkSite, input: unknown, order: number, next: Frame | undefined) {
+    this.#site = site;
     this.#value = input;
     this.#order = order;
     const older = next === undefined ? this : next.#older;
@@ -73,8 +76,8 @@ export class Frame implements PromiseLike<unknown> {
   }
 
   join(): unknown {
-    if (this.#state === PRIVATE && !this.#task.isAsync) Frame.runHere(this);
-    return this.#state === FULFILLED && this.#extras === undefined ? this.#value : this.#owner.slow.join(this);
+    if (this.#state === PRIVATE && !this.#site.task.isAsync) Frame.runHere(this);
+    return this.#state === FULFILLED && this.#extras === undefined ? this.#value : this.#site.owner.slow.join(this);
   }
 
   // biome-ignore lint/suspicious/noThenProperty: a handle is meant to be awaited.
@@ -82,15 +85,15 @@ export class Frame implements PromiseLike<unknown> {
     onResult?: ((result: unknown) => Result | PromiseLike<Result>) | null,
     onError?: ((error: unknown) => Recovered | PromiseLike<Recovered>) | null,
   ): Promise<Result | Recovered> {
-    return this.#owner.slow.promiseOf(this).then(onResult, onError);
+    return this.#site.owner.slow.promiseOf(this).then(onResult, onError);
   }
 
   static scopeOf(frame: Frame): Scope {
-    return frame.#scope;
+    return frame.#site.scope;
   }
 
   static taskOf(frame: Frame): Task {
-    return frame.#task;
+    return frame.#site.task;
   }
 
   static contentOf(frame: Frame): unknown {
@@ -129,7 +132,7 @@ export class Frame implements PromiseLike<unknown> {
 
   /** Whether the child is declared async, or has turned out to return a promise. */
   static isAsync(frame: Frame): boolean {
-    return frame.#task.isAsync || frame.#extras?.wasAsync === true;
+    return frame.#site.task.isAsync || frame.#extras?.wasAsync === true;
   }
 
   static markAsync(frame: Frame): void {
@@ -138,7 +141,7 @@ export class Frame implements PromiseLike<unknown> {
 
   /** Makes a frame that stands for no child, alone in a new ring or in the place of `old`. */
   static newHead(old: Frame | undefined): Frame {
-    const head = new Frame(undefined as never, undefined as never, undefined as never, undefined, 0, old);
+    const head = new Frame(undefined as never, undefined, 0, old);
     if (old === undefined) return head;
     // No call comes between the two steps, where a stack overflow would leave the ring with two heads.
     head.#newer = old.#newer;
@@ -156,15 +159,17 @@ export class Frame implements PromiseLike<unknown> {
 
   /** Runs a private child that is not declared async, in its parent's scope. */
   static runHere(frame: Frame): void {
-    const owner = frame.#owner;
-    const { run } = frame.#task;
+    const { owner, scope, task } = frame.#site;
+    const { run } = task;
     const mark = owner.count;
-    frame.#older.#newer = frame.#newer;
-    frame.#newer.#older = frame.#older;
+    const older = frame.#older;
+    const newer = frame.#newer;
+    older.#newer = newer;
+    newer.#older = older;
     frame.#state = RUNNING;
     try {
-      if (owner.attention[0] !== 0) owner.slow.attend(frame.#scope);
-      let result = run(frame.#value, frame.#scope.context);
+      if (owner.attention[0] !== 0) owner.slow.attend(scope);
+      let result = run(frame.#value, scope.context);
       if (typeof result === 'object') {
         if (isThenable(result)) {
           Frame.settleWith(frame, result);
@@ -195,7 +200,7 @@ export class Frame implements PromiseLike<unknown> {
     frame.#value = value;
     // A parent that has returned must not be left with rejections that nothing handles.
     if (state === FULFILLED) frame.#extras?.resolve?.(value);
-    else if (!frame.#scope.ended) frame.#extras?.reject?.(value);
+    else if (!frame.#site.scope.ended) frame.#extras?.reject?.(value);
   }
 }
 

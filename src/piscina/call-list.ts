@@ -1,6 +1,6 @@
+/** Calls in order of arrival, linked through their own fields: a `Set` would hash each one, and rebuild as they go. */
 import type { Call } from './call.js';
 
-/** Calls in order of arrival, linked through their own fields: a `Set` would hash each one, and rebuild as they go. */
 export class CallList {
   size = 0;
   private newest: Call | undefined;

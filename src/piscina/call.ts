@@ -1,3 +1,4 @@
+/** One call to `run`, with its promise, its async resource and its abort listener. */
 import { AsyncResource } from 'node:async_hooks';
 import { now } from '../platform/clock.js';
 import type { ItemHandle } from '../pool/extension.js';

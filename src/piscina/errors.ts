@@ -1,4 +1,4 @@
-// piscina's errors have no codes, so its callers match on these messages: they must stay as they are.
+/** The errors of piscina. They have no codes, so its callers match on these messages, which must stay as they are. */
 
 export class AbortError extends Error {
   constructor(reason?: unknown) {
@@ -12,24 +12,16 @@ export class AbortError extends Error {
 
 export const terminated = (): Error => new Error('Terminating worker thread');
 export const noFilename = (): Error => new Error('filename must be provided to run() or in options object');
+export const exited = (exitCode: number): Error => new Error(`worker exited with code: ${exitCode}`);
 export const closeTimedOut = (): Error => new Error('Close operation timed out');
 
 export function queueFull(maxQueue: number): Error {
   return new Error(maxQueue === 0 ? 'No task queue available and all Workers are busy' : 'Task queue is at limit');
 }
 
-export function codeOf(error: unknown): unknown {
-  return (error as { code?: unknown } | null | undefined)?.code;
-}
-
-/** The error that ended a thread or, if it just exited, one that says so. */
-export function errorOfExit(cause: unknown, exitCode: number): unknown {
-  return codeOf(cause) === 'SKUA_WORKER_EXIT' ? new Error(`worker exited with code: ${exitCode}`) : cause;
-}
-
 /** skua's refusal of a value, as the error that `postMessage` throws. Anything else passes through. */
 export function asCloneError(error: unknown): unknown {
-  if (codeOf(error) !== 'SKUA_UNCLONEABLE') return error;
+  if ((error as { code?: unknown } | null | undefined)?.code !== 'SKUA_UNCLONEABLE') return error;
   const message = (error as Error).message.replace('cannot be cloned', 'could not be cloned');
   return new DOMException(`${message}.`, 'DataCloneError');
 }

@@ -1,3 +1,4 @@
+/** Finds the function that a call's `filename` and `name` mean, inside a thread. */
 import { createRequire } from 'node:module';
 import { extname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';

@@ -1,3 +1,4 @@
+/** The entry `skua/piscina`. */
 import { Piscina } from './piscina.js';
 
 export { move } from './movable.js';

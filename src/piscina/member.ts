@@ -1,9 +1,9 @@
+/** One thread of the pool. A load balancer and the worker events are shown these. */
 import type { Worker } from 'node:worker_threads';
 import type { Call } from './call.js';
 import type { Times } from './timings.js';
 import type { PiscinaHistogramSummary, PiscinaWorker } from './types.js';
 
-/** One thread of the pool. A load balancer and the worker events are shown these. */
 export class Member implements PiscinaWorker {
   readonly worker: Worker;
   /** Its place in skua's pool. */

@@ -1,9 +1,9 @@
-import { setImmediate } from '../platform/clock.js';
-
 /**
  * Keeps a task's `parentPort` messages ahead of its outcome. The outcome comes through shared memory and would win the
  * race, so after any message the outcomes wait until the event loop has polled the ports.
  */
+import { setImmediate } from '../platform/clock.js';
+
 export class MessageOrder {
   /** Each thread counts its messages here. */
   readonly posted = new Int32Array(new SharedArrayBuffer(4));

@@ -1,3 +1,4 @@
+/** Implements `Piscina.move`, the mark on a value that is to be transferred. */
 import type { MessagePort } from 'node:worker_threads';
 import { transferableSymbol, valueSymbol } from './symbols.js';
 import type { Transferable } from './types.js';

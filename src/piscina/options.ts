@@ -1,3 +1,4 @@
+/** Checks piscina's options with piscina's messages, and fills in their defaults. */
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { FixedQueue } from './queues.js';

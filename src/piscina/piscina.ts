@@ -1,10 +1,10 @@
+/** The class `Piscina`: piscina's public API and its checks of arguments, on skua's pool. */
 import { EventEmitterAsyncResource } from 'node:events';
 import { type Worker, workerData } from 'node:worker_threads';
 import { clearTimeout, now, setTimeout } from '../platform/clock.js';
 import type { Request } from './call.js';
 import { AbortError, closeTimedOut, noFilename } from './errors.js';
 import { THREAD_KEY } from './handshake.js';
-import { LONGEST_TIMER_MS } from './idleness.js';
 import { move } from './movable.js';
 import { checkOptions, fillOptions, ownOptions, pathOf } from './options.js';
 import { ArrayTaskQueue, FixedQueue } from './queues.js';
@@ -14,6 +14,7 @@ import { histogramOf } from './timings.js';
 import type { CloseOptions, FilledOptions, Options, PiscinaHistogram, RunOptions } from './types.js';
 
 const NO_OPTIONS = Object.freeze({});
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** An option that was added to a prototype is not the caller's. */
 function own<Name extends keyof RunOptions>(options: RunOptions, name: Name): RunOptions[Name] {
@@ -113,7 +114,7 @@ export class Piscina<Input = any, Result = any> extends EventEmitterAsyncResourc
 
   /** The threads, those that are still loading included. */
   get threads(): Worker[] {
-    return this.#scheduler.roster.members.map((member) => member.worker);
+    return this.#scheduler.members.all.map((member) => member.worker);
   }
 
   /** How many threads are ready and have no task. */
@@ -176,9 +177,4 @@ export class Piscina<Input = any, Result = any> extends EventEmitterAsyncResourc
       });
     });
   }
-}
-
-// Survives minification, which renames the classes.
-for (const [name, value] of Object.entries({ Piscina, FixedQueue, ArrayTaskQueue, AbortError })) {
-  Object.defineProperty(value, 'name', { value: name });
 }

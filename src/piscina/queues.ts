@@ -1,3 +1,4 @@
+/** The two task queues that piscina exports. */
 import type { Task, TaskQueue } from './types.js';
 
 const FIRST_CAPACITY = 16;

@@ -1,8 +1,18 @@
+/** Sets a skua pool up to run piscina's handlers, and submits calls to it. It starts with no threads. */
 import source from 'thread:./thread.ts';
 import { setEnvironmentData, type WorkerOptions } from 'node:worker_threads';
 import { createPool, type Pool, type PoolOptions } from '../index.js';
-import { EXTENSION, type ExtensionOptions, type ItemHandle, type Observer, type Steering } from '../pool/extension.js';
+import { startThread } from '../platform/threads.js';
+import {
+  EXTENSION,
+  type ExtensionOptions,
+  type ItemHandle,
+  type Observer,
+  type Outcome,
+  type PoolExtension,
+} from '../pool/extension.js';
 import type { Call } from './call.js';
+import { exited } from './errors.js';
 import { ANY_HANDLER, type Briefing, THREAD_KEY, taskOf } from './handshake.js';
 import { ownOptions } from './options.js';
 import type { FilledOptions } from './types.js';
@@ -18,6 +28,7 @@ const BALANCED_CONCURRENCY = 256;
 /** Half of the pool's table of task names, in characters. */
 const NAME_BUDGET = 2 ** 19;
 const LONGEST_NAME = 2 ** 15;
+const NO_OPTIONS = Object.freeze({});
 
 /** A module without a file, so that the layer still works inside a bundle. The last line keeps it out of stack traces. */
 const TASK_MODULE = `await ${source};
@@ -45,13 +56,21 @@ export function sizesOf(options: FilledOptions): Sizes {
   };
 }
 
-/** A skua pool set up for the layer. It has no threads until it is told to start them. */
+/** Starts threads that find the briefing in their environment data, where no other thread does. */
+function briefed(briefing: Briefing): typeof startThread {
+  return (script, options, boot) => {
+    setEnvironmentData(THREAD_KEY, briefing);
+    try {
+      return startThread(script, options, boot);
+    } finally {
+      setEnvironmentData(THREAD_KEY, undefined as never);
+    }
+  };
+}
+
 export class Runtime {
   readonly pool: Pool;
-  readonly steering: Steering;
-  /** The places that have no thread, the next to be used last. */
-  readonly vacancies: number[];
-  private readonly briefing: Briefing;
+  readonly extension: PoolExtension;
   private readonly tasks = new Map<string, Map<string, string>>();
   private nameBudget = NAME_BUDGET;
   private submitting: Call | undefined;
@@ -62,9 +81,17 @@ export class Runtime {
     const { maxThreads, cells } = sizesOf(options);
     const threads = maxThreads + SPARE_PLACES;
     const workerOptions = { env, argv, execArgv, resourceLimits, workerData, trackUnmanagedFds } as WorkerOptions;
-    const extension: ExtensionOptions = { ...hooks, dynamicTasks: true, steered: true, workerOptions };
+    const extension: ExtensionOptions = {
+      ...hooks,
+      dynamicTasks: true,
+      ownLaneFirst: true,
+      workerOptions,
+      startThread: briefed({ filename, name, niceIncrement, posted }),
+      exitError: (_, exitCode) => exited(exitCode),
+    };
     const settings: PoolOptions = ownOptions({
       threads,
+      minThreads: 0,
       concurrency: cells,
       maxAttempts: options.maxAttempts,
       maxQueue: Infinity,
@@ -73,45 +100,23 @@ export class Runtime {
     });
     const module = `data:text/javascript;base64,${Buffer.from(TASK_MODULE).toString('base64')}`;
     this.pool = createPool(module, Object.assign(settings, { [EXTENSION]: extension }));
-    this.steering = this.pool[EXTENSION].steering;
-    this.vacancies = Array.from({ length: threads }, (_, index) => threads - 1 - index);
-    this.briefing = { filename, name, niceIncrement, posted };
-    if (attempted) this.pool[EXTENSION].observe({ submitted: () => this.submitting, attempted });
-  }
-
-  /** False if every place is held by a thread that has yet to exit. Throws what `new Worker` throws. */
-  startThread(): boolean {
-    const workerId = this.vacancies.at(-1);
-    if (workerId === undefined) return false;
-    setEnvironmentData(THREAD_KEY, this.briefing);
-    try {
-      if (!this.steering.start(workerId)) return false;
-    } finally {
-      setEnvironmentData(THREAD_KEY, undefined as never);
-    }
-    this.vacancies.pop();
-    return true;
+    this.extension = this.pool[EXTENSION];
+    if (attempted) this.extension.observe({ submitted: () => this.submitting, attempted });
   }
 
   /** Captures the call's input, and hands it to its member or else to whichever thread is free first. */
-  submit(call: Call, resolve: (result: unknown) => void, reject: (error: unknown) => void): ItemHandle {
+  submit(call: Call, settle: (outcome: Outcome) => void): ItemHandle | undefined {
     const { filename, name, transferList, member, isAbortable } = call;
     const task = this.tasks.get(filename)?.get(name) ?? this.addTask(filename, name);
     const input = task === ANY_HANDLER ? [filename, name, call.task] : call.task;
-    const terms = { workerId: member?.workerId, transfer: transferList, watched: isAbortable, unlisted: true };
+    const options = transferList === undefined ? NO_OPTIONS : { transfer: transferList };
+    const placement = { workerId: member?.workerId, watched: isAbortable, unlisted: true };
     call.task = null;
     call.transferList = undefined;
     this.submitting = call;
-    try {
-      return this.steering.submit(task, input, terms, resolve, reject);
-    } finally {
-      this.submitting = undefined;
-    }
-  }
-
-  /** How many submitted calls no thread has claimed. */
-  unclaimed(): number {
-    return this.pool[EXTENSION].queued();
+    const item = this.extension.start(task, input, options, placement, settle);
+    this.submitting = undefined;
+    return item;
   }
 
   private addTask(filename: string, name: string): string {

@@ -1,23 +1,28 @@
-import type { EventEmitterAsyncResource } from 'node:events';
-import type { AttemptReport } from '../pool/extension.js';
-import { Call, type Request } from './call.js';
-import { CallList } from './call-list.js';
-import { AbortError, asCloneError, queueFull, terminated } from './errors.js';
-import { Idleness } from './idleness.js';
-import type { Member } from './member.js';
-import { MessageOrder } from './message-order.js';
-import { type Death, Roster } from './roster.js';
-import { Times, type Timings } from './timings.js';
-import type { FilledOptions } from './types.js';
-import { leastBusy, WaitingRoom } from './waiting.js';
-
 /**
  * Takes each call to a thread and back. A call that finds a thread with room is given to it, as in piscina. The others
  * wait in skua's shared queue, where the threads help themselves: that is where the speed comes from. Only a pool whose
  * options decide who runs next, or beside what, keeps them on the main thread, in a `WaitingRoom`.
  */
+import type { EventEmitterAsyncResource } from 'node:events';
+import type { AttemptReport, Outcome, WorkerExit } from '../pool/extension.js';
+import { Call, type Request } from './call.js';
+import { CallList } from './call-list.js';
+import { AbortError, asCloneError, queueFull, terminated } from './errors.js';
+import type { Member } from './member.js';
+import { Members } from './members.js';
+import { MessageOrder } from './message-order.js';
+import { Times, type Timings } from './timings.js';
+import type { FilledOptions } from './types.js';
+import { leastBusy, WaitingRoom } from './waiting.js';
+
+/** Where skua has a dead letter, piscina rejects with what ended the thread. */
+function resultOf(outcome: Outcome): unknown {
+  if (outcome.kind === 'returned') return outcome.value;
+  return outcome.kind === 'lost' ? outcome.failure.cause : asCloneError(outcome.error);
+}
+
 export class Scheduler {
-  readonly roster: Roster;
+  readonly members: Members;
   readonly timings: Timings | undefined;
   completed = 0;
   needsDrain = false;
@@ -27,7 +32,6 @@ export class Scheduler {
   private readonly options: FilledOptions;
   private readonly room: WaitingRoom | undefined;
   private readonly order = new MessageOrder();
-  private readonly idleness: Idleness;
   /** The unsettled calls that went to the shared queue. */
   private readonly shared = new CallList();
   /** How many unsettled calls were given to a member. */
@@ -37,32 +41,27 @@ export class Scheduler {
   private emptyWaiters: (() => void)[] = [];
 
   constructor(events: EventEmitterAsyncResource, options: FilledOptions, hasCustomQueue: boolean) {
-    const { recordTiming, workerHistogram, loadBalancer, idleTimeout } = options;
+    const { recordTiming, workerHistogram, loadBalancer } = options;
     this.events = events;
     this.options = options;
     this.timings = recordTiming ? { wait: new Times(), run: new Times() } : undefined;
-    const roster = new Roster(options, this.order.posted, {
+    const members = new Members(options, this.order.posted, {
       announce: (event, detail) => events.emit(event, detail),
       changed: () => this.reviewSoon(true),
-      died: (death) => this.died(death),
+      died: (member, exit) => this.died(member, exit),
+      startFailed: (error) => this.startFailed(error),
+      needsThread: () => this.needsThread(),
+      hasIdleThread: () => this.idleThreads() > 0,
       attempted: recordTiming || workerHistogram ? (report) => this.record(report) : undefined,
     });
-    const { concurrency, minThreads } = roster.sizes;
-    this.roster = roster;
+    const { concurrency } = members.sizes;
+    this.members = members;
     this.room = hasCustomQueue || loadBalancer || concurrency > 1 ? new WaitingRoom(options, concurrency) : undefined;
-    this.idleness = new Idleness(
-      {
-        surplus: () => Math.min(roster.members.length - minThreads, this.idleThreads()),
-        idle: () => roster.idle(),
-        stop: (member) => roster.dismiss(member, true),
-      },
-      idleTimeout,
-    );
-    roster.open();
+    members.open();
   }
 
   idleThreads(): number {
-    const { ready } = this.roster;
+    const { ready } = this.members;
     if (this.room === undefined) return Math.max(0, ready.length - this.placed - this.shared.size);
     return ready.filter((member) => member.calls.size === 0).length;
   }
@@ -91,7 +90,7 @@ export class Scheduler {
   rejectWaiting(error: () => unknown): void {
     for (const call of this.room?.takeAll() ?? []) this.finish(call, true, error());
     for (const call of this.shared.newestFirst().slice(0, this.waiting())) {
-      this.roster.runtime.steering.withdraw(call.item as object, error());
+      this.members.runtime.extension.withdraw(call.item as object, error());
     }
   }
 
@@ -103,44 +102,43 @@ export class Scheduler {
 
   async destroy(): Promise<void> {
     this.stopping++;
-    this.idleness.cancel();
     this.order.flush();
-    const given = this.roster.members.flatMap((member) => [...member.calls]);
+    const given = this.members.all.flatMap((member) => [...member.calls]);
     for (const call of [...(this.room?.takeAll() ?? []), ...this.shared.newestFirst().reverse(), ...given])
       this.finish(call, true, terminated());
-    await this.roster.destroy();
+    await this.members.destroy();
     this.stopping--;
   }
 
   /** The calls that no ready thread has room for. */
   private waiting(): number {
     if (this.room !== undefined) return this.room.size;
-    return Math.max(0, this.shared.size - Math.max(0, this.roster.ready.length - this.placed));
+    return Math.max(0, this.shared.size - Math.max(0, this.members.ready.length - this.placed));
   }
 
   private loadingRoom(): number {
-    const { members, ready, sizes } = this.roster;
-    return (members.length - ready.length) * sizes.concurrency;
+    const { all, ready, sizes } = this.members;
+    return (all.length - ready.length) * sizes.concurrency;
   }
 
   private admit(call: Call): void {
-    const { roster, room } = this;
+    const { members, room } = this;
     const { maxQueue } = this.options;
     if (room === undefined && this.idleThreads() > 0) {
       // While a shared call is unclaimed, a thread that looks idle may be about to take it.
-      const known = this.shared.size === 0 || roster.runtime.unclaimed() === 0;
-      this.submit(call, known ? leastBusy(call, roster.ready, 1) : undefined);
+      const known = this.shared.size === 0 || members.runtime.extension.queued() === 0;
+      this.submit(call, known ? leastBusy(call, members.ready, 1) : undefined);
       return;
     }
     const behindOthers = room === undefined ? this.waiting() > 0 : room.hasLine();
-    const member = behindOthers ? undefined : room?.choose(call, roster.ready);
+    const member = behindOthers ? undefined : room?.choose(call, members.ready);
     if (member !== undefined) {
       this.submit(call, member);
       return;
     }
-    if (!behindOthers) roster.grow();
+    if (!behindOthers) members.add();
     if (this.waiting() >= maxQueue + this.loadingRoom()) throw queueFull(maxQueue);
-    if (behindOthers) roster.grow();
+    if (behindOthers) members.add();
     if (room === undefined) this.submit(call, undefined);
     else room.add(call);
   }
@@ -155,20 +153,15 @@ export class Scheduler {
       member.calls.add(call);
       this.placed++;
     }
-    try {
-      call.item = this.roster.runtime.submit(
-        call,
-        (result) => this.receive(call, false, result),
-        (error) => this.receive(call, true, asCloneError(this.roster.unwrapDeath(error))),
-      );
-    } catch (refusal) {
-      this.finish(call, true, asCloneError(refusal));
-    }
+    call.item = this.members.runtime.submit(call, (outcome) => this.receive(call, outcome));
   }
 
-  private receive(call: Call, failed: boolean, outcome: unknown): void {
-    if (!call.settled && this.order.mustWait()) this.order.afterDelivery(() => this.finish(call, failed, outcome));
-    else this.finish(call, failed, outcome);
+  private receive(call: Call, outcome: Outcome): void {
+    const failed = outcome.kind !== 'returned';
+    const value = resultOf(outcome);
+    const mustWait = !call.settled && outcome.kind !== 'refused' && this.order.mustWait();
+    if (mustWait) this.order.afterDelivery(() => this.finish(call, failed, value));
+    else this.finish(call, failed, value);
   }
 
   private finish(call: Call, failed: boolean, outcome: unknown): void {
@@ -188,11 +181,11 @@ export class Scheduler {
   private record({ token, workerId, attempt, startedAt, endedAt }: AttemptReport): void {
     if (attempt === 1) this.timings?.wait.record(startedAt - (token as Call).created);
     this.timings?.run.record(endedAt - startedAt);
-    if (this.options.workerHistogram) this.roster.find(workerId)?.runTimes?.record(endedAt - startedAt);
+    if (this.options.workerHistogram) this.members.find(workerId)?.runTimes?.record(endedAt - startedAt);
   }
 
   private abort(call: Call, error: AbortError): void {
-    const { roster, room } = this;
+    const { members, room } = this;
     const { member, item } = call;
     if (call.settled) return;
     if (item === undefined) {
@@ -204,44 +197,49 @@ export class Scheduler {
     // piscina counts an aborted task as completed only if it had reached a thread.
     const hadThread = member !== undefined || this.waiting() === 0;
     this.finish(call, true, error);
-    const interrupted = roster.find(roster.runtime.steering.cancel(item, error));
+    const interrupted = members.find(members.runtime.extension.interrupt(item, error));
     // Without a shared queue, the thread can have moved on to nothing that the scheduler does not know of.
     const doomed = room === undefined ? interrupted : member;
     if (doomed === undefined) {
       if (!hadThread) this.completed--;
       return;
     }
-    roster.dismiss(doomed, false);
+    members.terminate(doomed);
     this.rejectCallsOf(doomed, terminated());
-    this.replenish();
+    members.scale();
   }
 
   private rejectCallsOf(member: Member, error: unknown): void {
     for (const call of member.calls) {
       this.finish(call, true, error);
-      this.roster.runtime.steering.cancel(call.item as object, error);
+      this.members.runtime.extension.interrupt(call.item as object, error);
     }
   }
 
-  private died({ member, error, uncaught, busy }: Death): void {
-    const { roster } = this;
+  private died(member: Member, { cause: error, uncaught, hadWork }: WorkerExit): void {
+    const { members } = this;
     this.order.flush();
-    let told = busy || member.calls.size > 0;
+    let told = hadWork || member.calls.size > 0;
     if (!this.handOver(member)) this.rejectCallsOf(member, error);
-    if (roster.loadFails && !roster.members.some((other) => other.loaded)) {
+    if (members.loadFails && !members.all.some((other) => other.loaded)) {
       // The waiting calls get the error of the last thread to fail.
       told ||= this.waiting() > 0;
-      if (roster.members.length === 0) this.rejectWaiting(() => error);
+      if (members.all.length === 0) this.rejectWaiting(() => error);
     }
     if (uncaught && !told) queueMicrotask(() => this.events.emit('error', error));
-    this.replenish();
   }
 
   /** Calls with attempts left wait in the dead thread's own lane, so its successor takes the same place, and them. */
   private handOver(dead: Member): boolean {
-    const { roster } = this;
-    if (this.options.maxAttempts === 1 || !dead.loaded || dead.calls.size === 0 || !this.tryToGrow()) return false;
-    const successor = roster.find(dead.workerId) as Member;
+    const { members } = this;
+    if (this.options.maxAttempts === 1 || !dead.loaded || dead.calls.size === 0) return false;
+    try {
+      if (!members.add(dead.workerId)) return false;
+    } catch (error) {
+      this.startFailed(error);
+      return false;
+    }
+    const successor = members.find(dead.workerId) as Member;
     for (const call of dead.calls) {
       call.member = successor;
       successor.calls.add(call);
@@ -250,31 +248,23 @@ export class Scheduler {
     return true;
   }
 
-  /** Starts threads up to `minThreads`, and for the calls that wait. */
-  private replenish(): void {
-    const { roster } = this;
-    if (roster.loadFails && roster.members.length > 0) return;
-    const least = this.stopping > 0 || roster.loadFails ? 0 : roster.sizes.minThreads;
-    const isShort = (): boolean => roster.members.length < least || this.queueSize() > 0;
-    while (roster.members.length < roster.sizes.maxThreads && isShort() && this.tryToGrow());
+  private needsThread(): boolean {
+    const { all, loadFails, sizes } = this.members;
+    if (loadFails && all.length > 0) return false;
+    return (this.stopping === 0 && !loadFails && all.length < sizes.minThreads) || this.queueSize() > 0;
   }
 
-  private tryToGrow(): boolean {
-    try {
-      return this.roster.grow();
-    } catch (error) {
-      this.roster.loadFails = true;
-      if (this.roster.members.length === 0) this.rejectWaiting(() => error);
-      return false;
-    }
+  private startFailed(error: unknown): void {
+    this.members.loadFails = true;
+    if (this.members.all.length === 0) this.rejectWaiting(() => error);
   }
 
   private dispatch(room: WaitingRoom): void {
-    while (room.size > 0 && room.mayFindRoom(this.roster.ready) && this.roster.ready.length > 0) {
+    while (room.size > 0 && room.mayFindRoom(this.members.ready) && this.members.ready.length > 0) {
       const call = room.next();
       if (call === undefined) return;
       try {
-        const member = room.choose(call, this.roster.ready);
+        const member = room.choose(call, this.members.ready);
         if (member === undefined) {
           room.putBack(call);
           return;
@@ -296,13 +286,12 @@ export class Scheduler {
 
   private readonly review = (): void => {
     const { room, roomFreed } = this;
-    const { ready, sizes } = this.roster;
+    const { ready, sizes } = this.members;
     this.reviewDue = false;
     this.roomFreed = false;
     if (roomFreed) {
       if (room !== undefined) this.dispatch(room);
-      if (this.roster.isOpen) this.replenish();
-      this.idleness.watch();
+      this.members.scale();
     }
     const given = this.placed + this.shared.size;
     if (this.emptyWaiters.length > 0 && given + this.waiting() === 0) {

@@ -1,4 +1,4 @@
-// The registry keys are piscina's, so that an object made for one package works with the other.
+/** The symbols that piscina exports. They have its registry keys, so that an object made for one package works with both. */
 
 /** The key of what a movable object gives up: one transferable, or an array of them. */
 export const transferableSymbol: unique symbol = Symbol.for('Piscina.transferable');

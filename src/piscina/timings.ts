@@ -1,3 +1,4 @@
+/** Records how long tasks wait and run, in the form in which piscina reports that. */
 import { createHistogram } from 'node:perf_hooks';
 import type { PiscinaHistogram, PiscinaHistogramSummary } from './types.js';
 

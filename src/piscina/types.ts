@@ -1,3 +1,4 @@
+/** piscina's public types. */
 import type { ResourceLimits, WorkerOptions } from 'node:worker_threads';
 import type { queueOptionsSymbol, transferableSymbol, valueSymbol } from './symbols.js';
 

@@ -1,3 +1,4 @@
+/** Keeps calls on the main thread, for a pool whose options decide which call runs next, or beside what. */
 import type { Call } from './call.js';
 import type { Member } from './member.js';
 import { FixedQueue } from './queues.js';

@@ -1,162 +1,121 @@
-import type { PoolEvents } from '../api/pool-types.js';
-import type { SignalReason } from '../codec/port-messages.js';
-import { now } from '../platform/clock.js';
+/** Wires together the main thread's side of a pool. Each part gets what it needs from here, and none sees the whole. */
 import { Timers } from '../platform/timers.js';
-import { PROGRESS } from '../protocol/memory/format.js';
-import { WATCHED } from '../protocol/memory/slot.js';
 import { Doorbell } from '../protocol/sleep/doorbell.js';
-import { timeLimit } from '../retry/policy.js';
-import { Intake } from './admission/admission.js';
-import { Meter } from './admission/backpressure.js';
-import { endWatch } from './admission/cancellation.js';
+import { Admission } from './admission/admission.js';
+import { Backpressure } from './admission/backpressure.js';
 import { Keys } from './admission/keys.js';
-import { Pump } from './dispatch/ack-loop.js';
-import { Group } from './dispatch/dispatcher.js';
+import { AckLoop } from './dispatch/ack-loop.js';
+import type { Dispatcher } from './dispatch/dispatcher.js';
+import { Group, type PoolParts } from './group.js';
 import { Inputs } from './items/inputs.js';
-import { Extras, HELD, IN_BACKLOG, IN_HAND, type Item, ItemList, SETTLED } from './items/item.js';
+import type { Item } from './items/item.js';
+import { ItemStates } from './items/item-states.js';
 import { Observers } from './items/observers.js';
 import { Progress } from './items/progress.js';
+import { type Emit, PoolStatus } from './items/status.js';
 import { TaskTable } from './items/task-table.js';
 import { Lifecycle } from './lifecycle.js';
+import type { LoopParts, ParallelLoop } from './parallel/loop.js';
+import { maintainBatches } from './parallel/maintenance.js';
 import { DeadLetterList } from './recovery/dead-letters.js';
-import { Recovery } from './recovery/redelivery.js';
+import { Redelivery } from './recovery/redelivery.js';
+import { RetryQueue } from './recovery/retry-queue.js';
 import type { Settings } from './settings.js';
+import { warnOfStaleNames, watchStaleness } from './staleness.js';
 
-/** Says whether anybody was listening. */
-export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
-
-/** The main thread's side of a pool: its parts, and the moves that take an item from accepted to settled, once. */
-export class Coordinator {
+/** The parts that the pool's public methods and its extension call. */
+export interface Coordinator {
   readonly settings: Settings;
-  readonly emit: Emit;
-  readonly doorbell = new Doorbell(new Int32Array(new SharedArrayBuffer(128)));
-  readonly timers = new Timers();
-  readonly inputs = new Inputs();
-  readonly observers = new Observers();
-  readonly progress = new Progress();
+  readonly status: PoolStatus;
+  readonly items: ItemStates;
   readonly tasks: TaskTable;
-  readonly groups: Group[];
-  readonly meter: Meter;
-  readonly intake: Intake;
-  readonly keys = new Keys(this);
-  readonly recovery: Recovery;
-  readonly deadLetters = new DeadLetterList(this);
-  readonly lifecycle = new Lifecycle(this);
-  readonly pump = new Pump(this);
-  readonly counts = { redelivered: 0, staleAcks: 0, stolenByExited: 0, deadLettered: 0, deadLettersDropped: 0 };
-  /** The hint flags of an item without options. */
-  readonly plainFlags: number;
-  /** Items that wait for something other than a slot. */
-  readonly held = new ItemList();
-  unsettled = 0;
-  nextId = 1;
+  readonly observers: Observers;
+  readonly groups: readonly Group[];
+  readonly redelivery: Redelivery;
+  readonly deadLetters: DeadLetterList;
+  readonly backpressure: Backpressure;
+  readonly admission: Admission;
+  readonly keys: Keys;
+  readonly loops: LoopParts;
+  readonly lifecycle: Lifecycle;
+}
 
-  constructor(settings: Settings, emit: Emit) {
-    this.settings = settings;
-    this.emit = emit;
-    this.plainFlags = timeLimit(settings.policy) === Infinity ? 0 : WATCHED;
-    this.tasks = new TaskTable(settings.extension.dynamicTasks === true);
-    this.groups = settings.groups.map((group) => new Group(this, group));
-    this.meter = new Meter(this);
-    this.intake = new Intake(this);
-    this.recovery = new Recovery(this);
-  }
+/** Makes the parts. No thread starts before `lifecycle.start()`. */
+export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
+  const { policy, context, cores } = settings;
+  const doorbell = new Doorbell(new Int32Array(new SharedArrayBuffer(128)));
+  const timers = new Timers();
+  const status = new PoolStatus();
+  const items = new ItemStates(timers);
+  const tasks = new TaskTable(settings.extension.dynamicTasks === true);
+  const inputs = new Inputs();
+  const observers = new Observers();
+  const progress = new Progress();
+  const running = new Set<ParallelLoop>();
 
-  /** From here on, the item will settle. It takes `ids` ids. */
-  enter(item: Item, ids: number): void {
-    item.id = this.nextId;
-    this.nextId += ids;
-    this.unsettled++;
-    this.meter.bytes += item.size;
-    if (this.plainFlags !== 0) item.route.group.watchdog.expect(timeLimit(this.settings.policy));
-    this.pump.submitted();
-  }
+  const dispatcherOf = (item: Item): Dispatcher => groups[item.route.group].dispatcher;
+  const deadLetters = new DeadLetterList(inputs, settings.maxDeadLetters, emit);
+  const retries = new RetryQueue({ limits: settings.retryBudget, items, status, timers, dispatcherOf });
+  const redelivery = new Redelivery({ items, status, retries, deadLetters, dispatcherOf, emit });
 
-  extrasOf(item: Item): Extras {
-    item.extras ??= new Extras(this.settings.policy, this.plainFlags, item.route);
-    return item.extras;
-  }
+  const poolParts: PoolParts = {
+    ...{ settings, doorbell, timers, items, tasks, inputs, observers, progress, redelivery, emit },
+    wakeAckLoop: () => ackLoop.wake(),
+    threadLoaded(names) {
+      if (tasks.known === undefined) {
+        tasks.learn(names);
+        if (!settings.extension.dynamicTasks) warnOfStaleNames(settings.staleAfterMs, tasks);
+      }
+      lifecycle.check();
+    },
+    threadEnded() {
+      lifecycle.check();
+      ackLoop.wake();
+    },
+    loadFailed: (cause) => lifecycle.loadFailed(cause),
+  };
+  const groups: Group[] = settings.groups.map((group, index) => new Group(index, group, poolParts));
+  const dispatchers = groups.map((group) => group.dispatcher);
+  const backpressure = new Backpressure({ limits: settings, items, dispatchers, emit });
 
-  /** Sends an item that is in hand to its lane, once `delayMs` has passed and nothing else holds it back. */
-  sendAfter(item: Item, delayMs: number): void {
-    const extras = this.extrasOf(item);
-    if (delayMs > 0) {
-      extras.timer = this.timers.after(delayMs, () => {
-        extras.timer = undefined;
-        this.release(item);
-      });
-    }
-    if (this.isHeldBack(item, extras)) {
-      item.slot = HELD;
-      this.held.push(item);
-    } else {
-      item.route.group.place(item);
-    }
-  }
+  const ackLoop: AckLoop = new AckLoop({
+    ...{ groups, items, doorbell, cores },
+    listener: {
+      collected() {
+        if (backpressure.pressured) backpressure.relieve();
+        if (items.unsettled === 0) lifecycle.check();
+      },
+      isAwaited: () => lifecycle.isAwaited(),
+      hasBatches: () => running.size > 0,
+      maintainBatches() {
+        for (const { dispatcher, supervisor } of groups) maintainBatches(dispatcher, supervisor.threads);
+      },
+    },
+  });
+  const admission = new Admission({
+    ...{ policy, context, groups, status, items, tasks, inputs },
+    ...{ observers, progress, backpressure, ackLoop, timers },
+  });
+  const keys = new Keys({ limits: settings, admission, progress, timers });
+  const loops: LoopParts = {
+    ...{ policy, status, items, inputs, observers, admission, keys, backpressure, redelivery, timers, running },
+    loopEnded: () => lifecycle.check(),
+  };
+  const lifecycle: Lifecycle = new Lifecycle({
+    settings,
+    status,
+    items,
+    groups,
+    running,
+    backpressure,
+    keys,
+    ackLoop,
+    timers,
+  });
+  watchStaleness(settings.staleAfterMs, tasks, timers, emit);
 
-  /** Called when something that held an item back has ended. */
-  release(item: Item): void {
-    const extras = item.extras as Extras;
-    if (item.slot !== HELD || this.isHeldBack(item, extras)) return;
-    this.held.remove(item);
-    if (extras.observation !== undefined && extras.line === undefined) extras.observation.queuedAt = now();
-    item.route.group.place(item);
-    this.pump.kick();
-  }
-
-  succeed(item: Item, result: unknown): void {
-    const { task } = item;
-    task.completed++;
-    task.lastSuccessAt = this.pump.time;
-    this.retire(item);
-    item.resolve(result);
-  }
-
-  /** For an item that is in hand. */
-  fail(item: Item, error: unknown): void {
-    if (item.slot === SETTLED) return;
-    item.task.failed += item.extras?.batch?.weight ?? 1;
-    this.retire(item);
-    item.reject(error);
-  }
-
-  /** Rejects an item wherever it is. If it is running, it is signalled, and its outcome will be dropped. */
-  cancel(item: Item, error: unknown, reason: SignalReason): void {
-    const { slot } = item;
-    const { group } = item.route;
-    if (slot === IN_BACKLOG) {
-      group.leaveBacklog(item);
-    } else if (slot === HELD) {
-      this.held.remove(item);
-    } else if (slot >= 0 && !group.slotTable.withdraw(slot)) {
-      const { workerId } = group.crew.inArea(group.slotTable.claimantOf(slot));
-      group.watchdog.fence(item, reason);
-      this.observers.cutShort(item, slot, workerId, 'cancelled', error);
-    }
-    if (item.slot === SETTLED) return;
-    item.slot = IN_HAND;
-    this.fail(item, error);
-    this.pump.kick();
-  }
-
-  /** Stops counting an item as unsettled, and lets go of all that it holds. */
-  retire(item: Item): void {
-    item.slot = SETTLED;
-    this.unsettled--;
-    this.meter.bytes -= item.size;
-    if (item.extras !== undefined) this.dismantle(item, item.extras);
-  }
-
-  private dismantle(item: Item, extras: Extras): void {
-    this.meter.bytes -= extras.movedBytes;
-    endWatch(this.timers, extras.watch);
-    this.timers.cancel(extras.timer);
-    if (extras.overBudget) this.recovery.budget.forget(item);
-    if ((item.format & PROGRESS) !== 0) this.progress.forget(item);
-    if (extras.line !== undefined) item.route.group.affinity.leave(extras, extras.line);
-  }
-
-  private isHeldBack(item: Item, { timer, overBudget, line }: Extras): boolean {
-    return timer !== undefined || overBudget || (line !== undefined && (line.first !== item || line.lingering > 0));
-  }
+  return {
+    ...{ settings, status, items, tasks, observers, groups, redelivery, deadLetters },
+    ...{ backpressure, admission, keys, loops, lifecycle },
+  };
 }

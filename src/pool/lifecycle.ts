@@ -1,65 +1,75 @@
-import { describeError, SkuaError } from '../api/errors.js';
+/** Takes a pool through its life: loading, open, closing, and stopped by `close`, `destroy` or a module that fails. */
+import { describeError } from '../api/errors.js';
 import { invalidOption } from '../options/checks.js';
-import type { Coordinator } from './coordinator.js';
-import { warn } from './items/callbacks.js';
-import type { Settle } from './items/item.js';
-import { checkStaleNames, watchStaleness } from './staleness.js';
+import type { Timers } from '../platform/timers.js';
+import type { Backpressure } from './admission/backpressure.js';
+import type { Keys } from './admission/keys.js';
+import type { AckLoop } from './dispatch/ack-loop.js';
+import type { Group } from './group.js';
+import { transition, warn } from './items/callbacks.js';
+import { DELAY, type Item, type Reject } from './items/item.js';
+import type { ItemStates } from './items/item-states.js';
+import type { PoolStatus } from './items/status.js';
+import type { ParallelLoop } from './parallel/loop.js';
+import type { Settings } from './settings.js';
 
-/** A parallel loop, as the pool's closing sees it. */
-export interface ActiveLoop {
-  /** Whether it gets to its end with no help from its caller, so that `idle` and `close` wait for it. */
-  readonly finishesAlone: boolean;
-  /** The pool has begun to close. */
-  closing(): void;
-  stop(error: unknown): void;
+interface Parts {
+  settings: Settings;
+  status: PoolStatus;
+  items: ItemStates;
+  groups: readonly Group[];
+  running: ReadonlySet<ParallelLoop>;
+  backpressure: Backpressure;
+  keys: Keys;
+  ackLoop: AckLoop;
+  timers: Timers;
 }
 
-/** A pool's life: loading, open, closing, and stopped by `close`, `destroy` or a module that does not load. */
 export class Lifecycle {
-  isOpen = true;
-  /** Nothing more will run. */
-  isStopped = false;
-  readonly loops = new Set<ActiveLoop>();
-  private readonly coordinator: Coordinator;
-  private loadFailure: { cause: unknown } | undefined;
-  private startWaiters: { resolve: () => void; reject: Settle }[] = [];
-  private idleWaiters: (() => void)[] = [];
-  private endWaiters: (() => void)[] = [];
+  private readonly parts: Parts;
+  private readonly startWaiters: { resolve: () => void; reject: Reject }[] = [];
+  private readonly idleWaiters: (() => void)[] = [];
+  private readonly endWaiters: (() => void)[] = [];
   private hasEnded = false;
 
-  constructor(coordinator: Coordinator) {
-    this.coordinator = coordinator;
+  constructor(parts: Parts) {
+    this.parts = parts;
   }
 
-  /** Node checks its own options, and clones `workerData`, only as a thread starts. */
+  /** Starts the first threads. Node checks its own options, and clones `workerData`, only as a thread starts. */
   start(): void {
+    const { groups, settings } = this.parts;
     try {
-      for (const { crew } of this.coordinator.groups) crew.start();
+      for (const [index, { minThreads }] of settings.groups.entries()) {
+        for (let count = 0; count < minThreads; count++) groups[index].supervisor.start();
+      }
     } catch (cause) {
       this.stop();
       const what = (cause as Error).name === 'DataCloneError' ? 'workerData cannot be cloned' : 'A thread cannot start';
       throw invalidOption(`${what}: ${describeError(cause)}`, cause);
     }
-    watchStaleness(this.coordinator);
-  }
-
-  /** Why a pool that is not open takes no call. */
-  refusal(): SkuaError {
-    if (this.loadFailure === undefined) return new SkuaError('SKUA_CLOSED', 'The pool has been closed');
-    const problem = `The task module ${this.coordinator.settings.module} did not load`;
-    return new SkuaError('SKUA_LOAD_FAILED', `${problem}: ${describeError(this.loadFailure.cause)}`, this.loadFailure);
   }
 
   /** Whether a caller waits for threads to load or end, or for room, so that the process must not exit. */
   isAwaited(): boolean {
-    return this.startWaiters.length > 0 || this.endWaiters.length > 0 || this.coordinator.meter.hasWaiters();
+    return this.startWaiters.length > 0 || this.endWaiters.length > 0 || this.parts.backpressure.hasWaiters();
   }
 
   started(): Promise<void> {
     return new Promise((resolve, reject) => {
       this.startWaiters.push({ resolve, reject });
       this.check();
-      this.coordinator.pump.kick();
+      this.parts.ackLoop.wake();
+    });
+  }
+
+  ready(): Promise<void> {
+    const { status, backpressure, ackLoop } = this.parts;
+    if (!status.isOpen) return Promise.reject(status.refusal());
+    if (!backpressure.isHigh()) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      backpressure.whenLow(() => (status.isOpen ? resolve() : reject(status.refusal())));
+      ackLoop.wake();
     });
   }
 
@@ -71,19 +81,15 @@ export class Lifecycle {
   }
 
   close(timeoutMs: number): Promise<void> {
-    const { coordinator } = this;
-    if (this.isOpen) {
-      this.isOpen = false;
-      const error = this.refusal();
-      for (const item of coordinator.held.toArray().reverse()) {
-        const delayed = item.extras?.timer !== undefined && item.extras.charged === 0;
-        if (delayed) coordinator.cancel(item, error, 'abort');
-      }
-      for (const loop of this.loops) loop.closing();
-      coordinator.meter.wakeWaiters();
-      coordinator.recovery.budget.close();
+    const { status, items, running, backpressure, timers } = this.parts;
+    if (status.isOpen) {
+      status.isOpen = false;
+      const isDelayed = ({ extras }: Item): boolean => (extras.holds & DELAY) !== 0 && extras.charged === 0;
+      transition(() => this.cancelAll(items.held.toArray().reverse().filter(isDelayed), status.refusal()));
+      for (const loop of running) loop.closing();
+      backpressure.wakeWaiters();
     }
-    if (!this.hasEnded) coordinator.timers.after(timeoutMs, () => this.stop());
+    if (!this.hasEnded) timers.after(timeoutMs, () => this.stop());
     return this.ended();
   }
 
@@ -92,31 +98,25 @@ export class Lifecycle {
     return this.ended();
   }
 
-  threadLoaded(tasks: readonly string[]): void {
-    if (this.coordinator.tasks.known === undefined) {
-      this.coordinator.tasks.learn(tasks);
-      checkStaleNames(this.coordinator);
-    }
-    this.check();
-  }
-
   loadFailed(cause: unknown): void {
-    if (this.isStopped) return;
-    this.loadFailure = { cause };
+    const { status, settings } = this.parts;
+    if (status.isStopped) return;
+    status.loadFailure = { module: settings.module, cause };
     this.stop();
   }
 
   /** Settles whichever of `started`, `idle` and `close` is due. */
   check(): void {
+    const { status, items, running, groups } = this.parts;
     if (this.startWaiters.length > 0) this.checkStarted();
-    if ((this.isOpen && this.idleWaiters.length === 0) || this.coordinator.unsettled > 0) return;
-    for (const loop of this.loops) if (loop.finishesAlone) return;
+    if ((status.isOpen && this.idleWaiters.length === 0) || items.unsettled > 0) return;
+    for (const loop of running) if (loop.finishesAlone) return;
     for (const resolve of this.idleWaiters.splice(0)) resolve();
     // A stream that has not ended yet is between two of its items.
-    if (this.isOpen || this.loops.size > 0) return;
-    if (!this.isStopped) {
-      this.isStopped = true;
-      for (const { crew } of this.coordinator.groups) crew.disband(true);
+    if (status.isOpen || running.size > 0) return;
+    if (!status.isStopped) {
+      status.isStopped = true;
+      for (const { supervisor } of groups) supervisor.shutDown(true);
     }
     this.checkEnded();
   }
@@ -125,23 +125,23 @@ export class Lifecycle {
     return new Promise((resolve) => {
       this.endWaiters.push(resolve);
       this.check();
-      this.coordinator.pump.kick();
+      this.parts.ackLoop.wake();
     });
   }
 
   private checkStarted(): void {
-    const loaded = this.coordinator.groups.every(({ crew }) => crew.allLoaded());
-    if (!loaded && !this.isStopped) return;
+    const { status, groups, ackLoop } = this.parts;
+    if (!status.isStopped && !groups.every(({ supervisor }) => supervisor.allLoaded())) return;
     for (const { resolve, reject } of this.startWaiters.splice(0)) {
-      if (this.isStopped) reject(this.refusal());
+      if (status.isStopped) reject(status.refusal());
       else resolve();
     }
-    this.coordinator.pump.kick();
+    ackLoop.wake();
   }
 
   private checkEnded(): void {
-    const { groups, timers, keys, pump } = this.coordinator;
-    const threads = groups.flatMap(({ crew }) => crew.threads);
+    const { groups, timers, keys, ackLoop } = this.parts;
+    const threads = groups.flatMap(({ supervisor }) => supervisor.threads);
     if (threads.some((thread) => !thread.stuck)) return;
     if (!this.hasEnded) {
       this.hasEnded = true;
@@ -154,25 +154,31 @@ export class Lifecycle {
     }
     if (this.endWaiters.length === 0) return;
     for (const resolve of this.endWaiters.splice(0)) resolve();
-    pump.close();
+    ackLoop.close();
   }
 
   /** Rejects everything, and terminates every thread. */
   private stop(): void {
-    const { coordinator } = this;
-    this.isOpen = false;
-    this.isStopped = true;
-    const error = this.refusal();
-    for (const { crew } of coordinator.groups) crew.disband(false);
-    for (const loop of this.loops) loop.stop(error);
-    // Held items go first, so that none of them is released by the end of another.
-    const items = [
-      coordinator.held.toArray().reverse(),
-      ...coordinator.groups.flatMap(({ routes }) => routes.map(({ backlog }) => backlog.toArray())),
-      ...coordinator.groups.map(({ slotTable }) => slotTable.currentItems()),
-    ];
-    for (const list of items) for (const item of list) coordinator.cancel(item, error, 'abort');
-    coordinator.meter.wakeWaiters();
+    const { status, items, groups, running, backpressure } = this.parts;
+    status.isOpen = false;
+    status.isStopped = true;
+    const error = status.refusal();
+    transition(() => {
+      for (const { supervisor } of groups) supervisor.shutDown(false);
+      for (const loop of running) loop.stop(error, 'closed');
+      // Held items go first, so that none of them is released by the end of another.
+      this.cancelAll(items.held.toArray().reverse(), error);
+      this.cancelAll(items.taken.toArray(), error);
+      for (const { shared } of groups) {
+        for (const { backlog } of shared.routes) this.cancelAll(backlog.toArray(), error);
+        this.cancelAll(shared.slotTable.currentItems(), error);
+      }
+    });
+    backpressure.wakeWaiters();
     this.check();
+  }
+
+  private cancelAll(items: Item[], error: unknown): void {
+    for (const item of items) this.parts.groups[item.route.group].dispatcher.cancel(item, error, 'closed');
   }
 }

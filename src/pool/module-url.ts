@@ -1,3 +1,4 @@
+/** Turns the first argument of `createPool` into a URL that a worker can import. */
 import { pathToFileURL } from 'node:url';
 import { invalidOption, mustBe } from '../options/checks.js';
 

@@ -1,5 +1,6 @@
+/** The public face of a pool: `createPool`, and the methods that users call. */
 import { EventEmitter } from 'node:events';
-import { abortError, SkuaError } from '../api/errors.js';
+import { SkuaError } from '../api/errors.js';
 import type {
   DeadLetters,
   MapOptions,
@@ -14,17 +15,18 @@ import type {
 } from '../api/pool-types.js';
 import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';
 import { checkOptions, invalidOption } from '../options/checks.js';
-import { CLOSE_CHECKS } from './admission/run-options.js';
-import { Coordinator } from './coordinator.js';
+import { random } from '../platform/clock.js';
+import { CLOSE_CHECKS, RUN_CHECKS } from './admission/run-options.js';
+import { type Coordinator, createCoordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
-import { shielded } from './items/callbacks.js';
-import type { Item, Settle } from './items/item.js';
+import { callUser } from './items/callbacks.js';
+import type { Reject, Resolve } from './items/item.js';
+import { openExtension } from './open-extension.js';
 import { mapElements } from './parallel/map.js';
 import { foldRange, visitRange } from './parallel/range.js';
 import { ElementStream } from './parallel/stream.js';
 import { settingsOf } from './settings.js';
-import { queuedIn, statsOf } from './stats.js';
-import { steeringOf } from './steering.js';
+import { statsOf } from './stats.js';
 
 type Inputs<Task> = Iterable<TaskInput<Task>> | AsyncIterable<TaskInput<Task>>;
 type Collecting = { onError: 'collect' };
@@ -37,11 +39,24 @@ type RangeOf<Task> = { start: number; end: number } & (TaskInput<Task> extends {
   : { input?: unknown });
 
 // One executor for all calls, which spares `run` a closure.
-let resolveCall: Settle | undefined;
-let rejectCall: Settle | undefined;
-function captureSettlers(resolve: (result: never) => void, reject: Settle): void {
-  resolveCall = resolve as Settle;
+let resolveCall: Resolve | undefined;
+let rejectCall: Reject | undefined;
+function captureSettlers(resolve: (result: never) => void, reject: Reject): void {
+  resolveCall = resolve as Resolve;
   rejectCall = reject;
+}
+
+function deadLettersOf({ deadLetters, admission, backpressure }: Coordinator): DeadLetters {
+  return {
+    list: () => deadLetters.list(),
+    replay: (id) =>
+      new Promise((resolve, reject) => {
+        admission.replay(deadLetters.toReplay(id), resolve, reject);
+        deadLetters.discard(id);
+        backpressure.announce();
+      }),
+    discard: (id) => deadLetters.discard(id),
+  };
 }
 
 /** A pool of worker threads that run the tasks of one module. Make one with `createPool`. */
@@ -53,12 +68,12 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
 
   constructor(module: URL | string, options?: PoolOptions) {
     super();
-    this.#coordinator = new Coordinator(settingsOf(module, options), (name, ...event) => {
+    this.#coordinator = createCoordinator(settingsOf(module, options), (name, ...event) => {
       const listeners = (this as EventEmitter).rawListeners(name);
-      for (const listener of listeners) shielded(`A listener for ${name}`, () => listener.apply(this, event));
+      for (const listener of listeners) callUser(`A listener for ${name}`, () => listener.apply(this, event));
       return listeners.length > 0;
     });
-    this.deadLetters = this.#coordinator.deadLetters;
+    this.deadLetters = deadLettersOf(this.#coordinator);
     this.#coordinator.lifecycle.start();
   }
 
@@ -69,14 +84,14 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   ): Promise<TaskResult<Tasks[Name]>>;
   run(task: string, input?: unknown, options?: RunOptions): Promise<unknown> {
     const promise = new Promise<never>(captureSettlers);
-    const resolve = resolveCall as Settle;
-    const reject = rejectCall as Settle;
+    const resolve = resolveCall as Resolve;
+    const reject = rejectCall as Reject;
     // Either would keep the promise alive, and with it the result, until the next call.
     resolveCall = undefined;
     rejectCall = undefined;
     try {
-      if (options === undefined) this.#coordinator.intake.runPlain(task, input, resolve, reject);
-      else this.#coordinator.intake.run(task, input, options, undefined, resolve, reject);
+      if (options === undefined) this.#coordinator.admission.runPlain(task, input, resolve, reject);
+      else this.#runWithOptions(task, input, options, resolve, reject);
     } catch (error) {
       reject(error);
     }
@@ -95,7 +110,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     options?: MapOptions<TaskInput<Tasks[Name]>>,
   ): Promise<TaskResult<Tasks[Name]>[]>;
   map(task: string, inputs: unknown, options: MapOptions<never> = {}): Promise<unknown[]> {
-    return mapElements(this.#coordinator, task, inputs, options);
+    return mapElements(this.#coordinator.loops, task, inputs, options);
   }
 
   /** Like `map`, but lazy and bounded: it pulls inputs only as fast as its results are taken. */
@@ -110,7 +125,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     options?: StreamOptions<TaskInput<Tasks[Name]>>,
   ): AsyncIterableIterator<TaskResult<Tasks[Name]>>;
   stream(task: string, inputs: unknown, options: StreamOptions<never> = {}): AsyncIterableIterator<unknown> {
-    return new ElementStream(this.#coordinator, task, inputs, options);
+    return new ElementStream(this.#coordinator.loops, task, inputs, options);
   }
 
   /** Calls a task with `{ start, end, input }` on sub-ranges that together cover the range once. */
@@ -119,7 +134,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     range: RangeOf<Tasks[Name]>,
     options: RangeOptions = {},
   ): Promise<void> {
-    return visitRange(this.#coordinator, task, range, options);
+    return visitRange(this.#coordinator.loops, task, range, options);
   }
 
   /** Like `forRange`, and folds the parts' results in index order. `combine` must be associative. */
@@ -129,7 +144,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     combine: (left: NoInfer<Result>, right: NoInfer<Result>) => NoInfer<Result>,
     options: ReduceOptions<NoInfer<Result>> = {},
   ): Promise<Result> {
-    return foldRange(this.#coordinator, task, range, combine, options);
+    return foldRange(this.#coordinator.loops, task, range, combine, options);
   }
 
   /** Runs a task once on every worker that there is now, in every group, and resolves to the results by `workerId`. */
@@ -138,12 +153,15 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     ...input: InputArguments<Tasks[Name]>
   ): Promise<TaskResult<Tasks[Name]>[]>;
   async broadcast(task: string, input?: unknown): Promise<unknown[]> {
-    const { lifecycle, groups, intake } = this.#coordinator;
-    if (!lifecycle.isOpen) throw lifecycle.refusal();
+    const { groups, admission, backpressure } = this.#coordinator;
     const runOn = (workerId: number): Promise<unknown> =>
-      new Promise((resolve, reject) => intake.run(task, input, {}, { workerId }, resolve, reject));
-    const workerIds = groups.flatMap(({ crew, settings }) =>
-      crew.filledPosts().map((index) => settings.firstWorkerId + index),
+      new Promise((resolve, reject) => {
+        admission.run(record, input, {}, { workerId }, resolve, reject);
+        backpressure.announce();
+      });
+    const record = admission.taskFor(task, {});
+    const workerIds = groups.flatMap(({ supervisor, firstWorkerId }) =>
+      supervisor.activeWorkers().map((index) => firstWorkerId + index),
     );
     return Promise.all(workerIds.map(runOn));
   }
@@ -155,13 +173,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
 
   /** Resolves when the queue is within `highWaterMark`. Rejects if the pool closes first. */
   ready(): Promise<void> {
-    const { lifecycle, meter } = this.#coordinator;
-    if (lifecycle.isOpen && !meter.isHigh()) return Promise.resolve();
-    return new Promise((resolve, reject) => {
-      const answer = (): void => (lifecycle.isOpen ? resolve() : reject(lifecycle.refusal()));
-      if (lifecycle.isOpen) meter.whenLow(answer);
-      else answer();
-    });
+    return this.#coordinator.lifecycle.ready();
   }
 
   /** Resolves when nothing is unsettled. */
@@ -181,15 +193,19 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     if (workerId !== undefined && !(Number.isInteger(workerId) && workerId >= 0 && workerId < count)) {
       throw invalidOption(`killWorker needs a worker's index, from 0 to ${count - 1}, not ${String(workerId)}`);
     }
-    const alive = groups.flatMap((group) => group.crew.threads.map((thread) => ({ group, thread })));
+    const alive = groups.flatMap((group) => group.supervisor.threads.map((thread) => ({ group, thread })));
     const named = alive.filter(
       ({ thread }) => !thread.terminating && (workerId ?? thread.workerId) === thread.workerId,
     );
-    const busy = named.filter(({ group, thread }) => group.slotTable.openClaims(thread.area) > 0);
+    const busy = named.filter(({ group, thread }) => group.shared.slotTable.openClaims(thread.area) > 0);
     const choices = busy.length > 0 ? busy : named;
     if (choices.length === 0) return;
-    const { group, thread } = choices[Math.floor(Math.random() * choices.length)];
-    group.crew.terminate(thread, 'killed', new SkuaError('SKUA_WORKER_EXIT', `Worker ${thread.workerId} was killed`));
+    const { group, thread } = choices[Math.floor(random() * choices.length)];
+    group.supervisor.terminate(
+      thread,
+      'killed',
+      new SkuaError('SKUA_WORKER_EXIT', `Worker ${thread.workerId} was killed`),
+    );
   }
 
   /** Refuses new calls, finishes accepted work, and stops the threads. After `timeoutMs` it acts as `destroy`. */
@@ -210,20 +226,17 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
 
   /** @internal */
   get [EXTENSION](): PoolExtension {
-    const coordinator = this.#coordinator;
-    const { settings, intake, tasks, groups, observers } = coordinator;
-    this.#extension ??= {
-      settings,
-      steering: steeringOf(coordinator),
-      submit: (task, input, options, placement, resolve, reject) =>
-        intake.run(task, input, options, placement, resolve, reject) as Item,
-      cancel: (item) => coordinator.cancel(item as Item, abortError(), 'abort'),
-      taskNames: () => tasks.known ?? [],
-      queued: () => queuedIn(coordinator),
-      workers: () => groups.flatMap(({ crew }) => crew.threads.filter((thread) => !thread.stuck)),
-      observe: (observer) => observers.add(observer),
-    };
+    this.#extension ??= openExtension(this.#coordinator);
     return this.#extension;
+  }
+
+  #runWithOptions(name: string, input: unknown, options: RunOptions, resolve: Resolve, reject: Reject): void {
+    const { admission, keys, backpressure } = this.#coordinator;
+    checkOptions(options, RUN_CHECKS);
+    const task = admission.taskFor(name, options);
+    if (options.key === undefined) admission.run(task, input, options, undefined, resolve, reject);
+    else keys.submit(task, options.key, input, options, undefined, resolve, reject);
+    backpressure.announce();
   }
 }
 

@@ -1,3 +1,4 @@
+/** Checks the options of `createPool`, and fills in their defaults. */
 import { SHARE_ENV, type WorkerOptions } from 'node:worker_threads';
 import type { PoolOptions } from '../api/pool-types.js';
 import {
@@ -55,7 +56,6 @@ export interface Settings extends PoolSettings {
   maxDeadLetters: number;
   recycleAfterTasks: number;
   recycleHeapBytes: number;
-  context: { capture(): unknown } | undefined;
   extension: ExtensionOptions;
 }
 

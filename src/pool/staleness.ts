@@ -1,19 +1,23 @@
+/** Implements `staleAfterMs`: it emits `stale` when a task has gone too long without a success. */
 import { now } from '../platform/clock.js';
-import type { Coordinator } from './coordinator.js';
+import type { Timers } from '../platform/timers.js';
 import { warn } from './items/callbacks.js';
+import type { Emit } from './items/status.js';
+import type { TaskTable } from './items/task-table.js';
 
-/** Once the module's tasks are known. */
-export function checkStaleNames({ settings, tasks }: Coordinator): void {
-  for (const task in settings.staleAfterMs) {
-    if (settings.extension.dynamicTasks || tasks.records.has(task)) continue;
-    warn(`staleAfterMs names "${task}", which is not a task of the module`);
+type Limits = Readonly<Record<string, number>>;
+
+/** Called once the module's tasks are known. */
+export function warnOfStaleNames(limits: Limits, tasks: TaskTable): void {
+  for (const task in limits) {
+    if (!tasks.records.has(task)) warn(`staleAfterMs names "${task}", which is not a task of the module`);
   }
 }
 
-/** Emits `stale` once for each stretch in which a task goes without a success for its `staleAfterMs`. */
-export function watchStaleness({ settings, tasks, timers, emit }: Coordinator): void {
+/** After an event, a task needs a success before it can have another. */
+export function watchStaleness(limits: Limits, tasks: TaskTable, timers: Timers, emit: Emit): void {
   const since = now();
-  for (const [task, limitMs] of Object.entries(settings.staleAfterMs)) {
+  for (const [task, limitMs] of Object.entries(limits)) {
     let announcedFor: number | undefined;
     const check = (): void => {
       const record = tasks.records.get(task);

@@ -1,40 +1,42 @@
+/** Takes the snapshot that `pool.stats()` returns. */
 import type { PoolStats, TaskStats, WorkerStats } from '../api/pool-types.js';
 import { now } from '../platform/clock.js';
 import { RUNNING } from '../protocol/sleep/parking.js';
 import type { Coordinator } from './coordinator.js';
-import type { Group } from './dispatch/dispatcher.js';
+import type { Group } from './group.js';
 import type { Thread } from './threads/thread.js';
 
-/** An attempt that has been acked counts until its ack is read, as far as the worker has cells. */
-function runningOn({ slotTable, settings }: Group, thread: Thread): number {
-  return Math.min(slotTable.openClaims(thread.area), settings.concurrency);
+/** An attempt that has been acked counts until its ack is read, up to the worker's concurrency. */
+function runningOn({ shared }: Group, thread: Thread): number {
+  return Math.min(shared.slotTable.openClaims(thread.area), shared.concurrency);
 }
 
 function stateOf(group: Group, thread: Thread): WorkerStats['state'] {
   if (thread.stuck) return 'stuck';
   if (thread.ending !== undefined) return 'stopping';
-  const { slotTable } = group;
-  // A worker that has claimed has loaded, even if its word of that is still on its way.
+  const { slotTable, offers } = group.shared;
+  // A worker that has claimed has loaded, even if its message about that is still on its way.
   if (runningOn(group, thread) > 0) return 'busy';
   if (!thread.loaded) return 'starting';
-  const hasOtherWork = group.watchdog.fencedCells() > 0 || group.offers.anyListed();
+  const hasOtherWork = group.fences.cellsHeld() > 0 || offers.anyListed();
   return hasOtherWork && slotTable.parking.stateOf(thread.area) === RUNNING ? 'busy' : 'idle';
 }
 
-export function queuedIn({ groups, unsettled }: Coordinator): number {
-  let queued = unsettled;
-  for (const group of groups) for (const thread of group.crew.threads) queued -= runningOn(group, thread);
+export function queuedIn({ groups, items }: Coordinator): number {
+  let queued = items.unsettled;
+  for (const group of groups) for (const thread of group.supervisor.threads) queued -= runningOn(group, thread);
   return Math.max(0, queued);
 }
 
-export function statsOf({ groups, tasks, counts, unsettled }: Coordinator): PoolStats {
+export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coordinator): PoolStats {
+  const { unsettled } = items;
   const time = now();
   const workers = groups.flatMap((group) =>
-    group.crew.threads.map(
+    group.supervisor.threads.map(
       (thread): WorkerStats => ({
         workerId: thread.workerId,
         threadId: thread.threadId,
-        group: group.settings.name,
+        group: group.name,
         state: stateOf(group, thread),
         running: runningOn(group, thread),
         completed: thread.attempts(),
@@ -44,20 +46,22 @@ export function statsOf({ groups, tasks, counts, unsettled }: Coordinator): Pool
     ),
   );
   const records = [...tasks.records.values()];
-  const sum = <Entry>(entries: Entry[], count: (entry: Entry) => number): number =>
+  const sum = <Entry>(entries: readonly Entry[], count: (entry: Entry) => number): number =>
     entries.reduce((total, entry) => total + count(entry), 0);
   const running = Math.min(
     unsettled,
     sum(workers, (worker) => worker.running),
   );
-  const { stolenByExited, ...counters } = counts;
   return {
     queued: unsettled - running,
     running,
     completed: sum(records, (record) => record.completed),
     failed: sum([...records, ...tasks.strays], (record) => record.failed),
-    ...counters,
-    stolen: stolenByExited + sum(workers, (worker) => worker.stolen),
+    redelivered: redelivery.count,
+    staleAcks: sum(groups, (group) => group.fences.staleAcks),
+    deadLettered: deadLetters.added,
+    deadLettersDropped: deadLetters.dropped,
+    stolen: sum(groups, (group) => group.stolenByExited) + sum(workers, (worker) => worker.stolen),
     workers: workers.sort((a, b) => a.workerId - b.workerId),
     tasks: Object.fromEntries(
       records.map(({ name, completed, failed, lastSuccessAt }): [string, TaskStats] => [

@@ -1,28 +1,48 @@
+/** Turns calls into items: it routes them, captures their inputs and checks for room. What throws here accepts nothing. */
 import type { AsyncResource } from 'node:async_hooks';
 import type { RunOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
-import { checkOptions, invalidOption } from '../../options/checks.js';
+import { invalidOption } from '../../options/checks.js';
+import type { Timers } from '../../platform/timers.js';
 import { BYTES, ENVELOPE, kindOf, PROGRESS, TIMED } from '../../protocol/memory/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE } from '../../protocol/memory/layout.js';
-import { WATCHED } from '../../protocol/memory/slot.js';
-import { policyOf, timeLimit } from '../../retry/policy.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Group, Route } from '../dispatch/dispatcher.js';
-import type { Placement } from '../extension.js';
-import { Extras, Item, type Settle } from '../items/item.js';
-import type { Observation } from '../items/observers.js';
-import { boundProgress, type OnProgress } from '../items/progress.js';
-import type { TaskRecord } from '../items/task-table.js';
-import { canCancel, startWatch, throwIfCancelled } from './cancellation.js';
-import { RUN_CHECKS } from './run-options.js';
+import { ALONE, WATCHED } from '../../protocol/memory/slot.js';
+import { type Policy, policyOf, timeLimit } from '../../retry/policy.js';
+import type { AckLoop } from '../dispatch/ack-loop.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Inputs } from '../items/inputs.js';
+import { type CancelReason, Extras, Item, type Reject, type Resolve, type Route } from '../items/item.js';
+import type { ItemStates } from '../items/item-states.js';
+import type { Observation, Observers } from '../items/observers.js';
+import { boundProgress, type OnProgress, type Progress } from '../items/progress.js';
+import type { PoolStatus } from '../items/status.js';
+import type { TaskRecord, TaskTable } from '../items/task-table.js';
+import type { Watchdog } from '../recovery/watchdog.js';
+import type { Affinity } from './affinity.js';
+import type { Backpressure } from './backpressure.js';
+import { canCancel, throwIfCancelled, Watch } from './cancellation.js';
 
-/** What the pool's own parts can say about an item, beyond what callers can. */
-export interface Terms extends Placement {
+/** What the layers above the pool can say about an item, beyond the run options. */
+export interface Placement {
+  /** Only the worker with this index may run the item. */
+  workerId?: number | undefined;
+  /** The task's `ctx.key`, without the pool joining or remembering it. */
+  key?: string;
+  /** The task's first `ctx.attempt`, for a caller that counts attempts itself. */
+  attempt?: number;
+  /** The caller keeps its own dead letters, so the pool does not list the item. */
+  unlisted?: boolean;
+  /** It may be cancelled while it runs, which a `signal` or a `deadlineMs` needs too. */
+  watched?: boolean | undefined;
+  /** Used in place of calling `context.capture()`. */
+  captured?: { context: unknown };
   onProgress?: OnProgress | undefined;
+}
+
+/** What the pool's own parts can say besides. */
+export interface Terms extends Placement {
   /** Other callers may join it at any time, and want its progress. */
   joinable?: boolean;
-  /** In place of calling `context.capture()`. */
-  captured?: { context: unknown };
   /** The async context that observers are called in, for an item that is made after its call has returned. */
   caller?: AsyncResource | undefined;
   /** Its loop has waited for room, so the limits on the queue do not refuse it. */
@@ -32,106 +52,144 @@ export interface Terms extends Placement {
   id?: number;
 }
 
+/** A group of workers, as admission sees it. */
+export interface Destination {
+  readonly name: string | undefined;
+  readonly firstWorkerId: number;
+  readonly dispatcher: Dispatcher;
+  readonly watchdog: Watchdog;
+  readonly affinity: Affinity;
+}
+
+interface Parts {
+  policy: Policy;
+  context: { capture(): unknown } | undefined;
+  groups: readonly Destination[];
+  status: PoolStatus;
+  items: ItemStates;
+  tasks: TaskTable;
+  inputs: Inputs;
+  observers: Observers;
+  progress: Progress;
+  backpressure: Backpressure;
+  ackLoop: AckLoop;
+  timers: Timers;
+}
+
 const NO_OPTIONS: RunOptions = {};
 
-/** Turns calls into items. Whatever throws in here has accepted nothing. */
-export class Intake {
-  private readonly coordinator: Coordinator;
-  private readonly plainRoute: Route;
-  private readonly hasContext: boolean;
+function flagsOf(policy: Policy, watched: boolean): number {
+  return watched || timeLimit(policy) !== Infinity ? WATCHED : 0;
+}
 
-  constructor(coordinator: Coordinator) {
-    this.coordinator = coordinator;
-    this.plainRoute = coordinator.groups[0].routes[NORMAL_LANE];
-    this.hasContext = coordinator.settings.context !== undefined;
+/** Transferred buffers take no encoded bytes, but wait in memory all the same. */
+function movedBytes(transfer: readonly object[]): number {
+  return transfer.reduce((sum: number, object) => sum + (object instanceof ArrayBuffer ? object.byteLength : 0), 0);
+}
+
+export class Admission {
+  private readonly parts: Parts;
+  private readonly plainExtras: Extras;
+  private readonly plainDispatcher: Dispatcher;
+
+  constructor(parts: Parts) {
+    const { policy, groups } = parts;
+    this.parts = parts;
+    this.plainDispatcher = groups[0].dispatcher;
+    this.plainExtras = new Extras(policy, flagsOf(policy, false), this.plainDispatcher.group.routes[NORMAL_LANE]);
+    this.plainExtras.isShared = true;
   }
 
-  /** `run` without options. Anything unusual about the pool or the input sends it the general way. */
-  runPlain(name: string, input: unknown, resolve: Settle, reject: Settle): void {
-    const { coordinator, plainRoute } = this;
-    const { meter, observers, lifecycle } = coordinator;
-    if (!lifecycle.isOpen) throw lifecycle.refusal();
-    const task = coordinator.tasks.get(name);
+  /** `run` without options. Anything unusual about the pool sends it the general way. */
+  runPlain(name: string, input: unknown, resolve: Resolve, reject: Reject): void {
+    const { status, tasks, observers, items, backpressure, context } = this.parts;
+    if (!status.isOpen) throw status.refusal();
+    const task = tasks.get(name);
     const observation = observers.watchSubmissions ? observers.submitted(name) : undefined;
-    if (observation !== undefined || this.hasContext) {
+    if (observation !== undefined || context !== undefined) {
       this.submit(task, input, NO_OPTIONS, { observation }, resolve, reject);
-      meter.announcePressure();
-      return;
-    }
-    const item = new Item(task, plainRoute, resolve, reject);
-    const kind = kindOf(input);
-    item.format = kind;
-    if (kind === BYTES) {
-      this.acceptPlain(item, input);
     } else {
-      item.input = input;
-      if (coordinator.unsettled >= meter.quietItems) this.admit(item);
-      coordinator.enter(item, 1);
-      plainRoute.group.place(item);
+      const item = new Item(task, this.plainExtras, resolve, reject);
+      item.format = kindOf(input);
+      if (item.format === BYTES) this.acceptPlainBytes(item, input);
+      else this.acceptPlainInline(item, input);
     }
-    if (coordinator.unsettled >= meter.quietItems || meter.bytes > meter.quietBytes) meter.announcePressure();
+    if (items.unsettled >= backpressure.quietItems || items.bytes > backpressure.quietBytes) backpressure.announce();
   }
 
-  /** Returns the item, unless the call has a key. */
+  /** The task of a call whose options have been checked. Throws if the call is refused already. */
+  taskFor(name: string, options: RunOptions): TaskRecord {
+    const { status, tasks } = this.parts;
+    if (!status.isOpen) throw status.refusal();
+    const task = tasks.get(name);
+    throwIfCancelled(name, options);
+    return task;
+  }
+
+  /** Accepts a call that has no key, and watches its signal and deadline. */
   run(
-    name: string,
+    task: TaskRecord,
     input: unknown,
     options: RunOptions,
     placement: Placement | undefined,
-    resolve: Settle,
-    reject: Settle,
-  ): Item | undefined {
-    const { lifecycle, tasks, keys, timers, meter } = this.coordinator;
-    if (!lifecycle.isOpen) throw lifecycle.refusal();
-    checkOptions(options, RUN_CHECKS);
-    const task = tasks.get(name);
-    throwIfCancelled(name, options);
-    if (options.key !== undefined) {
-      keys.submit(task, options.key, input, options, undefined, resolve, reject);
-      meter.announcePressure();
-      return undefined;
-    }
+    resolve: Resolve,
+    reject: Reject,
+  ): Item {
     const watched = canCancel(options);
     const terms = placement ?? { watched, onProgress: options.onProgress && boundProgress(options.onProgress) };
     const item = this.submit(task, input, options, terms, resolve, reject);
     if (watched) {
-      (item.extras as Extras).watch = startWatch(timers, name, options, (error, reason) =>
-        this.coordinator.cancel(item, error, reason),
-      );
+      const cancel = (error: Error, reason: CancelReason): void => this.cancel(item, error, reason);
+      item.ownExtras().watch = new Watch(this.parts.timers, task.name, options, cancel);
     }
-    meter.announcePressure();
     return item;
   }
 
-  /** Accepts an item, leaving its key, signal and deadline to the caller. The options have been checked. */
-  submit(task: TaskRecord, input: unknown, options: RunOptions, terms: Terms, resolve: Settle, reject: Settle): Item {
+  /** Accepts an item, leaving its key, signal and deadline to the caller. */
+  submit(task: TaskRecord, input: unknown, options: RunOptions, terms: Terms, resolve: Resolve, reject: Reject): Item {
     const item = this.prepare(task, options, terms, resolve, reject);
     const encoder = this.capture(item, input, options, terms);
     // Capturing the input has run its getters, which may have done anything.
     throwIfCancelled(task.name, options);
     if (terms.admitted !== true) {
-      const { delayMs = 0, affinity, transfer } = options;
-      const heldBack = delayMs > 0 || (affinity !== undefined && item.route.group.affinity.hasLine(affinity));
-      this.admit(item, heldBack, movedBytes(transfer));
+      const { delayMs = 0, affinity } = options;
+      this.admit(item, delayMs > 0 || (affinity !== undefined && this.groupOf(item).affinity.hasLine(affinity)));
     }
     this.accept(item, encoder, options, terms, 1);
     return item;
   }
 
-  /** An item with its route and policy, and no input yet. */
-  prepare(task: TaskRecord, options: RunOptions, terms: Terms, resolve: Settle, reject: Settle): Item {
-    const { settings, observers } = this.coordinator;
+  /** Accepts a dead letter's item again, under the same id and with fresh attempts. */
+  replay(dead: Item, resolve: Resolve, reject: Reject): void {
+    const { policy, flags, home, attempt, affinity } = dead.extras;
+    const extras = Object.assign(new Extras(policy, flags, home), { attempt: attempt + 1, affinity });
+    const item = new Item(dead.task, extras, resolve, reject);
+    item.format = dead.format & ~(PROGRESS | TIMED);
+    item.input = dead.input;
+    item.size = dead.size;
+    if ((flags & ALONE) !== 0 && affinity === undefined) item.route = dead.route;
+    this.admit(item, false);
+    this.accept(item, undefined, { affinity }, { id: dead.id }, 0);
+  }
+
+  cancel(item: Item, error: unknown, reason: CancelReason): void {
+    this.groupOf(item).dispatcher.cancel(item, error, reason);
+  }
+
+  /** Makes an item with its route and policy, and no input yet. */
+  prepare(task: TaskRecord, options: RunOptions, terms: Terms, resolve: Resolve, reject: Reject): Item {
+    const { observers } = this.parts;
     const route = this.routeOf(options, terms.workerId);
-    const given = policyOf(settings.policy, options);
+    const given = policyOf(this.parts.policy, options);
     const policy = options.transfer?.length ? { ...given, maxAttempts: 1 } : given;
-    const item = new Item(task, route, resolve, reject);
-    const extras = new Extras(policy, terms.watched === true || timeLimit(policy) !== Infinity ? WATCHED : 0, route);
+    const extras = new Extras(policy, flagsOf(policy, terms.watched === true), route);
     extras.attempt = terms.attempt ?? 1;
     extras.unlisted = terms.unlisted === true;
     extras.affinity = options.affinity;
+    if (options.transfer !== undefined) extras.movedBytes = movedBytes(options.transfer);
     if ('observation' in terms) extras.observation = terms.observation;
     else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
-    item.extras = extras;
+    const item = new Item(task, extras, resolve, reject);
     const reports = terms.onProgress !== undefined || terms.joinable === true;
     item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0);
     return item;
@@ -139,8 +197,8 @@ export class Intake {
 
   /** Returns the encoder that holds the input, unless it fits in a slot. */
   capture(item: Item, input: unknown, { transfer }: RunOptions, { key, captured }: Terms): Encoder | undefined {
-    const { inputs, settings } = this.coordinator;
-    const context = captured === undefined ? settings.context?.capture() : captured.context;
+    const { inputs } = this.parts;
+    const context = captured === undefined ? this.captureContext() : captured.context;
     const hasEnvelope = key !== undefined || context !== undefined;
     const kind = hasEnvelope || transfer?.length ? BYTES : kindOf(input);
     item.format |= kind | (hasEnvelope ? ENVELOPE : 0);
@@ -158,73 +216,102 @@ export class Intake {
     return encoder;
   }
 
-  /** Counts a prepared item as unsettled, under `ids` ids, and sends it on its way. */
-  accept(item: Item, encoder: Encoder | undefined, options: RunOptions, terms: Terms, ids: number): void {
-    const { coordinator } = this;
-    const { group } = item.route;
-    const { affinity, delayMs = 0, transfer } = options;
-    const extras = item.extras as Extras;
-    const direct = encoder !== undefined && affinity === undefined && delayMs === 0 && encoder.externals === undefined;
-    if (encoder !== undefined && !direct) {
-      extras.movedBytes = movedBytes(transfer);
-      item.input = coordinator.inputs.store(encoder, transfer && new Set(transfer).size);
-      coordinator.meter.bytes += extras.movedBytes;
-    }
-    coordinator.enter(item, terms.id === undefined ? ids : 0);
-    item.id = terms.id ?? item.id;
-    group.watchdog.expect(timeLimit(extras.policy));
-    if (terms.onProgress !== undefined) coordinator.progress.listen(item, terms.onProgress);
-    if (affinity !== undefined) group.affinity.join(item, extras, affinity);
-    if (direct) group.placeEncoded(item, encoder);
-    else coordinator.sendAfter(item, delayMs);
+  captureContext(): unknown {
+    return this.parts.context?.capture();
   }
 
-  groupOf(name: string | undefined): Group {
-    const { groups } = this.coordinator;
-    const group = name === undefined ? groups[0] : groups.find(({ settings }) => settings.name === name);
+  /** Counts a prepared item as unsettled, under `ids` ids unless it keeps an earlier one, and sends it on its way. */
+  accept(item: Item, encoder: Encoder | undefined, options: RunOptions, terms: Terms, ids: number): void {
+    const { affinity, delayMs = 0, transfer } = options;
+    const group = this.groupOf(item);
+    const direct = encoder !== undefined && affinity === undefined && delayMs === 0 && encoder.externals === undefined;
+    this.throwIfStopped();
+    if (encoder !== undefined && !direct)
+      item.input = this.parts.inputs.store(encoder, transfer && new Set(transfer).size);
+    item.id = terms.id ?? 0;
+    this.enter(item, terms.id === undefined ? ids : 0);
+    if (terms.onProgress !== undefined) this.parts.progress.listen(item, terms.onProgress);
+    if (affinity !== undefined) group.affinity.join(item, affinity);
+    if (direct) group.dispatcher.placeEncoded(item, encoder);
+    else group.dispatcher.sendAfter(item, delayMs);
+  }
+
+  /** Accepts a prepared item as one whose first attempt has just failed, for the caller to pass on to redelivery. */
+  acceptFailed(item: Item, encoder: Encoder | undefined, id: number | undefined): void {
+    this.throwIfStopped();
+    if (encoder !== undefined) item.input = this.parts.inputs.store(encoder);
+    item.id = id ?? 0;
+    this.enter(item, id === undefined ? 1 : 0);
+    this.parts.items.take(item);
+  }
+
+  groupNamed(name: string | undefined): Destination {
+    const { groups } = this.parts;
+    const group = name === undefined ? groups[0] : groups.find((other) => other.name === name);
     if (group) return group;
-    const names = groups.slice(1).map(({ settings }) => settings.name);
+    const names = groups.slice(1).map((other) => other.name);
     throw invalidOption(`There is no group "${name}": the pool has ${names.join(', ') || 'no groups'}`);
   }
 
-  private acceptPlain(item: Item, input: unknown): void {
-    const { coordinator } = this;
-    const { meter, inputs } = coordinator;
+  private groupOf(item: Item): Destination {
+    return this.parts.groups[item.route.group];
+  }
+
+  /** A loop's items skip `admit`, and a getter in their input may have destroyed the pool. */
+  private throwIfStopped(): void {
+    if (this.parts.status.isStopped) throw this.parts.status.refusal();
+  }
+
+  private enter(item: Item, ids: number): void {
+    const { flags, policy } = item.extras;
+    this.parts.items.accept(item, ids);
+    if (flags !== 0) this.groupOf(item).watchdog.expect(timeLimit(policy));
+    this.parts.ackLoop.submitted();
+  }
+
+  private acceptPlainInline(item: Item, input: unknown): void {
+    item.input = input;
+    if (this.parts.items.unsettled >= this.parts.backpressure.quietItems) this.admit(item, false);
+    this.enter(item, 1);
+    this.plainDispatcher.place(item);
+  }
+
+  private acceptPlainBytes(item: Item, input: unknown): void {
+    const { inputs } = this.parts;
     const encoder = inputs.encoder();
     item.size = encoder.encode(input);
-    const near = coordinator.unsettled >= meter.quietItems || meter.bytes + item.size > meter.quietBytes;
-    if (near || !coordinator.lifecycle.isOpen) this.admit(item);
+    this.admit(item, false);
     if (encoder.externals !== undefined) item.input = inputs.store(encoder);
-    coordinator.enter(item, 1);
-    if (item.input === undefined) item.route.group.placeEncoded(item, encoder);
-    else item.route.group.place(item);
+    this.enter(item, 1);
+    if (item.input === undefined) this.plainDispatcher.placeEncoded(item, encoder);
+    else this.plainDispatcher.place(item);
   }
 
   /** Throws unless the pool is open and has room for the item. */
-  admit({ route, size }: Item, heldBack = false, moved = 0): void {
-    const { lifecycle, meter, unsettled } = this.coordinator;
-    if (!lifecycle.isOpen) throw lifecycle.refusal();
-    if (unsettled < meter.quietItems && meter.bytes + size + moved <= meter.quietBytes) return;
-    meter.admit(size + moved, () => !heldBack && route.group.hasFreeCell());
+  private admit(item: Item, heldBack: boolean): void {
+    const { status, items, backpressure } = this.parts;
+    const size = item.size + item.extras.movedBytes;
+    if (!status.isOpen) throw status.refusal();
+    if (items.unsettled < backpressure.quietItems && items.bytes + size <= backpressure.quietBytes) return;
+    this.admitNearLimit(this.groupOf(item).dispatcher, size, heldBack);
+  }
+
+  /** This is a method of its own because its closure would otherwise cost every call an allocation. */
+  private admitNearLimit(dispatcher: Dispatcher, size: number, heldBack: boolean): void {
+    this.parts.backpressure.admit(size, () => !heldBack && dispatcher.hasFreeCell());
   }
 
   private routeOf({ group: name, affinity, priority }: RunOptions, workerId: number | undefined): Route {
     if (workerId !== undefined) {
-      const group = this.coordinator.groups.findLast(({ settings }) => settings.firstWorkerId <= workerId);
-      const route = group?.routes[FIRST_OWN_LANE + workerId - group.settings.firstWorkerId];
+      const group = this.parts.groups.findLast(({ firstWorkerId }) => firstWorkerId <= workerId);
+      const route = group?.dispatcher.group.routes[FIRST_OWN_LANE + workerId - group.firstWorkerId];
       if (route === undefined) throw invalidOption(`There is no worker ${workerId}`);
       return route;
     }
-    const group = this.groupOf(name);
+    const group = this.groupNamed(name);
     if (affinity !== undefined) return group.affinity.routeOf(affinity);
-    if (priority === 'high') return group.routes[HIGH_LANE];
-    return group.routes[priority === 'low' ? LOW_LANE : NORMAL_LANE];
+    const { routes } = group.dispatcher.group;
+    if (priority === 'high') return routes[HIGH_LANE];
+    return routes[priority === 'low' ? LOW_LANE : NORMAL_LANE];
   }
-}
-
-/** Transferred buffers take no encoded bytes, but wait in memory all the same. */
-function movedBytes(transfer: readonly object[] | undefined): number {
-  return (
-    transfer?.reduce((sum: number, object) => sum + (object instanceof ArrayBuffer ? object.byteLength : 0), 0) ?? 0
-  );
 }

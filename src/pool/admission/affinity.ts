@@ -1,15 +1,60 @@
+/**
+ * Keeps the items of one affinity value on one worker and in order. The coordinator holds each value's line and
+ * publishes one item of it at a time, so order survives any crash or retry, and a hot value fills no lane.
+ */
 import { FIRST_OWN_LANE } from '../../protocol/memory/layout.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Group, Route } from '../dispatch/dispatcher.js';
-import type { Extras, Item } from '../items/item.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import { AFFINITY, type AffinityPlace, type Item, type Membership, type Route } from '../items/item.js';
+import { LinkedList } from '../items/linked-list.js';
 
 /** The unsettled items of one affinity value, oldest first. Only the first is ever in a slot. */
-export interface Line {
-  readonly value: string | number;
-  first: Item | undefined;
-  last: Item | undefined;
+class Line extends LinkedList<Place> {
   /** Fenced attempts that may still be running, and that the line waits for. */
-  lingering: number;
+  blocks = 0;
+  private readonly dispatcher: Dispatcher;
+  private readonly onEmpty: () => void;
+
+  constructor(dispatcher: Dispatcher, onEmpty: () => void) {
+    super();
+    this.dispatcher = dispatcher;
+    this.onEmpty = onEmpty;
+  }
+
+  moveOn(): void {
+    if (this.blocks > 0) return;
+    if (this.first === undefined) this.onEmpty();
+    else this.dispatcher.release(this.first.item, AFFINITY);
+  }
+}
+
+class Place implements AffinityPlace {
+  previous: Place | undefined = undefined;
+  next: Place | undefined = undefined;
+  readonly item: Item;
+  private readonly line: Line;
+
+  constructor(item: Item, line: Line) {
+    this.item = item;
+    this.line = line;
+  }
+
+  end(): void {
+    const wasFirst = this.line.first === this;
+    this.line.remove(this);
+    if (wasFirst) this.line.moveOn();
+  }
+
+  block(): Membership {
+    const { line } = this;
+    line.blocks++;
+    this.item.ownExtras().holds |= AFFINITY;
+    return {
+      end() {
+        line.blocks--;
+        line.moveOn();
+      },
+    };
+  }
 }
 
 /** A fraction from 0 up to 1. Multiplying by the golden ratio spreads consecutive numbers, or names, evenly. */
@@ -24,60 +69,35 @@ function hashOf(value: string | number): number {
   return (Math.imul(hash, 0x9e3779b1) >>> 0) / 2 ** 32;
 }
 
-/**
- * Keeps equal affinity values on one worker and in order. The coordinator holds each value's line and publishes one
- * item of it at a time, so order survives any crash or retry, and a hot value fills no lane.
- */
+/** The lines of one group. */
 export class Affinity {
-  private readonly coordinator: Coordinator;
-  private readonly group: Group;
+  private readonly dispatcher: Dispatcher;
   private readonly lines = new Map<string | number, Line>();
 
-  constructor(coordinator: Coordinator, group: Group) {
-    this.coordinator = coordinator;
-    this.group = group;
+  constructor(dispatcher: Dispatcher) {
+    this.dispatcher = dispatcher;
   }
 
   routeOf(value: string | number): Route {
-    return this.group.routes[FIRST_OWN_LANE + Math.floor(hashOf(value) * this.group.settings.threads)];
+    const { routes, threads } = this.dispatcher.group;
+    return routes[FIRST_OWN_LANE + Math.floor(hashOf(value) * threads)];
   }
 
   hasLine(value: string | number): boolean {
     return this.lines.has(value);
   }
 
-  join(item: Item, extras: Extras, value: string | number): void {
+  join(item: Item, value: string | number): void {
+    const extras = item.ownExtras();
     let line = this.lines.get(value);
     if (line === undefined) {
-      line = { value, first: undefined, last: undefined, lingering: 0 };
+      line = new Line(this.dispatcher, () => this.lines.delete(value));
       this.lines.set(value, line);
+    } else {
+      extras.holds |= AFFINITY;
     }
-    extras.line = line;
-    extras.ahead = line.last;
-    if (line.last === undefined) line.first = item;
-    else (line.last.extras as Extras).behind = item;
-    line.last = item;
-  }
-
-  leave(extras: Extras, line: Line): void {
-    const { ahead, behind } = extras;
-    if (ahead === undefined) line.first = behind;
-    else (ahead.extras as Extras).behind = behind;
-    if (behind === undefined) line.last = ahead;
-    else (behind.extras as Extras).ahead = ahead;
-    extras.line = undefined;
-    extras.ahead = undefined;
-    extras.behind = undefined;
-    if (ahead === undefined) this.moveOn(line);
-  }
-
-  attemptEnded(line: Line): void {
-    line.lingering--;
-    this.moveOn(line);
-  }
-
-  private moveOn(line: Line): void {
-    if (line.first !== undefined) this.coordinator.release(line.first);
-    else if (line.lingering === 0) this.lines.delete(line.value);
+    const place = new Place(item, line);
+    line.push(place);
+    extras.place = place;
   }
 }

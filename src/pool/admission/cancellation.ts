@@ -1,66 +1,79 @@
+/** Watches the `signal` and `deadlineMs` of calls, with one listener on a signal however many calls share it. */
 import { abortError, SkuaError } from '../../api/errors.js';
-import type { SignalReason } from '../../codec/port-messages.js';
 import type { Timer, Timers } from '../../platform/timers.js';
+import { transition } from '../items/callbacks.js';
+import type { CancelReason, Membership } from '../items/item.js';
+import { LinkedList } from '../items/linked-list.js';
 
-export type Cancel = (error: Error, reason: SignalReason) => void;
+export type Cancel = (error: Error, reason: CancelReason) => void;
 
-/** One call's `signal` and `deadlineMs`. */
-export class Watch {
-  readonly cancel: Cancel;
-  timer: Timer | undefined = undefined;
-  listener: SignalListener | undefined = undefined;
-  older: Watch | undefined = undefined;
-  newer: Watch | undefined = undefined;
-
-  constructor(cancel: Cancel) {
-    this.cancel = cancel;
-  }
+export interface Limits {
+  signal?: AbortSignal | undefined;
+  deadlineMs?: number | undefined;
 }
 
-/** The one listener on a signal, however many calls share it. */
 class SignalListener {
-  readonly signal: AbortSignal;
-  newest: Watch | undefined = undefined;
+  private readonly signal: AbortSignal;
+  private readonly watches = new LinkedList<Watch>();
 
   constructor(signal: AbortSignal) {
     this.signal = signal;
   }
 
-  /** Newest first, so that a worker that is freed by one cancellation finds none of the later items left to start. */
+  /** Goes newest first, so that a worker that one cancellation frees finds none of the later items left to start. */
   handleEvent(): void {
     const error = abortError(this.signal.reason);
-    for (let watch = this.newest; watch !== undefined; watch = this.newest) {
-      this.remove(watch);
-      watch.cancel(error, 'abort');
-    }
+    transition(() => {
+      for (let watch = this.watches.last; watch !== undefined; watch = this.watches.last) {
+        watch.end();
+        watch.cancel(error, 'abort');
+      }
+    });
   }
 
   add(watch: Watch): void {
-    if (this.newest === undefined) this.signal.addEventListener('abort', this);
-    else this.newest.newer = watch;
-    watch.listener = this;
-    watch.older = this.newest;
-    this.newest = watch;
+    if (this.watches.last === undefined) this.signal.addEventListener('abort', this);
+    this.watches.push(watch);
   }
 
   remove(watch: Watch): void {
-    const { older, newer } = watch;
-    if (older !== undefined) older.newer = newer;
-    if (newer !== undefined) newer.older = older;
-    else this.newest = older;
-    watch.listener = undefined;
-    watch.older = undefined;
-    watch.newer = undefined;
-    if (this.newest === undefined) this.signal.removeEventListener('abort', this);
+    this.watches.remove(watch);
+    if (this.watches.last === undefined) this.signal.removeEventListener('abort', this);
   }
 }
 
-/** Shared by all pools, so that many of them on one signal raise no listener warning either. */
+/** All pools share these, so that many pools on one signal raise no listener warning either. */
 const listeners = new WeakMap<AbortSignal, SignalListener>();
 
-export interface Limits {
-  signal?: AbortSignal | undefined;
-  deadlineMs?: number | undefined;
+/** Calls `cancel` when one call's signal fires or its deadline passes. */
+export class Watch implements Membership {
+  readonly cancel: Cancel;
+  previous: Watch | undefined = undefined;
+  next: Watch | undefined = undefined;
+  private readonly timers: Timers;
+  private readonly timer: Timer | undefined = undefined;
+  private listener: SignalListener | undefined = undefined;
+
+  constructor(timers: Timers, task: string, { signal, deadlineMs }: Limits, cancel: Cancel) {
+    this.cancel = cancel;
+    this.timers = timers;
+    if (deadlineMs !== undefined) {
+      this.timer = timers.after(deadlineMs, () => cancel(deadlineError(task, deadlineMs), 'deadline'));
+    }
+    if (signal === undefined) return;
+    this.listener = listeners.get(signal);
+    if (this.listener === undefined) {
+      this.listener = new SignalListener(signal);
+      listeners.set(signal, this.listener);
+    }
+    this.listener.add(this);
+  }
+
+  end(): void {
+    this.timers.cancel(this.timer);
+    this.listener?.remove(this);
+    this.listener = undefined;
+  }
 }
 
 export function canCancel({ signal, deadlineMs }: Limits): boolean {
@@ -75,24 +88,4 @@ function deadlineError(task: string, deadlineMs: number): SkuaError {
 export function throwIfCancelled(task: string, { signal, deadlineMs }: Limits): void {
   if (signal?.aborted) throw abortError(signal.reason);
   if (deadlineMs === 0) throw deadlineError(task, 0);
-}
-
-export function startWatch(timers: Timers, task: string, { signal, deadlineMs }: Limits, cancel: Cancel): Watch {
-  const watch = new Watch(cancel);
-  if (deadlineMs !== undefined) {
-    watch.timer = timers.after(deadlineMs, () => cancel(deadlineError(task, deadlineMs), 'deadline'));
-  }
-  if (signal === undefined) return watch;
-  let listener = listeners.get(signal);
-  if (listener === undefined) {
-    listener = new SignalListener(signal);
-    listeners.set(signal, listener);
-  }
-  listener.add(watch);
-  return watch;
-}
-
-export function endWatch(timers: Timers, watch: Watch | undefined): void {
-  timers.cancel(watch?.timer);
-  watch?.listener?.remove(watch);
 }

@@ -1,19 +1,19 @@
+/** Joins the calls that have the same idempotency key, and remembers their successes for a while. */
 import type { RunOptions } from '../../api/pool-types.js';
 import { now } from '../../platform/clock.js';
-import type { Timer } from '../../platform/timers.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Item, Settle } from '../items/item.js';
-import { boundProgress, type OnProgress } from '../items/progress.js';
+import type { Timer, Timers } from '../../platform/timers.js';
+import type { Item, Reject, Resolve } from '../items/item.js';
+import { boundProgress, type OnProgress, type Progress } from '../items/progress.js';
 import type { TaskRecord } from '../items/task-table.js';
-import type { Terms } from './admission.js';
-import { canCancel, endWatch, startWatch, type Watch } from './cancellation.js';
+import type { Admission, Terms } from './admission.js';
+import { canCancel, Watch } from './cancellation.js';
 
 /** Expired keys are swept in batches, this long after the oldest has expired. */
 const SWEEP_DELAY_MS = 50;
 
 interface Caller {
-  resolve: Settle;
-  reject: Settle;
+  resolve: Resolve;
+  reject: Reject;
   onProgress: OnProgress | undefined;
   watch: Watch | undefined;
   detached: boolean;
@@ -22,8 +22,9 @@ interface Caller {
 const NOBODY: Caller[] = [];
 
 /** One idempotency key: first its item and the callers that wait for it, then its result. */
-export class KeyEntry {
-  readonly task: TaskRecord;
+class KeyEntry {
+  /** The entries of the same task. */
+  readonly siblings: Map<string, KeyEntry>;
   readonly key: string;
   item: Item | undefined = undefined;
   /** `undefined` once the item has succeeded. */
@@ -34,22 +35,29 @@ export class KeyEntry {
   /** The key that succeeded next. */
   next: KeyEntry | undefined = undefined;
 
-  constructor(task: TaskRecord, key: string) {
-    this.task = task;
+  constructor(siblings: Map<string, KeyEntry>, key: string) {
+    this.siblings = siblings;
     this.key = key;
   }
 }
 
-/** Joins calls that have the same key, and remembers successes for a while. */
+interface Parts {
+  limits: { dedupWindowMs: number; maxKeys: number };
+  admission: Admission;
+  progress: Progress;
+  timers: Timers;
+}
+
 export class Keys {
-  private readonly coordinator: Coordinator;
+  private readonly parts: Parts;
+  private readonly byTask = new Map<TaskRecord, Map<string, KeyEntry>>();
   private oldest: KeyEntry | undefined;
   private newest: KeyEntry | undefined;
   private remembered = 0;
   private sweep: Timer | undefined;
 
-  constructor(coordinator: Coordinator) {
-    this.coordinator = coordinator;
+  constructor(parts: Parts) {
+    this.parts = parts;
   }
 
   submit(
@@ -58,10 +66,10 @@ export class Keys {
     input: unknown,
     options: RunOptions,
     terms: Terms | undefined,
-    resolve: Settle,
-    reject: Settle,
+    resolve: Resolve,
+    reject: Reject,
   ): void {
-    let entry = task.keys.get(key);
+    let entry = this.entriesOf(task).get(key);
     if (entry !== undefined && entry.callers === undefined && entry.expiresAt <= now()) {
       this.forgetExpired();
       entry = undefined;
@@ -75,10 +83,16 @@ export class Keys {
     while (this.oldest !== undefined) this.forgetOldest();
   }
 
+  private entriesOf(task: TaskRecord): Map<string, KeyEntry> {
+    const entries = this.byTask.get(task) ?? new Map<string, KeyEntry>();
+    if (entries.size === 0) this.byTask.set(task, entries);
+    return entries;
+  }
+
   private open(task: TaskRecord, key: string, input: unknown, options: RunOptions, terms: Terms | undefined): KeyEntry {
-    const entry = new KeyEntry(task, key);
+    const entry = new KeyEntry(this.entriesOf(task), key);
     const watched = canCancel(options);
-    entry.item = this.coordinator.intake.submit(
+    entry.item = this.parts.admission.submit(
       task,
       input,
       options,
@@ -86,11 +100,11 @@ export class Keys {
       (result) => this.succeed(entry, result),
       (error) => this.fail(entry, error),
     );
-    task.keys.set(key, entry);
+    entry.siblings.set(key, entry);
     return entry;
   }
 
-  private attach(entry: KeyEntry, callers: Caller[], options: RunOptions, resolve: Settle, reject: Settle): void {
+  private attach(entry: KeyEntry, callers: Caller[], options: RunOptions, resolve: Resolve, reject: Reject): void {
     const onProgress = options.onProgress && boundProgress(options.onProgress);
     const caller: Caller = { resolve, reject, onProgress, watch: undefined, detached: false };
     // An array that grows from empty takes room for 17, and most keys have one caller.
@@ -103,18 +117,18 @@ export class Keys {
   }
 
   private relayProgress(entry: KeyEntry): void {
-    this.coordinator.progress.listen(entry.item as Item, (value) => {
+    this.parts.progress.listen(entry.item as Item, (value) => {
       for (const caller of entry.callers ?? NOBODY) if (!caller.detached) caller.onProgress?.(value);
     });
   }
 
   private watch(entry: KeyEntry, caller: Caller, options: RunOptions): void {
-    const { timers } = this.coordinator;
-    caller.watch = startWatch(timers, entry.task.name, options, (error, reason) => {
+    const item = entry.item as Item;
+    caller.watch = new Watch(this.parts.timers, item.task.name, options, (error, reason) => {
       caller.detached = true;
-      endWatch(timers, caller.watch);
+      caller.watch?.end();
       caller.reject(error);
-      if (--entry.attached === 0) this.coordinator.cancel(entry.item as Item, error, reason);
+      if (--entry.attached === 0) this.parts.admission.cancel(item, error, reason);
     });
   }
 
@@ -123,18 +137,18 @@ export class Keys {
     entry.callers = undefined;
     entry.item = undefined;
     for (const caller of callers) {
-      endWatch(this.coordinator.timers, caller.watch);
+      caller.watch?.end();
       if (!caller.detached) (how === 'resolve' ? caller.resolve : caller.reject)(outcome);
     }
   }
 
   private fail(entry: KeyEntry, error: unknown): void {
-    entry.task.keys.delete(entry.key);
+    entry.siblings.delete(entry.key);
     this.tell(entry, 'reject', error);
   }
 
   private succeed(entry: KeyEntry, result: unknown): void {
-    const { dedupWindowMs, maxKeys } = this.coordinator.settings;
+    const { dedupWindowMs, maxKeys } = this.parts.limits;
     entry.result = result;
     entry.expiresAt = now() + dedupWindowMs;
     if (this.newest === undefined) this.oldest = entry;
@@ -146,7 +160,7 @@ export class Keys {
   }
 
   private planSweep(): void {
-    this.sweep = this.coordinator.timers.after((this.oldest?.expiresAt ?? Infinity) - now() + SWEEP_DELAY_MS, () => {
+    this.sweep = this.parts.timers.after((this.oldest?.expiresAt ?? Infinity) - now() + SWEEP_DELAY_MS, () => {
       this.forgetExpired();
       this.planSweep();
     });
@@ -159,7 +173,7 @@ export class Keys {
 
   private forgetOldest(): void {
     const entry = this.oldest as KeyEntry;
-    entry.task.keys.delete(entry.key);
+    entry.siblings.delete(entry.key);
     this.remembered--;
     this.oldest = entry.next;
     if (this.oldest === undefined) this.newest = undefined;

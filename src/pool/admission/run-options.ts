@@ -1,3 +1,4 @@
+/** The checks for the options of `run`, the parallel loops and `close`. */
 import type { MapOptions, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import {
   anything,

@@ -1,179 +1,152 @@
+/** Reads the outcome in each ack from one group's workers, and settles the item or passes it on for a retry. */
 import { SkuaError } from '../../api/errors.js';
+import { retryAfterMsOf } from '../../api/retry-after.js';
 import { Region } from '../../codec/index.js';
-import { refusedByPort, releaseBuffer, unpack } from '../../codec/port-payload.js';
+import { type PortPayload, releaseBuffer, unpack } from '../../codec/port-payload.js';
 import { readValueBatch } from '../../codec/value-batch.js';
-import { now } from '../../platform/clock.js';
-import {
-  BY_PORT,
-  BYTES,
-  FINAL,
-  KIND_MASK,
-  POSTED,
-  PROGRESS,
-  THROWN,
-  TIMED,
-  WAS_STOLEN,
-} from '../../protocol/memory/format.js';
+import { assert } from '../../platform/assert.js';
+import { BY_PORT, BYTES, FINAL, KIND_MASK, POSTED, THROWN, WAS_STOLEN } from '../../protocol/memory/format.js';
 import { SLOT_COUNT } from '../../protocol/memory/layout.js';
 import { slotBase, timesOf } from '../../protocol/memory/slot.js';
 import type { OutboxReader } from '../../protocol/queue/outbox.js';
 import type { AckSink } from '../../protocol/queue/slot-table.js';
-import type { Coordinator } from '../coordinator.js';
-import type { StoredInput } from '../items/inputs.js';
-import { type Batch, IN_HAND, type Item, SETTLED } from '../items/item.js';
+import { afterTransition, hasDeferred, isInTransition } from '../items/callbacks.js';
+import type { Item, Outcomes } from '../items/item.js';
+import type { ItemStates } from '../items/item-states.js';
+import type { Ending, Observers } from '../items/observers.js';
+import type { Supervisor } from '../threads/supervisor.js';
 import type { Thread } from '../threads/thread.js';
-import type { Group } from './dispatcher.js';
+import type { Dispatcher } from './dispatcher.js';
+import type { Fences } from './fences.js';
+import type { PortInputs } from './port-inputs.js';
 
-function lostPayload(): SkuaError {
-  return new SkuaError('SKUA_UNCLONEABLE', 'The result holds an object that the main thread could not receive');
+interface Parts {
+  items: ItemStates;
+  observers: Observers;
+  supervisor: Supervisor;
+  dispatcher: Dispatcher;
+  fences: Fences;
+  portInputs: PortInputs;
+  /** Decides what follows an error that may be worth a retry. The item is taken, and has kept its input. */
+  threw(item: Item, error: unknown): void;
 }
 
-/** What the coordinator makes of each ack from one group's workers. */
-export class Acks implements AckSink<Item> {
-  private readonly coordinator: Coordinator;
-  private readonly group: Group;
+function payloadOf(thread: Thread, slot: number): PortPayload {
+  const payload = thread.takeResult(slot);
+  if (payload !== undefined) return payload;
+  throw new SkuaError('SKUA_UNCLONEABLE', 'The result holds an object that the main thread could not receive');
+}
 
-  constructor(coordinator: Coordinator, group: Group) {
-    this.coordinator = coordinator;
-    this.group = group;
+export class Acks implements AckSink<Item> {
+  private readonly parts: Parts;
+
+  constructor(parts: Parts) {
+    this.parts = parts;
   }
 
   accept(item: Item, ack: OutboxReader, area: number): void {
-    const { coordinator } = this;
-    if (item.extras !== undefined || (ack.format & (THROWN | POSTED)) !== 0 || coordinator.observers.watchAcks) {
-      this.acceptWithCare(item, ack, this.group.crew.inArea(area));
+    assert(isInTransition() && item.slot === ack.slot, 'An ack is accepted in a transition, from the current attempt');
+    const { items, observers } = this.parts;
+    if (!item.extras.isShared || (ack.format & (THROWN | POSTED)) !== 0 || observers.watchAcks || hasDeferred()) {
+      this.acceptLater(item, ack, area);
       return;
     }
+    // A plain success reaches only a promise, so it can settle here, which spares it a closure and a list.
     let result: unknown;
     try {
       result = this.read(ack, area);
     } catch (error) {
-      coordinator.fail(item, error);
+      items.fail(item, error);
       return;
     }
-    coordinator.succeed(item, result);
+    items.succeed(item, result);
   }
 
   drop(item: Item, ack: OutboxReader, area: number): void {
-    const thread = this.group.crew.inArea(area);
+    const thread = this.parts.supervisor.inArea(area);
     if ((ack.format & POSTED) !== 0) thread.readMessages();
     thread.takeResult(ack.slot);
-    this.coordinator.counts.staleAcks++;
-    this.coordinator.observers.acked(item.id, this.group.watchdog.fencedAttempt(ack.slot), false);
-    this.group.watchdog.endFence(ack.slot);
+    this.parts.fences.acked(item, ack.slot);
   }
 
   fetch(item: Item, slot: number, area: number): void {
-    const thread = this.group.crew.inArea(area);
-    const stored = item.input as StoredInput;
-    if (stored?.sentAheadTo === thread) return;
-    if (item.slot === slot) {
-      try {
-        const moved = stored.externals?.slice(0, stored.transferred) as object[] | undefined;
-        thread.post({ type: 'input', slot, id: item.id, payload: this.coordinator.inputs.payloadOf(item) }, moved);
-        stored.postedAt = now();
-        return;
-      } catch (cause) {
-        this.coordinator.cancel(item, refusedByPort('input', cause), 'abort');
-      }
+    this.parts.portInputs.answer(item, slot, this.parts.supervisor.inArea(area));
+  }
+
+  /** Reads all that is needed while the slot is still the item's, and leaves the rest until users' code may run. */
+  private acceptLater(item: Item, ack: OutboxReader, area: number): void {
+    const { items, observers, supervisor, dispatcher } = this.parts;
+    const { batch, progress, observation, policy, attempt } = item.extras;
+    const thread = supervisor.inArea(area);
+    // The item's forked children may have reported progress from any worker.
+    if (progress !== undefined) for (const other of supervisor.threads) other.readMessages();
+    else if ((ack.format & POSTED) !== 0) thread.readMessages();
+
+    let { format } = ack;
+    let outcome: unknown;
+    try {
+      outcome = batch !== undefined && (format & THROWN) === 0 ? this.readBatch(ack, thread) : this.read(ack, area);
+    } catch (error) {
+      outcome = error;
+      format |= THROWN | FINAL;
     }
-    thread.post({ type: 'input', slot, id: item.id, payload: undefined });
+    const thrown = (format & THROWN) !== 0;
+    const mayRetry =
+      thrown && (format & FINAL) === 0 && (policy.retryOnError !== false || retryAfterMsOf(outcome) !== undefined);
+    // A loop needs the inputs again for whatever its batch has handed back.
+    if (mayRetry || batch !== undefined) dispatcher.keepInput(item);
+    const ending = observation && this.endingOf(item, ack, thread, thrown, outcome);
+    items.take(item);
+
+    afterTransition(() => {
+      observers.acked(item.id, attempt, item.state === 'taken');
+      if (ending !== undefined) observers.attempted(item, ending);
+      // Progress and observers have had their turn, and may have cancelled the item.
+      if (item.state !== 'taken') return;
+      if (mayRetry) this.parts.threw(item, outcome);
+      else if (thrown) items.fail(item, outcome);
+      else if (batch === undefined) items.succeed(item, outcome);
+      else batch.finished(item, outcome as Outcomes);
+    });
   }
 
   private read(ack: OutboxReader, area: number): unknown {
     const kind = ack.format & KIND_MASK;
     if (kind < BYTES) return ack.inlineValue();
-    const thread = this.group.crew.inArea(area);
-    if (kind === BYTES) return thread.decoder.decode(this.group.bytes, ack.bytesOffset());
-    const payload = thread.takeResult(ack.slot);
-    if (payload === undefined) throw lostPayload();
-    return unpack(thread.decoder, payload);
+    const thread = this.parts.supervisor.inArea(area);
+    if (kind === BYTES) return thread.decoder.decode(this.parts.dispatcher.group.bytes, ack.bytesOffset());
+    return unpack(thread.decoder, payloadOf(thread, ack.slot));
   }
 
-  /** Users' callbacks run in here, and any of them may cancel the item or destroy the pool. */
-  private acceptWithCare(item: Item, ack: OutboxReader, thread: Thread): void {
-    const { coordinator, group } = this;
-    const { extras } = item;
-    const { slot, format } = ack;
-    item.slot = IN_HAND;
-    // The item's forked children may have reported progress from any worker.
-    const heard = (item.format & PROGRESS) !== 0 && coordinator.progress.isHeard(item);
-    if (heard) for (const other of group.crew.threads) other.readMessages();
-    else if ((format & POSTED) !== 0) thread.readMessages();
-    coordinator.observers.acked(item.id, extras?.attempt ?? 1, item.slot !== SETTLED);
-    if (item.slot === SETTLED) {
-      thread.takeResult(slot);
-      return;
-    }
-    // The loop may need the inputs again, for what the batch has handed back or what is to be retried.
-    if (extras?.batch !== undefined) group.salvage(item, slot);
-    const batch = (format & THROWN) === 0 ? extras?.batch : undefined;
-    let outcome: unknown;
-    try {
-      if (batch !== undefined) {
-        this.finishBatch(item, batch, ack, thread);
-        return;
-      }
-      outcome = this.read(ack, thread.area);
-    } catch (error) {
-      coordinator.fail(item, error);
-      return;
-    }
-    const thrown = (format & THROWN) !== 0;
-    if (extras?.observation !== undefined) this.report(item, ack, thread, 1, thrown, outcome);
-    if (item.slot === SETTLED) return;
-    if (!thrown) {
-      coordinator.succeed(item, outcome);
-    } else if ((format & FINAL) !== 0 || (extras ?? coordinator.settings).policy.retryOnError === false) {
-      coordinator.fail(item, outcome);
-    } else {
-      group.salvage(item, slot);
-      coordinator.recovery.attemptFailed(item, { reason: 'error', cause: outcome }, 'charged');
-    }
-  }
-
-  private finishBatch(item: Item, batch: Batch, ack: OutboxReader, thread: Thread): void {
-    const { memory, bytes } = this.group;
+  private readBatch(ack: OutboxReader, thread: Thread): Outcomes {
+    const { memory, bytes } = this.parts.dispatcher.group;
     const { decoder } = thread;
-    const done = memory.words[slotBase(memory, ack.slot) + SLOT_COUNT];
     const times = timesOf(memory, ack.slot);
-    if (item.extras?.observation !== undefined) this.report(item, ack, thread, done, false, undefined);
     let size = ack.bytesSize();
     if ((ack.format & KIND_MASK) === BY_PORT) {
-      const payload = thread.takeResult(ack.slot);
-      if (payload === undefined) throw lostPayload();
+      const payload = payloadOf(thread, ack.slot);
       size = payload.bytes.byteLength;
       decoder.open(new Region(payload.bytes), 0, payload.externals);
     } else {
       decoder.open(bytes, ack.bytesOffset());
     }
-    if (item.slot !== SETTLED) {
-      const values = readValueBatch(decoder, done);
-      const failures = decoder.next() as number[];
-      batch.finished(item, { values, failures, size, elapsedMs: memory.floats[times + 1] - memory.floats[times] });
-    }
+    const values = readValueBatch(decoder, memory.words[slotBase(memory, ack.slot) + SLOT_COUNT]);
+    const failures = decoder.next() as number[];
     releaseBuffer(decoder);
+    return { values, failures, size, elapsedMs: memory.floats[times + 1] - memory.floats[times] };
   }
 
-  private report(
-    item: Item,
-    ack: OutboxReader,
-    thread: Thread,
-    elements: number,
-    thrown: boolean,
-    error: unknown,
-  ): void {
-    const { memory } = this.group;
+  private endingOf(item: Item, ack: OutboxReader, { workerId }: Thread, thrown: boolean, outcome: unknown): Ending {
+    const { memory } = this.parts.dispatcher.group;
     const times = timesOf(memory, ack.slot);
-    if ((item.format & TIMED) === 0) return;
-    this.coordinator.observers.attempted(item, {
-      workerId: thread.workerId,
-      elements,
+    return {
+      workerId,
+      elements: item.extras.batch === undefined || thrown ? 1 : (outcome as Outcomes).values.length,
       stolen: (ack.format & WAS_STOLEN) !== 0,
       startedAt: memory.floats[times],
       endedAt: memory.floats[times + 1],
       outcome: thrown ? 'error' : 'completed',
-      error: thrown ? error : undefined,
-    });
+      error: thrown ? outcome : undefined,
+    };
   }
 }

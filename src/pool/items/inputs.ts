@@ -1,10 +1,11 @@
+/** Captures the inputs of calls, and keeps those that are not in an arena in the coordinator's own memory. */
 import type { Transferable } from 'node:worker_threads';
 import { describeError, SkuaError } from '../../api/errors.js';
 import { copyBytes, Decoder, Encoder, Region, SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from '../../codec/index.js';
+import type { ToWorker } from '../../codec/port-messages.js';
 import { allocate, type PortPayload, refusedByPort } from '../../codec/port-payload.js';
 import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
 import { padded } from '../../protocol/memory/layout.js';
-import type { Thread } from '../threads/thread.js';
 import type { Item } from './item.js';
 
 /** Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. */
@@ -21,7 +22,7 @@ export class StoredInput {
   /** When it was last posted to a claimant, whose lease does not count the wait for it. */
   postedAt = 0;
   /** The thread that was sent it ahead of its claim, and whose request for it needs no answer. */
-  sentAheadTo: Thread | undefined = undefined;
+  sentAheadTo: { post(message: ToWorker): void } | undefined = undefined;
 
   constructor(region: Region, offset: number) {
     this.region = region;
@@ -29,7 +30,6 @@ export class StoredInput {
   }
 }
 
-/** Captures inputs, and keeps those that are not in an arena. */
 export class Inputs {
   readonly shapeTable = new SharedArrayBuffer(SHAPE_TABLE_BYTES);
   private readonly shapes = new ShapeWriter(new Region(this.shapeTable));
@@ -42,7 +42,7 @@ export class Inputs {
     return new Encoder(this.shapes, 'input');
   }
 
-  /** Its content must be written out before any other code runs. A getter in an input may itself call `run`. */
+  /** Write its content out before any other code runs. There may be several, as a getter in an input may call `run`. */
   encoder(): Encoder {
     return this.spare.busy ? this.newEncoder() : this.spare;
   }
@@ -77,7 +77,7 @@ export class Inputs {
   }
 
   /** Copies an input out of its arena, for an item that will outlive its slot. */
-  salvage(item: Item, from: Region, offset: number): void {
+  keep(item: Item, from: Region, offset: number): void {
     if ((item.format & KIND_MASK) !== BYTES || item.input !== undefined) return;
     const stored = this.allocate(item.size);
     copyBytes(from, offset, stored.region, stored.offset, item.size);

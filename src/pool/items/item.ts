@@ -1,26 +1,59 @@
+/** The coordinator's record of one call. Its state is changed only by `ItemStates`. */
 import type { FailedAttempt } from '../../api/errors.js';
 import type { ValueBatch } from '../../codec/value-batch.js';
 import type { Timer } from '../../platform/timers.js';
 import { UNDEFINED } from '../../protocol/memory/format.js';
+import type { Lane } from '../../protocol/queue/lane.js';
 import type { Policy } from '../../retry/policy.js';
-import type { Line } from '../admission/affinity.js';
-import type { Watch } from '../admission/cancellation.js';
-import type { Route } from '../dispatch/dispatcher.js';
-import type { Blame } from '../recovery/redelivery.js';
+import type { LinkedList } from './linked-list.js';
 import type { Observation } from './observers.js';
 import type { TaskRecord } from './task-table.js';
 
-/** Where an item is when it has no slot. */
-export const IN_BACKLOG = -1;
-/** Behind a delay, the retry budget or an earlier item of its affinity. */
-export const HELD = -2;
-/** In the coordinator's hands, between two places. */
-export const IN_HAND = -3;
-export const SETTLED = -4;
+/** `ItemStates` says what each of these means, and which follows which. */
+export type ItemState = 'new' | 'held' | 'backlogged' | 'published' | 'taken' | 'settled';
 
-export type Settle = (outcome: unknown) => void;
+export const NO_SLOT = -1;
 
-/** What the calls that a batch has made gave. They may be fewer than it stands for. */
+/** Why the pool itself ends a call. `invalid`: its input turned out not to be sendable. */
+export type CancelReason = 'abort' | 'deadline' | 'closed' | 'invalid';
+
+export type Resolve = (result: unknown) => void;
+/** `why` is left out when the error is the task's own. */
+export type Reject = (error: unknown, why?: FailedAttempt | CancelReason) => void;
+
+/**
+ * Whose fault a lost attempt was. `charged`: its own. `suspect`: perhaps a neighbour's on the same thread, so it runs
+ * alone from now on. `bystander`: certainly not its own.
+ */
+export type Blame = 'charged' | 'suspect' | 'bystander';
+
+/** What can hold an item back from its lane. These are bits of `Extras.holds`. */
+export const DELAY = 1;
+export const RETRY_BUDGET = 2;
+export const AFFINITY = 4;
+
+/** A lane, and the items that wait for room in it. */
+export interface Route {
+  /** The index of the group of workers that serves it. */
+  readonly group: number;
+  readonly lane: Lane;
+  readonly backlog: LinkedList<Item>;
+  /** A larger input goes by port, so that several always fit in the arena at once. */
+  readonly maxInputBytes: number;
+}
+
+/** Something that an item takes part in until it settles. */
+export interface Membership {
+  end(): void;
+}
+
+/** An item's place among those of its affinity value. */
+export interface AffinityPlace extends Membership {
+  /** Holds the value's items back, for a fenced attempt that may still be running, until the result is ended. */
+  block(): Membership;
+}
+
+/** What the calls of a batch gave. They may be fewer than the batch stands for. */
 export interface Outcomes {
   values: ValueBatch;
   /** The positions of the values that were thrown, inverted where a retry would be no use. */
@@ -39,28 +72,31 @@ export interface Batch {
   lost(item: Item, position: number, failure: FailedAttempt, blame: Blame): void;
   /** The item has been cancelled, or has failed as a whole. */
   failed(item: Item, error: unknown): void;
-  /** At each patrol while a cell is free. `position` is negative before the first call. */
+  /** Called at each round of maintenance while a worker has room. `position` is negative before the first call. */
   seenRunning?(item: Item, position: number): void;
 }
 
-/** What a plain item never needs, and so never pays for. */
+/** What few items need. All items without options share one of these, until their first attempt fails. */
 export class Extras {
+  isShared = false;
   policy: Policy;
   /** `WATCHED` and `ALONE`. */
   flags: number;
   /** The lane that the caller asked for, to which retries return. */
   home: Route;
   attempt = 1;
+  /** How many attempts have counted towards `maxAttempts`. */
   charged = 0;
   failures: FailedAttempt[] | undefined = undefined;
-  watch: Watch | undefined = undefined;
+  holds = 0;
   /** For `delayMs` or a backoff. */
   timer: Timer | undefined = undefined;
-  overBudget = false;
+  /** Its `signal` and `deadlineMs`. */
+  watch: Membership | undefined = undefined;
+  budgetWait: Membership | undefined = undefined;
+  progress: Membership | undefined = undefined;
   affinity: string | number | undefined = undefined;
-  line: Line | undefined = undefined;
-  ahead: Item | undefined = undefined;
-  behind: Item | undefined = undefined;
+  place: AffinityPlace | undefined = undefined;
   batch: Batch | undefined = undefined;
   observation: Observation | undefined = undefined;
   unlisted = false;
@@ -74,55 +110,36 @@ export class Extras {
   }
 }
 
-/** One accepted call, from submission until it settles. */
+/** One call, from submission until it settles. */
 export class Item {
+  readonly state: ItemState = 'new';
+  /** `NO_SLOT` unless the item is published. */
+  readonly slot: number = NO_SLOT;
   id = 0;
   readonly task: TaskRecord;
   route: Route;
-  readonly resolve: Settle;
-  readonly reject: Settle;
+  readonly resolve: Resolve;
+  readonly reject: Reject;
   format = UNDEFINED;
   /** The input if it fits in a slot; otherwise its `StoredInput`, or `undefined` while its only copy is in the arena. */
   input: unknown = undefined;
   size = 0;
-  slot = IN_HAND;
   previous: Item | undefined = undefined;
   next: Item | undefined = undefined;
-  extras: Extras | undefined = undefined;
+  extras: Readonly<Extras>;
 
-  constructor(task: TaskRecord, route: Route, resolve: Settle, reject: Settle) {
+  constructor(task: TaskRecord, extras: Extras, resolve: Resolve, reject: Reject) {
     this.task = task;
-    this.route = route;
+    this.route = extras.home;
+    this.extras = extras;
     this.resolve = resolve;
     this.reject = reject;
   }
-}
 
-/** First in, first out, with removal from anywhere. An item is in one list at a time. */
-export class ItemList {
-  first: Item | undefined = undefined;
-  private last: Item | undefined = undefined;
-
-  push(item: Item): void {
-    item.previous = this.last;
-    if (this.last === undefined) this.first = item;
-    else this.last.next = item;
-    this.last = item;
-  }
-
-  remove(item: Item): void {
-    const { previous, next } = item;
-    if (previous === undefined) this.first = next;
-    else previous.next = next;
-    if (next === undefined) this.last = previous;
-    else next.previous = previous;
-    item.previous = undefined;
-    item.next = undefined;
-  }
-
-  toArray(): Item[] {
-    const items: Item[] = [];
-    for (let item = this.first; item !== undefined; item = item.next) items.push(item);
-    return items;
+  /** Extras that are this item's alone, and so may be changed. */
+  ownExtras(): Extras {
+    const { isShared, policy, flags, home } = this.extras;
+    if (isShared) this.extras = new Extras(policy, flags, home);
+    return this.extras;
   }
 }

@@ -1,9 +1,37 @@
+/** Tells metrics and tracing about submissions, attempts and acks. An item that nobody observes pays nothing. */
 import type { AsyncResource } from 'node:async_hooks';
 import { now } from '../../platform/clock.js';
-import { timesOf } from '../../protocol/memory/slot.js';
-import type { AttemptReport, Observer } from '../extension.js';
-import { shielded } from './callbacks.js';
-import type { Item } from './item.js';
+import { afterTransition, callUser } from './callbacks.js';
+
+/** One attempt, reported when it has ended. Times are `performance.now()` readings. */
+export interface AttemptReport {
+  itemId: number;
+  task: string;
+  attempt: number;
+  workerId: number;
+  /** The elements that the attempt covered: more than 1 for a chunk of a parallel loop. */
+  elements: number;
+  stolen: boolean;
+  /** When the item was submitted, or became due again. */
+  queuedAt: number;
+  startedAt: number;
+  endedAt: number;
+  outcome: 'completed' | 'error' | 'crash' | 'lease' | 'timeout' | 'cancelled';
+  error: unknown;
+  /** What this observer's `submitted` returned. */
+  token: unknown;
+}
+
+export interface Observer {
+  /**
+   * Called in the caller's async context for each new item. Anything but `undefined` has the item's attempts timed,
+   * which costs three clock readings, and reported to `attempted`.
+   */
+  submitted?(task: string): unknown;
+  attempted?(report: AttemptReport): void;
+  /** Called for every ack, where the coordinator accepts it or drops it as stale. */
+  acked?(itemId: number, attempt: number, accepted: boolean): void;
+}
 
 /** The observers that asked to hear of one item's attempts. */
 export interface Observation {
@@ -11,9 +39,16 @@ export interface Observation {
   tokens: [Observer, unknown][];
 }
 
-type Ending = Omit<AttemptReport, 'itemId' | 'task' | 'attempt' | 'queuedAt' | 'token'>;
+/** What a report needs to know of its item. */
+interface Observed {
+  id: number;
+  task: { name: string };
+  extras: { attempt: number; observation: Observation | undefined };
+}
 
-/** The observation hooks of the extension interface. */
+export type Ending = Omit<AttemptReport, 'itemId' | 'task' | 'attempt' | 'queuedAt' | 'token'>;
+
+/** The observers of one pool. */
 export class Observers {
   watchSubmissions = false;
   watchAcks = false;
@@ -38,42 +73,36 @@ export class Observers {
 
   acked(itemId: number, attempt: number, accepted: boolean): void {
     if (!this.watchAcks) return;
-    for (const observer of this.all) shielded('An observer', () => observer.acked?.(itemId, attempt, accepted));
+    afterTransition(() => {
+      for (const observer of this.all) callUser('An observer', () => observer.acked?.(itemId, attempt, accepted));
+    });
   }
 
-  attempted({ id, task, extras }: Item, ending: Ending): void {
-    if (extras?.observation === undefined) return;
-    const { queuedAt, tokens } = extras.observation;
-    const { workerId, elements, stolen, startedAt, endedAt, outcome, error } = ending;
-    for (const [observer, token] of tokens) {
-      if (!this.all.includes(observer)) continue;
-      const report: AttemptReport = {
-        itemId: id,
-        task: task.name,
-        attempt: extras.attempt,
-        workerId,
-        elements,
-        stolen,
-        queuedAt,
-        startedAt,
-        endedAt,
-        outcome,
-        error,
-        token,
-      };
-      shielded('An observer', () => observer.attempted?.(report));
-    }
-  }
-
-  /** For an attempt that ends without an ack, while it still has its slot. */
-  cutShort(item: Item, slot: number, workerId: number, outcome: Ending['outcome'], error: unknown): void {
-    const observation = item.extras?.observation;
+  attempted({ id: itemId, task: { name: task }, extras: { attempt, observation } }: Observed, ending: Ending): void {
     if (observation === undefined) return;
-    const { memory } = item.route.group;
-    // An attempt that had not reached its task finds an earlier tenant's time in the slot.
-    const startedAt = Math.max(memory.floats[timesOf(memory, slot)], observation.queuedAt);
-    const elements = item.extras?.batch?.weight ?? 1;
-    this.attempted(item, { workerId, elements, stolen: false, startedAt, endedAt: now(), outcome, error });
+    const { queuedAt, tokens } = observation;
+    const { workerId, elements, stolen, startedAt, endedAt, outcome, error } = ending;
+    afterTransition(() => {
+      for (const [observer, token] of tokens) {
+        if (!this.all.includes(observer)) continue;
+        // Spreading `ending` would cost more than all the rest of an observed attempt.
+        const report = {
+          itemId,
+          task,
+          attempt,
+          workerId,
+          elements,
+          stolen,
+          queuedAt,
+          startedAt,
+          endedAt,
+          outcome,
+          error,
+          token,
+        };
+        callUser('An observer', () => observer.attempted?.(report));
+      }
+    });
   }
 
   private set(observers: Observer[]): void {

@@ -1,7 +1,7 @@
+/** Gives each task's name a number that workers can read in shared memory, and keeps each task's counts. */
 import { SkuaError, unknownTask } from '../../api/errors.js';
 import { now } from '../../platform/clock.js';
 import { NAME_TABLE_UNITS, NO_NAME, TaskNames } from '../../protocol/memory/task-names.js';
-import type { KeyEntry } from '../admission/keys.js';
 
 /** What the coordinator knows of one task. */
 export class TaskRecord {
@@ -10,7 +10,6 @@ export class TaskRecord {
   completed = 0;
   failed = 0;
   lastSuccessAt: number;
-  readonly keys = new Map<string, KeyEntry>();
 
   constructor(name: string, number: number, since: number) {
     this.name = name;
@@ -19,13 +18,13 @@ export class TaskRecord {
   }
 }
 
-/** Numbers the tasks. Until a worker has loaded the module, any name is taken on trust and the worker judges it. */
+/** Until a worker has loaded the module, any name is taken on trust and the worker judges it. */
 export class TaskTable {
   readonly nameTable = new SharedArrayBuffer(NAME_TABLE_UNITS * Uint16Array.BYTES_PER_ELEMENT);
   /** The module's tasks, once a worker has told them. */
   known: readonly string[] | undefined;
   readonly records = new Map<string, TaskRecord>();
-  /** Those of names that turned out to be no task, which still count in the pool's totals. */
+  /** The records of names that turned out to be no task. They still count in the pool's totals. */
   readonly strays: TaskRecord[] = [];
   private readonly names = new TaskNames(new Uint16Array(this.nameTable));
   private readonly dynamic: boolean;

@@ -1,26 +1,37 @@
+/** Sends consecutive elements of a loop as one item, and narrows whatever goes wrong down to a single element. */
 import type { FailedAttempt } from '../../api/errors.js';
+import { retryAfterMsOf } from '../../api/retry-after.js';
 import { readValueBatch, type ValueBatch, ValueBatchWriter } from '../../codec/value-batch.js';
 import { CHUNK, HALT } from '../../protocol/memory/format.js';
 import type { StoredInput } from '../items/inputs.js';
-import type { Batch, Extras, Item, Outcomes } from '../items/item.js';
-import type { Blame } from '../recovery/redelivery.js';
-import type { Elements } from './elements.js';
-import type { Lineage } from './loop.js';
+import type { Batch, Blame, Item, Outcomes } from '../items/item.js';
+import type { Lineage, ParallelLoop, Settlers } from './loop.js';
 
-/** After this many patrols on one element, a chunk is overdue by its worker's clock too, and will start no other. */
+/** What a chunk needs of the `map` or `stream` that it belongs to. Elements are named by their index in the source. */
+export interface ChunkOwner extends ParallelLoop {
+  readonly collects: boolean;
+  readonly chunkSize: number;
+  wants(index: number): boolean;
+  submitSingle(input: unknown, index: number): void;
+  settlersOf(index: number): Settlers;
+  measured(count: number, elapsedMs: number, resultBytes: number): void;
+  deliver(start: number, results: ValueBatch): void;
+  refuse(index: number, error: unknown): void;
+}
+
+/** After this many rounds of maintenance on one element, a chunk is overdue by its worker's clock too, and will start no other. */
 const STUCK_SIGHTINGS = 3;
 
-/** Consecutive elements in one item. Whatever goes wrong with it is narrowed down to the element that it belongs to. */
 export class Chunk implements Batch {
   /** The elements that it still answers for. */
   weight: number;
-  private readonly loop: Elements;
+  private readonly loop: ChunkOwner;
   private readonly start: number;
   private readonly encodedCount: number;
   private seenAt = -1;
   private sightings = 0;
 
-  constructor(loop: Elements, start: number, count: number) {
+  constructor(loop: ChunkOwner, start: number, count: number) {
     this.loop = loop;
     this.start = start;
     this.weight = count;
@@ -43,12 +54,13 @@ export class Chunk implements Batch {
 
   finished(item: Item, { values, failures, size, elapsedMs }: Outcomes): void {
     const { loop, start, weight } = this;
-    const { attempt } = item.extras as Extras;
+    const { attempt } = item.extras;
     const done = Math.min(values.length, weight);
     const failed = failures.filter((marked) => positionOf(marked) < done);
-    const retries = loop.policy.retryOnError !== false;
-    const inputs = done < weight || (retries && failed.length > 0) ? this.inputsOf(item) : [];
-    loop.retireBatch(item);
+    const mayRetry = (marked: number): boolean =>
+      marked >= 0 && (loop.policy.retryOnError !== false || retryAfterMsOf(values[marked]) !== undefined);
+    const inputs = done < weight || failed.some(mayRetry) ? this.inputsOf(item) : [];
+    loop.dissolve(item);
     loop.measured(done, elapsedMs, size);
     loop.countSuccesses(done - failed.length);
     let from = 0;
@@ -57,7 +69,7 @@ export class Chunk implements Batch {
       const cause = values[position];
       loop.deliver(start + from, values.slice(from, position));
       from = position + 1;
-      if (retries && marked >= 0) this.isolate(item, inputs, position, { reason: 'error', cause }, 'charged');
+      if (mayRetry(marked)) this.isolate(item, inputs, position, { reason: 'error', cause }, 'charged');
       else loop.refuse(start + position, cause);
     }
     loop.deliver(start + from, done - from === values.length ? values : values.slice(from, done));
@@ -67,10 +79,10 @@ export class Chunk implements Batch {
   /** Only an element that was alone in its chunk is charged; the one that was running is given that chance next. */
   lost(item: Item, progress: number, failure: FailedAttempt, blame: Blame): void {
     const { weight } = this;
-    const { attempt } = item.extras as Extras;
+    const { attempt } = item.extras;
     const position = Math.min(Math.max(progress, 0), weight - 1);
     const inputs = this.inputsOf(item);
-    this.loop.retireBatch(item);
+    this.loop.dissolve(item);
     this.isolate(item, inputs, position, failure, this.encodedCount > 1 && blame === 'charged' ? 'bystander' : blame);
     this.resubmit(item, inputs, 0, position, attempt + 1);
     this.resubmit(item, inputs, position + 1, weight, attempt);
@@ -82,7 +94,7 @@ export class Chunk implements Batch {
     if (!loop.wants(this.start)) return;
     loop.task.failed -= weight;
     if (this.encodedCount === 1) loop.refuse(this.start, error);
-    else this.resubmit(item, this.inputsOf(item), 0, weight, (item.extras as Extras).attempt + 1, 1);
+    else this.resubmit(item, this.inputsOf(item), 0, weight, item.extras.attempt + 1, 1);
   }
 
   /** Takes back the elements that wait behind a long one. Should their worker start one after all, it is ignored. */
@@ -91,29 +103,29 @@ export class Chunk implements Batch {
     this.sightings = position === this.seenAt ? this.sightings + 1 : 1;
     this.seenAt = position;
     if (this.sightings < STUCK_SIGHTINGS || position < 0 || position + 1 >= weight) return;
-    this.loop.group.salvage(item, item.slot);
+    this.loop.dispatcher.keepInput(item);
     this.weight = position + 1;
-    this.resubmit(item, this.inputsOf(item), position + 1, weight, (item.extras as Extras).attempt);
+    this.resubmit(item, this.inputsOf(item), position + 1, weight, item.extras.attempt);
   }
 
   private isolate(item: Item, inputs: ValueBatch, position: number, failure: FailedAttempt, blame: Blame): void {
     const { loop } = this;
     const index = this.start + position;
-    const lineage = { id: item.id + position, attempt: (item.extras as Extras).attempt };
+    const lineage = { id: item.id + position, attempt: item.extras.attempt };
     if (loop.wants(index)) loop.isolate(inputs[position], index, lineage, failure, blame, loop.settlersOf(index));
   }
 
   private inputsOf(item: Item): ValueBatch {
-    const decoder = this.loop.coordinator.inputs.open(item.input as StoredInput);
+    const decoder = this.loop.parts.inputs.open(item.input as StoredInput);
     decoder.next();
     return readValueBatch(decoder, this.encodedCount);
   }
 
   private resubmit(item: Item, inputs: ValueBatch, from: number, to: number, attempt: number, most?: number): void {
     const { loop, start } = this;
-    const size = most ?? Math.min(loop.chunkSize, Math.ceil((to - from) / loop.group.capacity));
+    const size = most ?? Math.min(loop.chunkSize, Math.ceil((to - from) / loop.capacity));
     for (let first = from; first < to && loop.wants(start + first); first += size) {
-      const run = new ValueBatchWriter(loop.coordinator.inputs.encoder());
+      const run = new ValueBatchWriter(loop.parts.inputs.encoder());
       loop.beginBatch(run.encoder);
       for (const input of inputs.slice(first, Math.min(to, first + size))) run.add(input);
       new Chunk(loop, start + first, run.count).submit(run, { id: item.id + first, attempt });

@@ -1,9 +1,9 @@
+/** Drives a `map` or `stream`: how much is pulled from its source and when, and when the call is over. */
 import type { MapOptions } from '../../api/pool-types.js';
 import { type ValueBatch, ValueBatchWriter } from '../../codec/value-batch.js';
 import { now, SLICE_MS, setImmediate, setTimeout, soon } from '../../platform/clock.js';
-import type { Coordinator } from '../coordinator.js';
-import { Chunk } from './chunk.js';
-import { Loop, type Settlers } from './loop.js';
+import { Chunk, type ChunkOwner } from './chunk.js';
+import { type LoopParts, ParallelLoop, type Settlers } from './loop.js';
 import type { Consumer } from './results.js';
 import { Singles } from './singles.js';
 import type { Inlet, Source } from './source.js';
@@ -21,8 +21,7 @@ const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
 /** How often a loop looks for room in a queue that others have filled. */
 const FULL_QUEUE_MS = 2;
 
-/** The flow of a `map` or `stream`: how much is pulled and when, and when the call is over. */
-export class Elements extends Loop implements Inlet {
+export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
   readonly collects: boolean;
   chunkSize = 1;
   private readonly consumer: Consumer;
@@ -39,14 +38,14 @@ export class Elements extends Loop implements Inlet {
   /** The index from which outcomes are no longer wanted. */
   private limit = Infinity;
 
-  constructor(coordinator: Coordinator, name: string, source: Source, options: MapOptions<never>, consumer: Consumer) {
-    super(coordinator, name, options, consumer.finishesAlone);
+  constructor(parts: LoopParts, name: string, source: Source, options: MapOptions<never>, consumer: Consumer) {
+    super(parts, name, options, consumer.finishesAlone);
     this.collects = options.onError === 'collect';
     this.consumer = consumer;
     this.source = source;
     this.total = source.length;
     this.singles = new Singles(this, options as MapOptions<unknown>);
-    this.open = new ValueBatchWriter(coordinator.inputs.newEncoder());
+    this.open = new ValueBatchWriter(parts.inputs.newEncoder());
   }
 
   /** Pulls and submits inputs while there is room, for one slice of time. */
@@ -54,7 +53,7 @@ export class Elements extends Loop implements Inlet {
     const { source } = this;
     while (!this.drained && !source.pulling && this.hasRoom()) {
       // Chunks shrink towards a known end, so that the workers finish together.
-      const share = Math.ceil(((source.length ?? Infinity) - this.pulled) / (2 * this.group.capacity));
+      const share = Math.ceil(((source.length ?? Infinity) - this.pulled) / (2 * this.capacity));
       source.pull(Math.max(1, Math.min(this.chunkSize, share)), this)?.then(() => this.fill(until));
       if (now() < until) continue;
       this.fillSoon(setImmediate);
@@ -62,7 +61,7 @@ export class Elements extends Loop implements Inlet {
     }
   }
 
-  /** Later, since this is called from inside the coordinator, where a user's generator must not run. */
+  /** Fills later, because the caller may be in a transition, where a user's generator must not run. */
   fillSoon(schedule: (callback: () => void) => void = soon): void {
     if (this.fillScheduled) return;
     this.fillScheduled = true;
@@ -129,7 +128,7 @@ export class Elements extends Loop implements Inlet {
   }
 
   override closing(): void {
-    if (!this.finishesAlone) this.sourceFailed(this.coordinator.lifecycle.refusal());
+    if (!this.finishesAlone) this.sourceFailed(this.parts.status.refusal());
   }
 
   wants(index: number): boolean {
@@ -180,14 +179,13 @@ export class Elements extends Loop implements Inlet {
   }
 
   private hasRoom(): boolean {
-    const { group, singles } = this;
-    const { capacity } = group;
-    const { meter } = this.coordinator;
+    const { capacity, dispatcher, singles } = this;
+    const { backpressure, items } = this.parts;
     const inFlight = this.items.size + singles.keyed;
     if (inFlight >= capacity * (singles.needed ? SINGLES_PER_CELL : CHUNKS_PER_CELL)) return false;
-    if (inFlight > capacity && meter.bytes > Math.min(MAX_BYTES_IN_FLIGHT, meter.quietBytes)) return false;
+    if (inFlight > capacity && items.bytes > Math.min(MAX_BYTES_IN_FLIGHT, backpressure.quietBytes)) return false;
     if (!this.consumer.hasRoom(this.pulled, capacity * CHUNKS_PER_CELL * this.chunkSize)) return false;
-    if (meter.hasRoom(() => group.hasFreeCell())) return true;
+    if (backpressure.hasRoom(() => dispatcher.hasFreeCell())) return true;
     // The loop's own results will bring it back, if it has any to come.
     if (inFlight === 0) this.fillSoon((fill) => setTimeout(fill, FULL_QUEUE_MS));
     return false;

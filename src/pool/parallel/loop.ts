@@ -1,19 +1,24 @@
+/** What all parallel loops share: one call that stands for many items, and ends them all when it ends. */
 import { AsyncResource } from 'node:async_hooks';
-import type { FailedAttempt } from '../../api/errors.js';
+import { abortError, type FailedAttempt } from '../../api/errors.js';
 import type { LoopProgress, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
-import type { SignalReason } from '../../codec/port-messages.js';
+import type { Timers } from '../../platform/timers.js';
 import { BYTES, TIMED } from '../../protocol/memory/format.js';
 import { type Policy, policyOf } from '../../retry/policy.js';
-import type { Terms } from '../admission/admission.js';
-import { endWatch, startWatch, throwIfCancelled, type Watch } from '../admission/cancellation.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Group } from '../dispatch/dispatcher.js';
-import type { Batch, Extras, Item, Settle } from '../items/item.js';
+import type { Admission, Terms } from '../admission/admission.js';
+import type { Backpressure } from '../admission/backpressure.js';
+import { Watch } from '../admission/cancellation.js';
+import type { Keys } from '../admission/keys.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Inputs } from '../items/inputs.js';
+import type { Batch, Blame, CancelReason, Item, Reject, Resolve } from '../items/item.js';
+import type { ItemStates } from '../items/item-states.js';
+import type { Observers } from '../items/observers.js';
 import { boundProgress, type OnProgress } from '../items/progress.js';
+import type { PoolStatus } from '../items/status.js';
 import type { TaskRecord } from '../items/task-table.js';
-import type { ActiveLoop } from '../lifecycle.js';
-import type { Blame } from '../recovery/redelivery.js';
+import type { Redelivery } from '../recovery/redelivery.js';
 
 /** Where an item that was cut from an earlier one carries on. */
 export interface Lineage {
@@ -21,12 +26,31 @@ export interface Lineage {
   attempt?: number;
 }
 
-/** What all parallel loops share: one call that stands for many items, and ends them all when it ends. */
-export abstract class Loop implements ActiveLoop {
+/** What parallel loops need of their pool. */
+export interface LoopParts {
+  policy: Policy;
+  status: PoolStatus;
+  items: ItemStates;
+  inputs: Inputs;
+  observers: Observers;
+  admission: Admission;
+  keys: Keys;
+  backpressure: Backpressure;
+  redelivery: Redelivery;
+  timers: Timers;
+  /** The loops that have not ended. */
+  running: Set<ParallelLoop>;
+  loopEnded(): void;
+}
+
+export abstract class ParallelLoop {
+  /** Whether it gets to its end with no help from its caller, so that `idle` and `close` wait for it. */
   readonly finishesAlone: boolean;
-  readonly coordinator: Coordinator;
+  readonly parts: LoopParts;
   readonly task: TaskRecord;
-  readonly group: Group;
+  readonly dispatcher: Dispatcher;
+  /** The most attempts that its group can have in flight. */
+  readonly capacity: number;
   readonly policy: Policy;
   /** The options that apply to each item. */
   readonly itemOptions: RunOptions;
@@ -38,28 +62,29 @@ export abstract class Loop implements ActiveLoop {
   private readonly watch: Watch;
 
   /** The options have been checked. */
-  constructor(coordinator: Coordinator, name: string, options: RangeOptions, finishesAlone: boolean) {
-    const { lifecycle, tasks, intake, settings, timers } = coordinator;
-    if (!lifecycle.isOpen) throw lifecycle.refusal();
+  constructor(parts: LoopParts, name: string, options: RangeOptions, finishesAlone: boolean) {
+    const { admission } = parts;
+    const context = parts.status.isOpen ? admission.captureContext() : undefined;
     const { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, priority, group } = options;
-    this.coordinator = coordinator;
+    this.parts = parts;
     this.finishesAlone = finishesAlone;
-    this.task = tasks.get(name);
-    this.group = intake.groupOf(group);
+    this.task = admission.taskFor(name, options);
+    this.dispatcher = admission.groupNamed(group).dispatcher;
+    this.capacity = this.dispatcher.group.capacity;
     this.itemOptions = { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, priority, group };
-    this.policy = policyOf(settings.policy, options);
-    const caller = coordinator.observers.watchSubmissions ? new AsyncResource('skua.loop') : undefined;
-    this.terms = { watched: true, admitted: true, caller, captured: { context: settings.context?.capture() } };
+    this.policy = policyOf(parts.policy, options);
+    const caller = parts.observers.watchSubmissions ? new AsyncResource('skua.loop') : undefined;
+    this.terms = { watched: true, admitted: true, caller, captured: { context } };
     this.onProgress = options.onProgress && boundProgress(options.onProgress);
-    throwIfCancelled(name, options);
-    this.watch = startWatch(timers, name, options, (error, reason) => this.stop(error, reason));
-    lifecycle.loops.add(this);
+    this.watch = new Watch(parts.timers, name, options, (error, reason) => this.stop(error, reason));
+    parts.running.add(this);
   }
 
+  /** Called when the pool has begun to close. */
   closing(): void {}
 
   /** Ends the call with an error, and cancels what is left of it. */
-  stop(error: unknown, reason: SignalReason = 'abort'): void {
+  stop(error: unknown, reason: CancelReason = 'abort'): void {
     if (this.over) return;
     this.over = true;
     this.failed(error);
@@ -70,54 +95,59 @@ export abstract class Loop implements ActiveLoop {
   protected abstract failed(error: unknown): void;
 
   protected end(): void {
-    const { timers, lifecycle } = this.coordinator;
     this.over = true;
-    endWatch(timers, this.watch);
-    lifecycle.loops.delete(this);
-    lifecycle.check();
+    this.watch.end();
+    this.parts.running.delete(this);
+    this.parts.loopEnded();
   }
 
-  protected cancelFrom(index: number, error: unknown, reason: SignalReason): void {
+  protected cancelFrom(index: number, error: unknown, reason: CancelReason): void {
     for (const [item, start] of [...this.items].reverse()) {
-      if (start >= index) this.coordinator.cancel(item, error, reason);
+      if (start >= index) this.dispatcher.cancel(item, error, reason);
     }
   }
 
   /** Starts an encoder's content as a worker expects a batch's. */
   beginBatch(encoder: Encoder): void {
     encoder.reset();
-    this.coordinator.inputs.appendContext(encoder, this.terms.captured?.context);
+    this.parts.inputs.appendContext(encoder, this.terms.captured?.context);
   }
 
   /** Submits the encoder's content as one item that `batch` answers for. */
   submitBatch(encoder: Encoder, format: number, start: number, batch: Batch, lineage: Lineage): void {
-    const { intake } = this.coordinator;
+    const { admission } = this.parts;
     const terms = { ...this.terms, ...lineage };
-    const item: Item = intake.prepare(this.task, this.itemOptions, terms, noResult, (error) => {
+    const item: Item = admission.prepare(this.task, this.itemOptions, terms, noResult, (error) => {
       this.items.delete(item);
       batch.failed(item, error);
     });
-    (item.extras as Extras).batch = batch;
+    item.ownExtras().batch = batch;
     item.format |= BYTES | TIMED | format;
     item.size = encoder.size;
     this.route(item);
-    intake.accept(item, encoder, this.itemOptions, terms, batch.weight);
-    this.items.set(item, start);
+    admission.accept(item, encoder, this.itemOptions, terms, batch.weight);
+    this.track(item, start);
   }
 
-  /** A chance to send a batch another way than the call asked for. */
+  /** Lists an accepted item. A getter in its input may have ended the loop, which then has no use for it. */
+  track(item: Item, start: number): void {
+    this.items.set(item, start);
+    if (this.over) this.dispatcher.cancel(item, abortError(), 'abort');
+  }
+
+  /** A subclass may send a batch another way than the call asked for. */
   protected route(_item: Item): void {}
 
-  /** Takes a batch off the books. Its parts are counted, and submitted again, by whoever calls this. */
-  retireBatch(item: Item): void {
+  /** Ends a batch's item. Whoever calls this counts its parts, or submits them again. */
+  dissolve(item: Item): void {
     this.items.delete(item);
-    this.coordinator.retire(item);
+    this.parts.items.dissolve(item);
   }
 
   countSuccesses(count: number): void {
     if (count === 0) return;
     this.task.completed += count;
-    this.task.lastSuccessAt = this.coordinator.pump.time;
+    this.task.lastSuccessAt = this.parts.items.time;
   }
 
   /** Makes one call of a batch an item of its own, with this failed attempt as its first. */
@@ -129,20 +159,18 @@ export abstract class Loop implements ActiveLoop {
     blame: Blame,
     settle: Settlers,
   ): void {
-    const { intake, inputs, recovery } = this.coordinator;
+    if (this.over) return;
+    const { admission, redelivery } = this.parts;
     const terms = { ...this.terms, ...lineage };
-    const item: Item = intake.prepare(this.task, this.itemOptions, terms, ...this.tracked(() => item, settle));
-    const encoder = intake.capture(item, input, this.itemOptions, terms);
-    if (encoder !== undefined) item.input = inputs.store(encoder);
-    this.coordinator.enter(item, lineage.id === undefined ? 1 : 0);
-    item.id = lineage.id ?? item.id;
+    const item: Item = admission.prepare(this.task, this.itemOptions, terms, ...this.tracked(() => item, settle));
+    admission.acceptFailed(item, admission.capture(item, input, this.itemOptions, terms), lineage.id);
     this.items.set(item, start);
-    recovery.attemptFailed(item, failure, blame);
+    redelivery.attemptFailed(item, failure, blame);
   }
 
   /** Settlers that first take their item off the list. */
   tracked(item: () => Item, [resolve, reject]: Settlers): Settlers {
-    const leave = (settle: Settle) => (outcome: unknown) => {
+    const leave = (settle: Resolve) => (outcome: unknown) => {
       this.items.delete(item());
       if (!this.over) settle(outcome);
     };
@@ -150,6 +178,6 @@ export abstract class Loop implements ActiveLoop {
   }
 }
 
-export type Settlers = [resolve: Settle, reject: Settle];
+export type Settlers = [resolve: Resolve, reject: Reject];
 
 function noResult(): void {}

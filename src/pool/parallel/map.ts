@@ -1,8 +1,9 @@
+/** Implements `pool.map`: a loop over elements that gathers every result into one array. */
 import type { MapOptions } from '../../api/pool-types.js';
 import { checkOptions } from '../../options/checks.js';
 import { MAP_CHECKS } from '../admission/run-options.js';
-import type { Coordinator } from '../coordinator.js';
 import { Elements } from './elements.js';
+import type { LoopParts } from './loop.js';
 import { fulfilled, Reorder, rejected, withIndex } from './results.js';
 import { Source } from './source.js';
 
@@ -11,7 +12,7 @@ const MAX_CHUNK_SIZE = 16_384;
 const MAX_PRESIZED = 2 ** 25;
 
 export function mapElements(
-  coordinator: Coordinator,
+  parts: LoopParts,
   task: string,
   inputs: unknown,
   options: MapOptions<never>,
@@ -25,7 +26,7 @@ export function mapElements(
     const order = new Reorder((run, start) => {
       for (let position = 0; position < run.length; position++) results[start + position] = run[position];
     });
-    const elements: Elements = new Elements(coordinator, task, source, options, {
+    const elements: Elements = new Elements(parts, task, source, options, {
       finishesAlone: true,
       maxChunkSize: MAX_CHUNK_SIZE,
       hasRoom: () => true,

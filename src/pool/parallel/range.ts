@@ -1,3 +1,4 @@
+/** Implements `forRange` and `reduceRange`, which cut a range of indices into spans for the workers. */
 import type { FailedAttempt } from '../../api/errors.js';
 import type { Range, RangeOptions, ReduceOptions } from '../../api/pool-types.js';
 import { anything, callable, check, checkOptions, checks, invalidOption } from '../../options/checks.js';
@@ -6,10 +7,8 @@ import { HALT, SPAN } from '../../protocol/memory/format.js';
 import { REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { timeLimit } from '../../retry/policy.js';
 import { RANGE_CHECKS, REDUCE_CHECKS } from '../admission/run-options.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Extras, Item, Outcomes } from '../items/item.js';
-import type { Blame } from '../recovery/redelivery.js';
-import { Loop, type Settlers } from './loop.js';
+import type { Blame, Item, Outcomes } from '../items/item.js';
+import { type LoopParts, ParallelLoop, type Settlers } from './loop.js';
 
 /** No piece is more than this share of one worker's part, so that work bunched in a few indices still spreads. */
 const PIECES_PER_CELL = 1024;
@@ -37,8 +36,8 @@ function checkRange(range: unknown): Range<unknown> {
   return { start, end, input };
 }
 
-/** The engine of `forRange` and `reduceRange`. Workers take spans, and hand back the rest when another is idle. */
-class RangeLoop extends Loop {
+/** Workers take spans, and hand back the rest when another is idle. */
+class RangeLoop extends ParallelLoop {
   private readonly range: Range<unknown>;
   private readonly combine: Combine | undefined;
   private readonly settlers: Settlers;
@@ -52,25 +51,25 @@ class RangeLoop extends Loop {
   private overtaking = false;
 
   constructor(
-    coordinator: Coordinator,
+    parts: LoopParts,
     task: string,
     range: Range<unknown>,
     combine: Combine | undefined,
     options: ReduceOptions<unknown>,
     settlers: Settlers,
   ) {
-    super(coordinator, task, options, true);
+    super(parts, task, options, true);
     this.range = range;
     this.combine = combine;
     this.settlers = settlers;
     this.grain = options.grain ?? 1;
-    this.cap = Math.ceil((range.end - range.start) / (this.group.capacity * PIECES_PER_CELL));
+    this.cap = Math.ceil((range.end - range.start) / (this.capacity * PIECES_PER_CELL));
     this.hasValue = options.initial !== undefined;
     this.folded = { end: range.start, value: options.initial };
   }
 
   start(): void {
-    const { inputs } = this.coordinator;
+    const { inputs } = this.parts;
     const { range } = this;
     this.attempting(() => {
       const encoder = inputs.encoder();
@@ -86,7 +85,7 @@ class RangeLoop extends Loop {
   }
 
   protected override route(item: Item): void {
-    if (this.overtaking) item.route = this.group.routes[REDELIVERY_LANE];
+    if (this.overtaking) item.route = this.dispatcher.group.routes[REDELIVERY_LANE];
   }
 
   private attempting(step: () => void): void {
@@ -97,10 +96,10 @@ class RangeLoop extends Loop {
     }
   }
 
-  /** Divides a stretch among the cells that have no span of this loop: two each, as handing one back takes time. */
+  /** Divides indices among the places on workers that have no span of this loop. Each gets two, as handing one back takes time. */
   private share(start: number, end: number, attempt: number): void {
     const size = end - start;
-    const idle = this.group.capacity - this.items.size;
+    const idle = this.capacity - this.items.size;
     const count = Math.max(1, Math.min(idle > 1 ? 2 * idle : 1, Math.floor(size / this.grain)));
     const each = Math.floor(size / count);
     for (let part = 0; part < count; part++) {
@@ -111,7 +110,7 @@ class RangeLoop extends Loop {
   private submitSpan(start: number, end: number, attempt: number): void {
     if (start === end || this.over) return;
     const span: Span = { start, end, grain: this.grain, cap: this.cap };
-    const encoder = this.coordinator.inputs.encoder();
+    const encoder = this.parts.inputs.encoder();
     // A lease or a timeout is meant for each piece, so a span must use up next to none of it before its last.
     const handBackMs = Math.min(LONGEST_SPAN_MS, timeLimit(this.policy) / 100);
     this.beginBatch(encoder);
@@ -140,10 +139,10 @@ class RangeLoop extends Loop {
 
   private spanFinished(item: Item, span: Span, { values: run, failures }: Outcomes): void {
     const values = [...run];
-    const { attempt } = item.extras as Extras;
+    const { attempt } = item.extras;
     const [lastStart, lastEnd] = this.pieceAt(span, values.length - 1);
     const cause = failures.length > 0 ? values.pop() : undefined;
-    this.retireBatch(item);
+    this.dissolve(item);
     this.countSuccesses(values.length);
     if (failures.length > 0) {
       if (failures[0] < 0) throw cause;
@@ -158,10 +157,10 @@ class RangeLoop extends Loop {
 
   /** The piece that was running is narrowed, uncharged, until it cannot be cut smaller. */
   private spanLost(item: Item, span: Span, position: number, failure: FailedAttempt, blame: Blame): void {
-    const { attempt } = item.extras as Extras;
+    const { attempt } = item.extras;
     const [start, end] = this.pieceAt(span, position);
     const isFinal = this.policy.maxAttempts === 1 || failure.reason === 'timeout';
-    this.retireBatch(item);
+    this.dissolve(item);
     if (isFinal || end - start < 2 * this.grain) {
       const wasAlone = isFinal || end - start === span.end - span.start;
       this.isolatePiece(start, end, attempt, failure, wasAlone || blame === 'suspect' ? blame : 'bystander');
@@ -169,7 +168,7 @@ class RangeLoop extends Loop {
       this.overtaking = true;
       this.submitSpan(start, end, attempt + 1);
       this.overtaking = false;
-      this.coordinator.recovery.announce(item, attempt, failure, false, 0);
+      this.parts.redelivery.announce(item, attempt, failure, false, 0);
     }
     this.submitSpan(span.start, start, attempt + 1);
     this.submitSpan(end, span.end, attempt);
@@ -203,20 +202,15 @@ class RangeLoop extends Loop {
   }
 }
 
-export function visitRange(
-  coordinator: Coordinator,
-  task: string,
-  range: unknown,
-  options: RangeOptions,
-): Promise<void> {
+export function visitRange(parts: LoopParts, task: string, range: unknown, options: RangeOptions): Promise<void> {
   return new Promise((resolve, reject) => {
     checkOptions(options, RANGE_CHECKS);
-    new RangeLoop(coordinator, task, checkRange(range), undefined, options, [() => resolve(), reject]).start();
+    new RangeLoop(parts, task, checkRange(range), undefined, options, [() => resolve(), reject]).start();
   });
 }
 
 export function foldRange<Result>(
-  coordinator: Coordinator,
+  parts: LoopParts,
   task: string,
   range: unknown,
   combine: unknown,
@@ -229,7 +223,7 @@ export function foldRange<Result>(
     if (checked.start === checked.end && !('initial' in options)) {
       throw invalidOption('reduceRange over an empty range needs the option initial');
     }
-    new RangeLoop(coordinator, task, checked, combine as Combine, options, [
+    new RangeLoop(parts, task, checked, combine as Combine, options, [
       (value) => resolve(value as Result),
       reject,
     ]).start();

@@ -1,3 +1,4 @@
+/** Labels the outcomes of a loop's elements, and puts them back in the order of their inputs. */
 import type { Settled } from '../../api/pool-types.js';
 import type { ValueBatch } from '../../codec/value-batch.js';
 

@@ -1,21 +1,21 @@
+/** Submits the elements of a loop as items of their own, for the options that a chunk cannot honour. */
 import type { MapOptions, RunOptions } from '../../api/pool-types.js';
 import { checkOptions } from '../../options/checks.js';
 import { timeLimit } from '../../retry/policy.js';
 import { RUN_CHECKS } from '../admission/run-options.js';
 import type { Item } from '../items/item.js';
-import type { Loop, Settlers } from './loop.js';
+import type { ParallelLoop, Settlers } from './loop.js';
 
-/** Submits elements as items of their own, for the options that a chunk cannot honour. */
 export class Singles {
   /** Whether every element must go this way. */
   readonly needed: boolean;
   /** Elements that wait on a key. The loop does not list their items, which may have other callers. */
   keyed = 0;
-  private readonly loop: Loop;
+  private readonly loop: ParallelLoop;
   private readonly options: MapOptions<unknown>;
   private detacher: AbortController | undefined;
 
-  constructor(loop: Loop, { key, affinity, transfer, delayMs }: MapOptions<unknown>) {
+  constructor(loop: ParallelLoop, { key, affinity, transfer, delayMs }: MapOptions<unknown>) {
     const { policy } = loop;
     this.loop = loop;
     this.options = { key, affinity, transfer, delayMs };
@@ -26,7 +26,7 @@ export class Singles {
   /** If it throws, nothing has been accepted. */
   submit(input: unknown, index: number, settlers: Settlers): void {
     const { loop } = this;
-    const { coordinator, task, terms } = loop;
+    const { parts, task, terms } = loop;
     const { key, affinity, transfer, delayMs } = this.options;
     const options: RunOptions = {
       ...loop.itemOptions,
@@ -38,8 +38,8 @@ export class Singles {
     if (key ?? affinity ?? transfer) checkOptions(options, RUN_CHECKS);
     if (loop.over) return;
     if (options.key === undefined) {
-      const item: Item = coordinator.intake.submit(task, input, options, terms, ...loop.tracked(() => item, settlers));
-      loop.items.set(item, index);
+      const item: Item = parts.admission.submit(task, input, options, terms, ...loop.tracked(() => item, settlers));
+      loop.track(item, index);
       return;
     }
     const [resolve, reject] = settlers.map((settle) => (outcome: unknown) => {
@@ -48,7 +48,7 @@ export class Singles {
     });
     this.detacher ??= new AbortController();
     options.signal = this.detacher.signal;
-    coordinator.keys.submit(task, options.key, input, options, terms, resolve, reject);
+    parts.keys.submit(task, options.key, input, options, terms, resolve, reject);
     this.keyed++;
   }
 

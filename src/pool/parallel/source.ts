@@ -1,3 +1,4 @@
+/** Pulls the inputs of a `map` or `stream` from an array, an iterable or an async iterable. */
 import { mustBe } from '../../options/checks.js';
 import { clearTimeout, now, setImmediate, setTimeout } from '../../platform/clock.js';
 
@@ -18,7 +19,6 @@ export interface Inlet {
   sourceFailed(error: unknown): void;
 }
 
-/** The inputs of a `map` or `stream`, whatever their kind. */
 export class Source {
   /** How many inputs there are, if the collection says. */
   readonly length: number | undefined;

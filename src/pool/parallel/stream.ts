@@ -1,11 +1,12 @@
+/** Implements `pool.stream`: a loop over elements that pulls inputs only as fast as its results are read. */
 import { abortError } from '../../api/errors.js';
 import type { StreamOptions } from '../../api/pool-types.js';
 import type { ValueBatch } from '../../codec/value-batch.js';
 import { checkOptions } from '../../options/checks.js';
 import { STREAM_CHECKS } from '../admission/run-options.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Settle } from '../items/item.js';
+import type { Reject } from '../items/item.js';
 import { Elements } from './elements.js';
+import type { LoopParts } from './loop.js';
 import { type Consumer, fulfilled, Reorder, rejected, withIndex } from './results.js';
 import { Source } from './source.js';
 
@@ -23,7 +24,7 @@ class Outlet implements Consumer {
   private position = 0;
   private taken = 0;
   private consumed = 0;
-  private readonly reads: { resolve: (step: IteratorResult<unknown>) => void; reject: Settle }[] = [];
+  private readonly reads: { resolve: (step: IteratorResult<unknown>) => void; reject: Reject }[] = [];
   /** Whether a read has had to wait since this was last asked. */
   private starved = false;
   private ended = false;
@@ -141,12 +142,12 @@ export class ElementStream implements AsyncIterableIterator<unknown> {
   #outlet: Outlet | undefined;
   #source: Source | undefined;
 
-  constructor(coordinator: Coordinator, task: string, inputs: unknown, options: StreamOptions<never>) {
+  constructor(parts: LoopParts, task: string, inputs: unknown, options: StreamOptions<never>) {
     this.#start = () => {
       checkOptions(options, STREAM_CHECKS);
       const outlet = new Outlet(options);
       this.#source = new Source(inputs);
-      outlet.elements = new Elements(coordinator, task, this.#source, options, outlet);
+      outlet.elements = new Elements(parts, task, this.#source, options, outlet);
       outlet.elements.fill();
       return outlet;
     };

@@ -1,20 +1,25 @@
+/** The coordinator's small part in fork-join: it passes large values between workers, and stops orphaned children. */
 import { SkuaError } from '../../api/errors.js';
 import type { ToCoordinator } from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
-import { NO_OFFER } from '../../protocol/fork/offers.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Group } from '../dispatch/dispatcher.js';
+import type { Timers } from '../../platform/timers.js';
+import { NO_OFFER, type Offers } from '../../protocol/fork/offers.js';
+import type { Supervisor } from './supervisor.js';
 import type { Thread } from './thread.js';
 
-/** The coordinator's small part in fork-join: it passes payloads between workers, and stops orphans. */
+interface Parts {
+  offers: Offers;
+  supervisor: Supervisor;
+  timers: Timers;
+  graceMs: number;
+}
+
 export class ForkRelay {
-  private readonly coordinator: Coordinator;
-  private readonly group: Group;
+  private readonly parts: Parts;
   private readonly payloads = new Map<number, PortPayload>();
 
-  constructor(coordinator: Coordinator, group: Group) {
-    this.coordinator = coordinator;
-    this.group = group;
+  constructor(parts: Parts) {
+    this.parts = parts;
   }
 
   received(thread: Thread, message: ToCoordinator): void {
@@ -24,14 +29,14 @@ export class ForkRelay {
     else if (message.type === 'orphan') this.stopAfterGrace(message.ticket);
   }
 
-  /** After a worker's `exit`, and before the slot table wakes the others. */
+  /** Called after a worker's `exit`, and before the slot table wakes the others. */
   reclaim(area: number): void {
-    for (const ticket of this.group.offers.reclaim(area)) this.stopAfterGrace(ticket);
+    for (const ticket of this.parts.offers.reclaim(area)) this.stopAfterGrace(ticket);
   }
 
-  /** For a thread that has been terminated and does not exit, once its items have been taken from it. */
+  /** Called for a thread that has been terminated and does not exit, once its items have been taken from it. */
   evict(area: number): void {
-    for (const ticket of this.group.offers.evict(area)) this.stopAfterGrace(ticket);
+    for (const ticket of this.parts.offers.evict(area)) this.stopAfterGrace(ticket);
   }
 
   /** With nothing unsettled, whatever is left was meant for a dead thread or a dropped child. */
@@ -41,7 +46,7 @@ export class ForkRelay {
 
   private collect(thread: Thread, key: number): void {
     // The deposit was posted before the step that sent this worker for it, but on another port.
-    if (!this.payloads.has(key)) for (const other of this.group.crew.threads) other.readMessages();
+    if (!this.payloads.has(key)) for (const other of this.parts.supervisor.threads) other.readMessages();
     const payload = this.payloads.get(key);
     this.payloads.delete(key);
     try {
@@ -53,13 +58,12 @@ export class ForkRelay {
   }
 
   private stopAfterGrace(ticket: number): void {
-    const { timers, settings } = this.coordinator;
-    const { offers, crew } = this.group;
-    timers.after(settings.graceMs, () => {
+    const { timers, graceMs, offers, supervisor } = this.parts;
+    timers.after(graceMs, () => {
       const thief = offers.doom(ticket);
       if (thief === NO_OFFER) return;
-      const problem = `A forked child ran on for ${settings.graceMs} ms after its parent had gone`;
-      crew.terminate(crew.inArea(thief), 'terminated', new SkuaError('SKUA_WORKER_EXIT', problem));
+      const problem = `A forked child ran on for ${graceMs} ms after its parent had gone`;
+      supervisor.terminate(supervisor.inArea(thief), 'terminated', new SkuaError('SKUA_WORKER_EXIT', problem));
     });
   }
 }

@@ -1,15 +1,16 @@
+/** Starts, replaces and stops the threads of one group, as its scaling policy says. */
 import { describeError, SkuaError } from '../../api/errors.js';
 import type { WorkerExitEvent } from '../../api/pool-types.js';
-import { Decoder, SHAPE_TABLE_BYTES } from '../../codec/index.js';
-import type { ToCoordinator } from '../../codec/port-messages.js';
+import { Decoder } from '../../codec/index.js';
+import type { Boot, ToCoordinator } from '../../codec/port-messages.js';
 import { unpack } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
-import { FIRST_OWN_LANE } from '../../protocol/memory/layout.js';
+import type { Timers } from '../../platform/timers.js';
 import { PARKED } from '../../protocol/sleep/parking.js';
-import type { Coordinator } from '../coordinator.js';
-import type { Group } from '../dispatch/dispatcher.js';
-import { shielded, warn } from '../items/callbacks.js';
-import { Thread, type ThreadListener } from './thread.js';
+import { afterTransition, transition, warn } from '../items/callbacks.js';
+import type { GroupMemory } from './group-memory.js';
+import type { ScalingPolicy } from './scaling.js';
+import { type Launch, Thread, type ThreadListener } from './thread.js';
 
 /**
  * `terminate()` takes a few milliseconds, unless the thread is inside a native call. The wait is counted in turns of
@@ -19,88 +20,137 @@ const STUCK_AFTER_LOOKS = 10;
 const STUCK_LOOK_MS = 50;
 /** How long a thread that should leave may take over loading, `teardown` and its own timers. */
 const LEAVE_LIMIT_MS = 30_000;
-const FIRST_RESPAWN_MS = 10;
-const LONGEST_RESPAWN_MS = 5000;
-/** A thread that has lived this long was no part of a crash loop. */
-const SETTLED_LIFE_MS = 10_000;
-const REPLACEMENT_LOAD_TRIES = 3;
+const LEAST_IDLE_LOOK_MS = 10;
 
-/** A worker's index: the threads that fill it come and go. */
-class Post {
-  thread: Thread | undefined;
-  /** Whether it is waiting out a backoff before its next thread. */
-  resting = false;
-  everLoaded = false;
-  idleDeaths = 0;
-  loadFailures = 0;
+type ExitReason = WorkerExitEvent['reason'];
+
+export interface ThreadExit {
+  exitCode: number;
+  /** `undefined` if the thread ended as it was asked to. */
+  cause: unknown;
+  /** Whether it took attempts with it. */
+  hadWork: boolean;
 }
 
-/** Starts, replaces and stops one group's threads. */
-export class Crew implements ThreadListener {
-  /** Every thread that has not exited, stuck ones too. */
-  threads: Thread[] = [];
-  /** Whether some post has no thread, and gets one only on demand. */
-  canGrow = false;
-  private readonly coordinator: Coordinator;
-  private readonly group: Group;
-  private readonly posts: Post[];
-  private readonly areas: (Thread | undefined)[];
-  private disbanded = false;
+/** What the parts above do when something happens to a thread. */
+export interface SupervisorListener {
+  started(thread: Thread): void;
+  loaded(thread: Thread, tasks: readonly string[]): void;
+  /** Called for a message that is not about the thread itself, possibly in the middle of a transition. */
+  received(thread: Thread, message: ToCoordinator): void;
+  /** The thread has been told to end, or has said that it will. */
+  stopping(thread: Thread, reason: ExitReason): void;
+  /** Takes back the attempts of a thread that has exited, and says whether it had any. */
+  reclaim(thread: Thread, cause: unknown): boolean;
+  /** Takes back the attempts of a thread that is stuck. */
+  evacuate(thread: Thread): void;
+  /** The thread has left its worker, for good or because it is stuck. */
+  vacated(thread: Thread, exit: ThreadExit): void;
+  /** The pool no longer waits for the thread. `exit` is left out if it is stuck. */
+  ended(thread: Thread, exit?: ThreadExit): void;
+}
 
-  constructor(coordinator: Coordinator, group: Group) {
-    this.coordinator = coordinator;
-    this.group = group;
-    this.posts = Array.from({ length: group.settings.threads }, () => new Post());
-    this.areas = group.memory.layout.areas.map(() => undefined);
+export interface SupervisorParts {
+  group: GroupMemory;
+  timers: Timers;
+  policy: ScalingPolicy;
+  launch: Launch;
+  bootOf(area: number, index: number): Omit<Boot, 'port'>;
+  /** The cause that is given for a thread that has exited without an error. */
+  exitError(workerId: number, exitCode: number): unknown;
+  listener: SupervisorListener;
+}
+
+export class Supervisor implements ThreadListener {
+  /** Every thread that has not exited, stuck ones too. The array is replaced and never changed. */
+  threads: Thread[] = [];
+  /** Whether the ack loop should call `scale`. */
+  canGrow = false;
+  private readonly parts: SupervisorParts;
+  /** By worker index, its thread, or `'resting'` while it waits out a backoff. */
+  private readonly workers: (Thread | 'resting' | undefined)[];
+  private vacant: number[] = [];
+  private readonly areas: (Thread | undefined)[];
+  private isShutDown = false;
+  private watchesIdleness = false;
+
+  constructor(parts: SupervisorParts) {
+    this.parts = parts;
+    this.workers = Array.from({ length: parts.group.threads }, () => undefined);
+    this.areas = parts.group.memory.layout.areas.map(() => undefined);
+    this.assign(0, undefined);
   }
 
   inArea(area: number): Thread {
     return this.areas[area] as Thread;
   }
 
-  /** The indices that have a thread, or are about to have one again. */
-  filledPosts(): number[] {
-    return this.posts.flatMap(({ thread, resting }, index) =>
-      (thread && thread.ending !== 'idle') || resting ? index : [],
+  /** The indices of the workers that have a thread, or are about to have one again. */
+  activeWorkers(): number[] {
+    return this.workers.flatMap((entry, index) =>
+      entry === 'resting' || (entry && entry.ending !== 'idle') ? index : [],
     );
   }
 
   allLoaded(): boolean {
-    return this.posts.every(({ thread, resting }) => !resting && (thread?.loaded ?? true));
+    return this.workers.every((entry) => entry !== 'resting' && (entry?.loaded ?? true));
   }
 
-  /** Throws what `new Worker` throws. */
-  start(): void {
-    if (this.coordinator.settings.extension.steered) return;
-    for (let index = 0; index < this.group.settings.minThreads; index++) this.spawn(index);
-    this.canGrow = this.group.settings.minThreads < this.posts.length;
-    if (this.canGrow) this.watchIdleness();
+  /** Starts a thread for a vacant worker. False if there is no room for one. Throws what `new Worker` throws. */
+  start(index: number | undefined = this.vacant[0]): boolean {
+    const { group, launch, bootOf, listener } = this.parts;
+    // Stuck threads may hold every spare area.
+    const area = this.areas.indexOf(undefined);
+    if (index === undefined || this.workers[index] !== undefined || area < 0 || this.isShutDown) return false;
+    group.slotTable.openArea(area, index);
+    const thread = new Thread(group, bootOf(area, index), launch, this);
+    this.areas[area] = thread;
+    this.threads = [...this.threads, thread];
+    this.assign(index, thread);
+    this.watchIdleness();
+    listener.started(thread);
+    return true;
   }
 
-  /** Starts threads for the work that those there are cannot take, and `extra` more. */
-  grow(extra = 0): void {
-    const { routes, settings } = this.group;
-    let shared = 0;
-    for (let lane = 0; lane < FIRST_OWN_LANE; lane++) shared += routes[lane].lane.occupied;
-    const hasOwnWork = (index: number): boolean => routes[FIRST_OWN_LANE + index].lane.occupied > 0;
-    let wanted = Math.ceil(shared / settings.concurrency) + extra;
-    let filled = 0;
-    for (const [index, { thread, resting }] of this.posts.entries()) {
-      if (thread || resting) filled++;
-      else if (hasOwnWork(index) && this.fill(index)) filled++;
-      if (shared > 0 && hasOwnWork(index)) wanted++;
+  /** `start`, with a failure left to the policy. */
+  tryToStart(index: number | undefined = this.vacant[0]): boolean {
+    try {
+      return this.start(index);
+    } catch (cause) {
+      this.restartAfter(index, this.parts.policy.startFailed(index, cause));
+      return false;
     }
-    wanted = Math.max(wanted, settings.minThreads, extra > 0 ? filled + extra : 0);
-    for (let index = 0; index < this.posts.length && filled < wanted; index++) if (this.fill(index)) filled++;
-    this.canGrow = filled < this.posts.length;
   }
 
-  terminate(thread: Thread, reason: WorkerExitEvent['reason'], cause: unknown): void {
+  /** Starts the threads that the policy wants. */
+  scale(): void {
+    if (this.isShutDown) return;
+    const { policy } = this.parts;
+    let index = policy.nextToStart(this.vacant);
+    while (index !== undefined && this.tryToStart(index)) index = policy.nextToStart(this.vacant);
+  }
+
+  /** Has a thread finish what it is running, call `teardown`, and exit. */
+  stop(thread: Thread, reason: ExitReason): void {
+    if (thread.ending !== undefined) return;
+    this.markEnding(thread, reason);
+    const overstay = (): void => {
+      // An idle thread may have claimed one more item just as it was told to stop.
+      if (reason === 'idle' && this.parts.group.slotTable.openClaims(thread.area) > 0) {
+        this.limitEnding(thread, LEAVE_LIMIT_MS, overstay);
+        return;
+      }
+      warn(`Worker ${thread.workerId} had not stopped after ${LEAVE_LIMIT_MS} ms, and is being terminated`);
+      this.terminate(thread, reason, undefined);
+    };
+    this.limitEnding(thread, LEAVE_LIMIT_MS, overstay);
+  }
+
+  terminate(thread: Thread, reason: ExitReason, cause: unknown): void {
     if (thread.terminating) return;
     thread.terminating = true;
-    thread.ending = reason;
     thread.cause ??= cause;
-    this.group.slotTable.retire(thread.area);
+    this.markEnding(thread, reason);
     thread.worker.terminate();
     // `terminate` makes the thread keep the process alive, which a stuck one must not.
     thread.worker.unref();
@@ -108,34 +158,30 @@ export class Crew implements ThreadListener {
   }
 
   /** Ends every thread, after its `teardown` or at once, and starts no more. */
-  disband(gently: boolean): void {
-    this.disbanded = true;
+  shutDown(gently: boolean): void {
+    this.isShutDown = true;
     this.canGrow = false;
     for (const thread of this.threads) {
-      if (gently) this.retire(thread, 'closed');
+      if (gently) this.stop(thread, 'closed');
       else this.terminate(thread, 'closed', undefined);
     }
   }
 
   received(thread: Thread, message: ToCoordinator): void {
-    const { coordinator } = this;
+    const { listener } = this.parts;
     if (message.type === 'loaded') {
       thread.loaded = true;
       thread.lastActive.at = now();
-      Object.assign(this.posts[thread.index], { everLoaded: true, loadFailures: 0 });
-      shielded('onWorkerReady', () => coordinator.settings.extension.onWorkerReady?.(thread.worker, thread.workerId));
-      coordinator.lifecycle.threadLoaded(message.tasks);
+      afterTransition(() => listener.loaded(thread, message.tasks));
     } else if (message.type === 'loadFailed') {
       thread.cause = unpack(new Decoder(), message.error);
     } else if (message.type === 'leaving') {
-      this.retire(thread, 'recycled');
+      this.stop(thread, 'recycled');
     } else if (message.type === 'teardownFailed') {
       const error = unpack(new Decoder(), message.error);
       warn(`teardown threw on worker ${thread.workerId}: ${describeError(error)}`, error);
-    } else if (message.type === 'progress') {
-      coordinator.progress.deliver(message.itemId, message.attempt, message.payload);
     } else {
-      this.group.relay.received(thread, message);
+      listener.received(thread, message);
     }
   }
 
@@ -148,130 +194,49 @@ export class Crew implements ThreadListener {
   }
 
   exited(thread: Thread, exitCode: number): void {
-    const { coordinator, group } = this;
-    const reason = thread.ending ?? 'crash';
-    const gentle = thread.ending !== undefined && thread.cause === undefined;
-    const cause =
-      thread.cause ?? new SkuaError('SKUA_WORKER_EXIT', `Worker ${thread.workerId} exited with code ${exitCode}`);
-    group.relay.reclaim(thread.area);
-    const hadWork = group.watchdog.reclaim(thread, cause);
-    // Only now, since a listener in there may have terminated this thread again.
-    coordinator.timers.cancel(thread.timer);
-    coordinator.counts.stolenByExited += thread.stolen();
-    this.areas[thread.area] = undefined;
-    this.threads = this.threads.filter((other) => other !== thread);
-    if (!thread.stuck) this.vacate(thread, hadWork, cause);
-    if (this.replacesThreads()) this.grow();
-    const { workerId, threadId } = thread;
-    const event = {
-      workerId,
-      threadId,
-      group: group.settings.name,
-      exitCode,
-      reason,
-      cause: gentle ? undefined : cause,
-    };
-    coordinator.emit('workerExit', event);
-    coordinator.lifecycle.check();
-    coordinator.pump.kick();
+    const { timers, exitError, listener } = this.parts;
+    const wasAsked = thread.ending !== undefined && thread.cause === undefined;
+    const cause = thread.cause ?? exitError(thread.workerId, exitCode);
+    const hadWork = transition(() => {
+      const reclaimed = listener.reclaim(thread, cause);
+      timers.cancel(thread.timer);
+      this.areas[thread.area] = undefined;
+      this.threads = this.threads.filter((other) => other !== thread);
+      return reclaimed;
+    });
+    const exit = { exitCode, cause: wasAsked ? undefined : cause, hadWork };
+    if (!thread.stuck) this.vacate(thread, exit, cause);
+    this.scale();
+    listener.ended(thread, exit);
   }
 
-  /** False if stuck threads hold every spare area. */
-  spawn(index: number): boolean {
-    const { coordinator, group } = this;
-    const { settings, doorbell, tasks, inputs } = coordinator;
-    const area = this.areas.indexOf(undefined);
-    if (area < 0) return false;
-    group.slotTable.openArea(area, index);
-    const boot = {
-      module: settings.module,
-      dynamicTasks: settings.extension.dynamicTasks === true,
-      steered: settings.extension.steered === true,
-      layout: group.memory.layout,
-      words: group.memory.words.buffer as SharedArrayBuffer,
-      bytes: group.bytes.buffer as SharedArrayBuffer,
-      doorbell: doorbell.words.buffer as SharedArrayBuffer,
-      taskNames: tasks.nameTable,
-      inputShapes: inputs.shapeTable,
-      resultShapes: new SharedArrayBuffer(SHAPE_TABLE_BYTES),
-      area,
-      index,
-      workerId: group.settings.firstWorkerId + index,
-      group: group.settings.name,
-      cores: settings.cores,
-      recycleAfterTasks: settings.recycleAfterTasks,
-      recycleHeapBytes: settings.recycleHeapBytes,
-    };
-    const thread = new Thread(group, boot, this);
-    this.areas[area] = thread;
-    this.posts[index].thread = thread;
-    this.threads = [...this.threads, thread];
-    shielded('onWorker', () => settings.extension.onWorker?.(thread.worker, thread.workerId));
-    return true;
+  private vacate(thread: Thread, exit: ThreadExit, cause: unknown): void {
+    const { policy, listener } = this.parts;
+    this.assign(thread.index, undefined);
+    if (!this.isShutDown) this.restartAfter(thread.index, policy.restartDelayMs(thread, exit.hadWork, cause));
+    listener.vacated(thread, exit);
   }
 
-  /** False if the post is taken, or stuck threads hold every spare area. */
-  private fill(index: number): boolean {
-    const post = this.posts[index];
-    if (post.thread || post.resting || !this.replacesThreads()) return false;
-    try {
-      return this.spawn(index);
-    } catch (error) {
-      this.loadFailed(index, error);
-      return true;
-    }
+  private assign(index: number, entry: Thread | 'resting' | undefined): void {
+    this.workers[index] = entry;
+    this.vacant = this.workers.flatMap((other, position) => (other === undefined ? position : []));
+    this.canGrow = this.vacant.length > 0 && this.parts.policy.followsLanes && !this.isShutDown;
   }
 
-  private replacesThreads(): boolean {
-    return !this.disbanded && !this.coordinator.settings.extension.steered;
-  }
-
-  private vacate(thread: Thread, hadWork: boolean, cause: unknown): void {
-    const post = this.posts[thread.index];
-    post.thread = undefined;
-    if (!this.replacesThreads() || thread.ending === 'idle') return;
-    if (!thread.loaded && !thread.terminating) {
-      this.loadFailed(thread.index, cause);
-    } else if (thread.ending === undefined && !hadWork) {
-      if (thread.attempts() > 0 || now() - thread.startedAt > SETTLED_LIFE_MS) post.idleDeaths = 0;
-      this.rest(thread.index, FIRST_RESPAWN_MS * 2 ** post.idleDeaths++);
-    } else {
-      this.fill(thread.index);
-    }
-  }
-
-  private loadFailed(index: number, cause: unknown): void {
-    const post = this.posts[index];
-    if (post.everLoaded && ++post.loadFailures < REPLACEMENT_LOAD_TRIES) {
-      this.rest(index, FIRST_RESPAWN_MS * 10 ** post.loadFailures);
-    } else {
-      this.coordinator.lifecycle.loadFailed(cause);
-    }
-  }
-
-  private rest(index: number, ms: number): void {
-    const post = this.posts[index];
-    post.resting = true;
-    this.coordinator.timers.after(Math.min(ms, LONGEST_RESPAWN_MS), () => {
-      post.resting = false;
-      this.fill(index);
+  private restartAfter(index: number, ms: number): void {
+    if (ms === 0) this.tryToStart(index);
+    if (ms === 0 || ms === Infinity) return;
+    this.assign(index, 'resting');
+    this.parts.timers.after(ms, () => {
+      this.assign(index, undefined);
+      this.tryToStart(index);
     });
   }
 
-  retire(thread: Thread, reason: WorkerExitEvent['reason']): void {
-    if (thread.ending !== undefined) return;
+  private markEnding(thread: Thread, reason: ExitReason): void {
     thread.ending = reason;
-    this.group.slotTable.retire(thread.area);
-    const overstay = (): void => {
-      // An idle thread may have claimed one more item just as it was retired.
-      if (reason === 'idle' && this.group.slotTable.openClaims(thread.area) > 0) {
-        this.limitEnding(thread, LEAVE_LIMIT_MS, overstay);
-        return;
-      }
-      warn(`Worker ${thread.workerId} had not stopped after ${LEAVE_LIMIT_MS} ms, and is being terminated`);
-      this.terminate(thread, reason, undefined);
-    };
-    this.limitEnding(thread, LEAVE_LIMIT_MS, overstay);
+    this.parts.group.slotTable.retire(thread.area);
+    this.parts.listener.stopping(thread, reason);
   }
 
   private expectExit(thread: Thread, otherwise: () => void): void {
@@ -282,33 +247,50 @@ export class Crew implements ThreadListener {
   }
 
   private limitEnding(thread: Thread, ms: number, then: () => void): void {
-    this.coordinator.timers.cancel(thread.timer);
-    thread.timer = this.coordinator.timers.after(ms, then);
+    this.parts.timers.cancel(thread.timer);
+    thread.timer = this.parts.timers.after(ms, then);
   }
 
-  /** The thread will run no more JavaScript, so its items and its post need not wait for its `exit`. */
+  /** The thread will run no more JavaScript, so its items and its worker need not wait for its `exit`. */
   private giveUpOn(thread: Thread): void {
+    const { listener } = this.parts;
     thread.stuck = true;
-    this.posts[thread.index].thread = undefined;
-    this.group.watchdog.evacuate(thread);
-    this.group.relay.evict(thread.area);
-    if (!this.fill(thread.index) && this.replacesThreads()) this.canGrow = true;
-    this.coordinator.lifecycle.check();
+    transition(() => listener.evacuate(thread));
+    this.vacate(thread, { exitCode: 1, cause: thread.cause, hadWork: true }, thread.cause);
+    this.scale();
+    listener.ended(thread);
   }
 
+  private staying(): Thread[] {
+    return this.threads.filter((thread) => thread.ending === undefined);
+  }
+
+  /** Looks only while there are threads to spare, so that a pool at its least size uses no CPU. */
   private watchIdleness(): void {
-    const { settings, timers } = this.coordinator;
-    const { slotTable } = this.group;
+    const { timers, policy } = this.parts;
+    if (this.watchesIdleness || this.staying().length <= policy.minThreads) return;
+    this.watchesIdleness = true;
+    timers.after(Math.max(policy.idleTimeoutMs / 4, LEAST_IDLE_LOOK_MS), () => {
+      this.watchesIdleness = false;
+      this.stopIdleThreads();
+      this.watchIdleness();
+    });
+  }
+
+  private stopIdleThreads(): void {
+    const { policy, group } = this.parts;
+    const { slotTable } = group;
     const time = now();
-    let staying = this.threads.filter((thread) => thread.ending === undefined).length;
-    for (const thread of this.threads.toReversed()) {
+    const staying = this.staying();
+    let spare = staying.length - policy.minThreads;
+    for (const thread of staying.reverse()) {
       const parked = thread.loaded && slotTable.parking.stateOf(thread.area) === PARKED;
       if (!parked || slotTable.openClaims(thread.area) > 0 || thread.attempts() !== thread.lastActive.attempts) {
         thread.lastActive = { at: time, attempts: thread.attempts() };
-      } else if (thread.ending === undefined && time - thread.lastActive.at >= settings.idleTimeoutMs) {
-        if (staying-- > this.group.settings.minThreads) this.retire(thread, 'idle');
+      } else if (spare > 0 && time - thread.lastActive.at >= policy.idleTimeoutMs && policy.maySpare(thread.index)) {
+        spare--;
+        this.stop(thread, 'idle');
       }
     }
-    timers.after(Math.max(settings.idleTimeoutMs / 4, 10), () => this.watchIdleness());
   }
 }

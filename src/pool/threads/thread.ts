@@ -1,25 +1,30 @@
+/** The coordinator's handle on one worker thread: its port, its output and its counters, from its start to its exit. */
 import source from 'thread:../../worker/main.ts';
-import { MessageChannel, type MessagePort, receiveMessageOnPort, type Transferable, Worker } from 'node:worker_threads';
+import type { MessagePort, Transferable, Worker } from 'node:worker_threads';
 import type { WorkerExitEvent } from '../../api/pool-types.js';
 import { Decoder, Region, ShapeReader } from '../../codec/index.js';
 import type { Boot, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
+import { pollPort, type StartedThread } from '../../platform/threads.js';
 import type { Timer } from '../../platform/timers.js';
 import { Gauges } from '../../protocol/memory/gauges.js';
-import type { Group } from '../dispatch/dispatcher.js';
+import { afterTransition } from '../items/callbacks.js';
+import type { GroupMemory } from './group-memory.js';
 
 export interface ThreadListener {
+  /** Called for every message but results and output, possibly in the middle of a transition. */
   received(thread: Thread, message: ToCoordinator): void;
   /** The thread's port has closed. Its `exit` follows, once Node has no request of its own pending there. */
   hungUp(thread: Thread): void;
   exited(thread: Thread, exitCode: number): void;
 }
 
-/** One worker thread, from `new Worker` to its `exit`. */
+export type Launch = (script: string, boot: Omit<Boot, 'port'>) => StartedThread;
+
 export class Thread {
   readonly worker: Worker;
-  /** Kept, since a `Worker` forgets it on exit. */
+  /** This is kept here because a `Worker` forgets it on exit. */
   readonly threadId: number;
   readonly area: number;
   readonly index: number;
@@ -31,7 +36,7 @@ export class Thread {
   /** Set once the thread has been told to end, or has said that it will. */
   ending: WorkerExitEvent['reason'] | undefined;
   terminating = false;
-  /** Terminated, and given up on. */
+  /** Whether it was terminated and did not exit, so that the pool has gone on without it. */
   stuck = false;
   /** What it is dying of, if that is known. */
   cause: unknown;
@@ -44,39 +49,39 @@ export class Thread {
   private steals = 0;
   private ended = 0;
   private readonly endedBefore: number;
-  private readonly group: Group;
+  private readonly slotTable: GroupMemory['slotTable'];
   private readonly port: MessagePort;
   private readonly listener: ThreadListener;
   private readonly results = new Map<number, PortPayload>();
 
-  constructor(group: Group, boot: Omit<Boot, 'port'>, listener: ThreadListener) {
+  /** Throws what `new Worker` throws. */
+  constructor({ slotTable, memory }: GroupMemory, boot: Omit<Boot, 'port'>, launch: Launch, listener: ThreadListener) {
     this.area = boot.area;
     this.index = boot.index;
     this.workerId = boot.workerId;
     this.listener = listener;
-    this.group = group;
-    this.endedBefore = group.slotTable.endedClaims(boot.area);
+    this.slotTable = slotTable;
+    this.endedBefore = slotTable.endedClaims(boot.area);
     this.decoder = new Decoder(new ShapeReader(new Region(boot.resultShapes)));
-    this.gauges = new Gauges(group.memory, boot.area);
+    this.gauges = new Gauges(memory, boot.area);
     this.gauges.reset();
-    this.worker = new Worker(source, { ...group.settings.workerOptions, eval: true });
-    this.threadId = this.worker.threadId;
-    const { port1, port2 } = new MessageChannel();
-    this.port = port1;
-    this.worker.postMessage({ ...boot, port: port2 }, [port2]);
-    this.worker.on('error', (error) => {
+    const { worker, port } = launch(source, boot);
+    this.worker = worker;
+    this.port = port;
+    this.threadId = worker.threadId;
+    worker.on('error', (error) => {
       this.cause ??= error;
     });
     const onClose = (): void => listener.hungUp(this);
-    this.worker.on('exit', (exitCode) => {
+    worker.on('exit', (exitCode) => {
       this.readMessages();
       listener.exited(this, exitCode);
-      port1.off('close', onClose).close();
+      port.off('close', onClose).close();
     });
-    port1.on('close', onClose);
-    port1.on('message', (message: ToCoordinator) => this.receive(message));
-    port1.unref();
-    this.worker.unref();
+    port.on('close', onClose);
+    port.on('message', (message: ToCoordinator) => this.receive(message));
+    port.unref();
+    worker.unref();
   }
 
   post(message: ToWorker, moved: readonly object[] = []): void {
@@ -95,22 +100,22 @@ export class Thread {
     return payload;
   }
 
-  /** The attempts that have ended on this thread. Widens a 32-bit count, so it is called at every patrol. */
+  /** The attempts that have ended on this thread. This widens a 32-bit count, so maintenance calls it regularly. */
   attempts(): number {
-    this.ended += (this.group.slotTable.endedClaims(this.area) - this.endedBefore - this.ended) >>> 0;
+    this.ended += (this.slotTable.endedClaims(this.area) - this.endedBefore - this.ended) >>> 0;
     return this.ended;
   }
 
-  /** Likewise for the items and children that it has stolen. */
+  /** The items and children that this thread has stolen, widened in the same way. */
   stolen(): number {
     this.steals += (this.gauges.steals() - this.steals) >>> 0;
     return this.steals;
   }
 
-  /** `null` for a message that cannot be read, which whoever needs it will miss. */
+  /** Returns `null` for a message that cannot be read. Whoever needs that message finds it missing. */
   private poll(): ToCoordinator | undefined | null {
     try {
-      return receiveMessageOnPort(this.port)?.message;
+      return pollPort(this.port)?.message as ToCoordinator | undefined;
     } catch {
       return null;
     }
@@ -118,7 +123,7 @@ export class Thread {
 
   private receive(message: ToCoordinator): void {
     if (message.type === 'result') this.results.set(message.slot, message.payload);
-    else if (message.type === 'output') process[message.stream].write(message.chunk, message.encoding);
-    else this.listener.received(this, message);
+    else if (message.type !== 'output') this.listener.received(this, message);
+    else afterTransition(() => process[message.stream].write(message.chunk, message.encoding));
   }
 }

@@ -1,0 +1,161 @@
+/** Wires together the parts that serve one group of workers: its memory, threads, dispatch and watchdog. */
+import { SkuaError } from '../api/errors.js';
+import { SHAPE_TABLE_BYTES } from '../codec/index.js';
+import type { Boot } from '../codec/port-messages.js';
+import { startThread } from '../platform/threads.js';
+import type { Timers } from '../platform/timers.js';
+import type { Doorbell } from '../protocol/sleep/doorbell.js';
+import { Affinity } from './admission/affinity.js';
+import { Acks } from './dispatch/acks.js';
+import { Dispatcher } from './dispatch/dispatcher.js';
+import { Fences } from './dispatch/fences.js';
+import { PortInputs } from './dispatch/port-inputs.js';
+import type { Inputs } from './items/inputs.js';
+import type { ItemStates } from './items/item-states.js';
+import type { Observers } from './items/observers.js';
+import type { Progress } from './items/progress.js';
+import type { Emit } from './items/status.js';
+import type { TaskTable } from './items/task-table.js';
+import type { Redelivery } from './recovery/redelivery.js';
+import { Watchdog } from './recovery/watchdog.js';
+import type { GroupSettings, Settings } from './settings.js';
+import { ForkRelay } from './threads/fork-relay.js';
+import { GroupMemory } from './threads/group-memory.js';
+import { LaneScaling } from './threads/scaling.js';
+import { Supervisor, type SupervisorListener } from './threads/supervisor.js';
+
+/** What all the groups of a pool have in common. */
+export interface PoolParts {
+  settings: Settings;
+  doorbell: Doorbell;
+  timers: Timers;
+  items: ItemStates;
+  tasks: TaskTable;
+  inputs: Inputs;
+  observers: Observers;
+  progress: Progress;
+  redelivery: Redelivery;
+  emit: Emit;
+  wakeAckLoop(): void;
+  threadLoaded(tasks: readonly string[]): void;
+  threadEnded(): void;
+  loadFailed(cause: unknown): void;
+}
+
+function exitError(workerId: number, exitCode: number): SkuaError {
+  return new SkuaError('SKUA_WORKER_EXIT', `Worker ${workerId} exited with code ${exitCode}`);
+}
+
+export class Group {
+  readonly name: string | undefined;
+  readonly firstWorkerId: number;
+  readonly shared: GroupMemory;
+  readonly supervisor: Supervisor;
+  readonly relay: ForkRelay;
+  readonly fences: Fences;
+  readonly dispatcher: Dispatcher;
+  readonly portInputs: PortInputs;
+  readonly watchdog: Watchdog;
+  readonly affinity: Affinity;
+  /** What threads that have exited had stolen. */
+  stolenByExited = 0;
+
+  constructor(index: number, own: GroupSettings, pool: PoolParts) {
+    const { settings, timers, items, inputs, observers, redelivery, wakeAckLoop } = pool;
+    const { graceMs, extension } = settings;
+    const group = new GroupMemory(index, own, {
+      accept: (item, ack, area) => acks.accept(item, ack, area),
+      drop: (item, ack, area) => acks.drop(item, ack, area),
+      fetch: (item, slot, area) => acks.fetch(item, slot, area),
+    });
+    const supervisor = new Supervisor({
+      group,
+      timers,
+      policy: extension.scaling ?? new LaneScaling(group, own.minThreads, settings.idleTimeoutMs, pool.loadFailed),
+      launch: (script, boot) => (extension.startThread ?? startThread)(script, own.workerOptions, boot),
+      bootOf: (area, worker) => this.bootOf(area, worker, pool),
+      exitError: extension.exitError ?? exitError,
+      listener: this.listenerOf(pool),
+    });
+    const fences = new Fences({ group, supervisor, items, observers, timers, graceMs });
+    const dispatcher = new Dispatcher({ group, fences, items, inputs, timers, wakeAckLoop });
+    const portInputs = new PortInputs(inputs, dispatcher);
+    const acks: Acks = new Acks({
+      ...{ items, observers, supervisor, dispatcher, fences, portInputs },
+      threw: (item, cause) => redelivery.attemptFailed(item, { reason: 'error', cause }, 'charged'),
+    });
+    this.name = own.name;
+    this.firstWorkerId = own.firstWorkerId;
+    this.shared = group;
+    this.supervisor = supervisor;
+    this.relay = new ForkRelay({ offers: group.offers, supervisor, timers, graceMs });
+    this.fences = fences;
+    this.dispatcher = dispatcher;
+    this.portInputs = portInputs;
+    this.watchdog = new Watchdog({ group, supervisor, dispatcher, fences, items, redelivery, timers, wakeAckLoop });
+    this.affinity = new Affinity(dispatcher);
+  }
+
+  private bootOf(area: number, index: number, { settings, doorbell, tasks, inputs }: PoolParts): Omit<Boot, 'port'> {
+    const { memory, bytes } = this.shared;
+    return {
+      module: settings.module,
+      dynamicTasks: settings.extension.dynamicTasks === true,
+      steered: settings.extension.ownLaneFirst === true,
+      layout: memory.layout,
+      words: memory.words.buffer as SharedArrayBuffer,
+      bytes: bytes.buffer as SharedArrayBuffer,
+      doorbell: doorbell.words.buffer as SharedArrayBuffer,
+      taskNames: tasks.nameTable,
+      inputShapes: inputs.shapeTable,
+      resultShapes: new SharedArrayBuffer(SHAPE_TABLE_BYTES),
+      area,
+      index,
+      workerId: this.firstWorkerId + index,
+      group: this.name,
+      cores: settings.cores,
+      recycleAfterTasks: settings.recycleAfterTasks,
+      recycleHeapBytes: settings.recycleHeapBytes,
+    };
+  }
+
+  private listenerOf(pool: PoolParts): SupervisorListener {
+    const { extension } = pool.settings;
+    return {
+      started: ({ worker, workerId }) => extension.onWorker?.(worker, workerId),
+      loaded: ({ worker, workerId }, tasks) => {
+        extension.onWorkerReady?.(worker, workerId);
+        pool.threadLoaded(tasks);
+      },
+      received: (thread, message) => {
+        if (message.type === 'progress') pool.progress.deliver(message.itemId, message.attempt, message.payload);
+        else this.relay.received(thread, message);
+      },
+      stopping: ({ worker }, reason) => extension.onWorkerStopping?.(worker, reason),
+      reclaim: (thread, cause) => {
+        this.stolenByExited += thread.stolen();
+        this.relay.reclaim(thread.area);
+        return this.watchdog.reclaim(thread, cause);
+      },
+      evacuate: (thread) => {
+        this.watchdog.evacuate(thread);
+        this.relay.evict(thread.area);
+      },
+      vacated: ({ worker, cause }, exit) =>
+        extension.onWorkerExit?.(worker, { ...exit, uncaught: cause !== undefined }),
+      ended: ({ workerId, threadId, ending: reason = 'crash' }, exit) => {
+        if (exit !== undefined) {
+          pool.emit('workerExit', {
+            workerId,
+            threadId,
+            group: this.name,
+            exitCode: exit.exitCode,
+            reason,
+            cause: exit.cause,
+          });
+        }
+        pool.threadEnded();
+      },
+    };
+  }
+}

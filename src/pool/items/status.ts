@@ -1,0 +1,22 @@
+/** Says whether a pool still takes calls, and why not. */
+import { describeError, SkuaError } from '../../api/errors.js';
+import type { PoolEvents } from '../../api/pool-types.js';
+
+/** Emits one of the pool's events, and says whether anybody was listening. Never called during a transition. */
+export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
+
+export class PoolStatus {
+  /** False from `close` on. */
+  isOpen = true;
+  /** Whether nothing more will run, accepted work included. */
+  isStopped = false;
+  loadFailure: { module: string; cause: unknown } | undefined;
+
+  /** The error of a call to a pool that is not open. */
+  refusal(): SkuaError {
+    if (this.loadFailure === undefined) return new SkuaError('SKUA_CLOSED', 'The pool has been closed');
+    const { module, cause } = this.loadFailure;
+    const problem = `The task module ${module} did not load: ${describeError(cause)}`;
+    return new SkuaError('SKUA_LOAD_FAILED', problem, { cause });
+  }
+}

@@ -1,0 +1,90 @@
+/** Decides how many threads a group has, and how soon one that has ended is replaced. The supervisor carries it out. */
+import { now } from '../../platform/clock.js';
+import { FIRST_OWN_LANE } from '../../protocol/memory/layout.js';
+import type { GroupMemory } from './group-memory.js';
+import type { Thread } from './thread.js';
+
+/** Workers are named by their index within the group. A wait of `Infinity` leaves a worker to `nextToStart`. */
+export interface ScalingPolicy {
+  readonly minThreads: number;
+  /** A thread above `minThreads` stops after this long without work. */
+  readonly idleTimeoutMs: number;
+  /** Whether `nextToStart` depends on what the lanes hold, and so is asked at each turn of the ack loop. */
+  readonly followsLanes: boolean;
+  /** Which of the workers that have no thread is to get one now, if any. */
+  nextToStart(vacant: readonly number[]): number | undefined;
+  /** Whether a worker that has been idle for long enough may stop. */
+  maySpare(index: number): boolean;
+  /** The wait before a thread that has exited is replaced. `hadWork`: it took attempts with it. */
+  restartDelayMs(thread: Thread, hadWork: boolean, cause: unknown): number;
+  /** The same when `new Worker` has thrown. */
+  startFailed(index: number, cause: unknown): number;
+}
+
+const FIRST_RESTART_MS = 10;
+const LONGEST_RESTART_MS = 5000;
+/** A thread that has lived this long was no part of a crash loop. */
+const SETTLED_LIFE_MS = 10_000;
+const REPLACEMENT_LOAD_TRIES = 3;
+
+/** How one worker's threads have fared. */
+class History {
+  everLoaded = false;
+  idleDeaths = 0;
+  loadFailures = 0;
+}
+
+/** A pool's own policy: enough threads for what the lanes hold, and a backoff for those that keep dying. */
+export class LaneScaling implements ScalingPolicy {
+  readonly minThreads: number;
+  readonly idleTimeoutMs: number;
+  readonly followsLanes = true;
+  private readonly group: GroupMemory;
+  private readonly histories: History[];
+  private readonly giveUp: (cause: unknown) => void;
+
+  /** `giveUp` is called when the task module does not load. */
+  constructor(group: GroupMemory, minThreads: number, idleTimeoutMs: number, giveUp: (cause: unknown) => void) {
+    this.group = group;
+    this.minThreads = minThreads;
+    this.idleTimeoutMs = idleTimeoutMs;
+    this.histories = Array.from({ length: group.threads }, () => new History());
+    this.giveUp = giveUp;
+  }
+
+  nextToStart(vacant: readonly number[]): number | undefined {
+    const { routes, threads, concurrency } = this.group;
+    for (const index of vacant) if (routes[FIRST_OWN_LANE + index].lane.occupied > 0) return index;
+    let shared = 0;
+    let withOwnWork = 0;
+    for (const { lane } of routes) {
+      if (lane.index < FIRST_OWN_LANE) shared += lane.occupied;
+      else if (lane.occupied > 0) withOwnWork++;
+    }
+    const wanted = shared === 0 ? 0 : Math.ceil(shared / concurrency) + withOwnWork;
+    return threads - vacant.length < Math.max(wanted, this.minThreads) ? vacant[0] : undefined;
+  }
+
+  maySpare(): boolean {
+    return true;
+  }
+
+  restartDelayMs(thread: Thread, hadWork: boolean, cause: unknown): number {
+    const history = this.histories[thread.index];
+    if (thread.loaded) Object.assign(history, { everLoaded: true, loadFailures: 0 });
+    if (thread.ending === 'idle') return Infinity;
+    if (!thread.loaded && !thread.terminating) return this.startFailed(thread.index, cause);
+    if (thread.ending !== undefined || hadWork) return 0;
+    if (thread.attempts() > 0 || now() - thread.startedAt > SETTLED_LIFE_MS) history.idleDeaths = 0;
+    return Math.min(FIRST_RESTART_MS * 2 ** history.idleDeaths++, LONGEST_RESTART_MS);
+  }
+
+  startFailed(index: number, cause: unknown): number {
+    const history = this.histories[index];
+    if (history.everLoaded && ++history.loadFailures < REPLACEMENT_LOAD_TRIES) {
+      return FIRST_RESTART_MS * 10 ** history.loadFailures;
+    }
+    this.giveUp(cause);
+    return Infinity;
+  }
+}

@@ -192,7 +192,13 @@ function readProperties(object: object, enumerable: boolean): object {
 
 function readArray(length: number): unknown[] {
   const array = cursor.register(new Array(length));
-  for (let i = 0; i < length; i++) array[i] = read();
+  for (let i = 0; i < length; i++) {
+    // Numbers and substrings are read here, which saves a call for each.
+    const tag = cursor.byte();
+    if (tag === SUBSTRING) array[i] = cursor.substring();
+    else if (tag === INT) array[i] = cursor.int();
+    else array[i] = tag === DOUBLE ? cursor.double() : readBody(tag);
+  }
   return array;
 }
 

@@ -4,7 +4,9 @@ import { BlockList } from 'node:net';
 import { MessageChannel } from 'node:worker_threads';
 import { describe, expect, test } from 'vitest';
 import { Channel } from './fixtures/channel.js';
+import { assertSameGraph } from './fixtures/same-graph.js';
 import { copyBytes, Region } from './index.js';
+import { pack, unpack } from './port-payload.js';
 
 describe('append', () => {
   test('adds values after an encoded one, each with identities of its own', () => {
@@ -107,6 +109,47 @@ describe('externals', () => {
     port.postMessage('hello');
     expect(await once(port2, 'message')).toEqual(['hello']);
     port2.close();
+  });
+});
+
+describe('large binary data that is copied for a port', () => {
+  const LARGE = 131072;
+
+  function sendByPort(value) {
+    const { encoder, decoder } = new Channel();
+    encoder.encode(value, undefined, true);
+    const payload = pack(encoder);
+    const received = structuredClone(payload, { transfer: [payload.bytes, ...(payload.copies ?? [])] });
+    return { copy: unpack(decoder, received), copies: received.copies, size: received.bytes.byteLength };
+  }
+
+  test('is kept by the receiver as it came, with its views and identities, and stays with the sender too', () => {
+    const floats = new Float32Array(LARGE / 4).fill(0.5);
+    const last = {};
+    const value = [floats, new DataView(floats.buffer, 8), floats.buffer, new ArrayBuffer(LARGE - 1), last, last];
+    const { copy, copies } = sendByPort(value);
+    assertSameGraph(copy, structuredClone(value));
+    expect(copies.length === 1 && copies[0] === copy[2]).toBe(true);
+    expect(floats.length).toBe(LARGE / 4);
+  });
+
+  test('leaves behind the rest of the memory that a Buffer was cut from', () => {
+    const slice = Buffer.alloc(LARGE + 9, 'skua').subarray(9);
+    const last = {};
+    const { copy, size } = sendByPort([slice, last, slice, last]);
+    expect([Buffer.isBuffer(copy[0]), copy[0].equals(slice), copy[0].buffer.byteLength]).toEqual([true, true, LARGE]);
+    expect([copy[2] === copy[0], copy[3] === copy[1], size < 100]).toEqual([true, true, true]);
+  });
+
+  test('stays resizable', () => {
+    expect(sendByPort(new ArrayBuffer(LARGE, { maxByteLength: 2 * LARGE })).copy.maxByteLength).toBe(2 * LARGE);
+  });
+
+  test('counts against the limit of a value, and is let go when the value is refused', () => {
+    const { encoder } = new Channel();
+    const value = [new ArrayBuffer(LARGE), new ArrayBuffer(2 ** 30 - LARGE + 1)];
+    expect(() => encoder.encode(value, undefined, true)).toThrow('value[1] is too large');
+    expect([encoder.size, encoder.externals, encoder.copies]).toEqual([0, undefined, []]);
   });
 });
 

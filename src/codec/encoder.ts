@@ -2,7 +2,7 @@
 
 import { UNDEFINED } from './format.js';
 import { Identities } from './identities.js';
-import { BORROW, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
+import { BORROW, COPY_TO_EXTERNALS, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import { Output } from './output.js';
 import { Refusal } from './refusal.js';
 import type { Region } from './region.js';
@@ -24,7 +24,7 @@ export class Encoder {
    */
   constructor(shapes?: ShapeWriter, root = 'value', allowExternals = true) {
     const externals = allowExternals ? this.#externals : undefined;
-    this.#target = { output: this.#output, shapes, seen: new Identities(), externals };
+    this.#target = { output: this.#output, shapes, seen: new Identities(), externals, copies: [] };
     this.#root = root;
   }
 
@@ -43,25 +43,35 @@ export class Encoder {
     return this.#externals.size ? [...this.#externals.keys()] : undefined;
   }
 
+  /** Those of the externals that are the encoder's own copies, which the sender should transfer. */
+  get copies(): readonly ArrayBuffer[] {
+    return this.#target.copies;
+  }
+
   /** Empties the content and lets go of the externals. */
   reset(): void {
     this.#output.clear();
-    if (this.#externals.size) this.#externals.clear();
+    if (this.#externals.size === 0) return;
+    this.#externals.clear();
+    this.#target.copies = [];
   }
 
   /**
    * Replaces the content and returns its size. Large binary data is not copied until `writeTo`, so call that before
    * any other code runs. Every object in `transfer` becomes an external, whether the value holds it or not. If it
    * throws, the content is empty.
+   *
+   * @param copyLarge Makes `copies` of large binary data, which the receiver keeps as they are. That saves a copy where
+   *   the content is sent once, and a port can be used.
    */
-  encode(value: unknown, transfer?: readonly object[]): number {
+  encode(value: unknown, transfer?: readonly object[], copyLarge = false): number {
     this.reset();
     if (transfer) for (const object of new Set(transfer)) this.#externals.set(object, this.#externals.size);
     // None of these can be refused: the longest string is just under the limit.
     if (typeof value === 'number') this.#output.number(value);
     else if (typeof value === 'string') this.#output.string(value);
     else if (value === undefined) this.#output.tag(UNDEFINED);
-    else this.#walk(value, BORROW, 0);
+    else this.#walk(value, copyLarge ? BORROW | COPY_TO_EXTERNALS : BORROW, 0);
     return this.#output.size;
   }
 
@@ -97,6 +107,8 @@ export class Encoder {
       else writeValue(value, this.#target, mode);
     } catch (thrown) {
       this.#output.truncate(position);
+      // With nothing to keep, the copies go too.
+      if (position === 0 && keptExternals === 0) this.reset();
       for (const [external, index] of this.#externals) if (index >= keptExternals) this.#externals.delete(external);
       throw Refusal.from(thrown).toError(this.#root);
     } finally {

@@ -40,9 +40,9 @@ const plainPrototypes = new WeakSet<object>();
 /** Whether an object shows no sign of being a built-in one. If it also has keys, it is copied as a plain object. */
 export function isOrdinary(value: object): boolean {
   return (
+    !ArrayBuffer.isView(value) &&
     Object.prototype.toString.call(value) === '[object Object]' &&
-    !(value instanceof Error) &&
-    !ArrayBuffer.isView(value)
+    !(value instanceof Error)
   );
 }
 

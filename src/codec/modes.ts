@@ -6,5 +6,7 @@ export const BORROW = 1;
 export const SKIP_UNCLONEABLE = 2;
 /** Parts that are too large are left out. */
 export const SKIP_TOO_LARGE = 4;
+/** Large binary data is copied at once into an ArrayBuffer of its own, which becomes an external. */
+export const COPY_TO_EXTERNALS = 8;
 /** Set by the walk once it has written a reference. */
-export const HAS_REFERENCES = 8;
+export const HAS_REFERENCES = 16;

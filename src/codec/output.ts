@@ -17,15 +17,17 @@ import { copyBytes, copyInto, EMPTY_REGION, Region, type TextBuffer } from './re
 import {
   BLOCK_CHARACTERS,
   BORROW_BYTES,
+  BYTES_BEFORE_BLOCKS,
   FIRST_SCRATCH_BYTES,
   KEPT_SCRATCH_BYTES,
   SHORT_ENCODED_TEXT,
-  STRINGS_BEFORE_BLOCKS,
 } from './tuning.js';
 
 // V8 knows that a one-byte string cannot match, and answers without reading it.
 const BEYOND_LATIN1 = /[\u0100-\uffff]/;
 
+/** The size of a tag and a float64. */
+export const LARGEST_NUMBER = 9;
 /** The tag and the long count of a text block's string, which are filled in when the block ends. */
 const BLOCK_HEADER_BYTES = 6;
 
@@ -68,9 +70,10 @@ export class Output {
   /** The last part that was borrowed. */
   #borrowed: Borrowed | undefined;
   #borrowedBytes = 0;
+  #externalBytes = 0;
   #usesBlocks = false;
-  /** The strings of this value that were written by themselves. */
-  #strings = 0;
+  /** The size of this value's strings that did not fit an open block. */
+  #stringBytes = 0;
   /** The text block that short strings are joining. */
   #block: Borrowed | undefined;
 
@@ -79,7 +82,7 @@ export class Output {
   }
 
   clear(): void {
-    this.position = this.#borrowedBytes = 0;
+    this.position = this.#borrowedBytes = this.#externalBytes = 0;
     this.#release();
   }
 
@@ -103,7 +106,7 @@ export class Output {
    */
   beginTextBlocks(): void {
     this.#usesBlocks = true;
-    this.#strings = 0;
+    this.#stringBytes = 0;
   }
 
   /** Returns whether text blocks were in use. */
@@ -145,6 +148,39 @@ export class Output {
     }
   }
 
+  /**
+   * Writes the values from `start` on for as long as they are numbers, or strings that fit the open block, and there is
+   * room. Returns the index of the first that it did not write. It saves a call and the bookkeeping for each value.
+   */
+  primitives(values: unknown[], start: number): number {
+    const { view } = this;
+    const lastAt = this.#capacity - LARGEST_NUMBER;
+    let at = this.position;
+    let i = start;
+    for (; i < values.length && at <= lastAt; i++) {
+      const value = values[i];
+      if (typeof value === 'string') {
+        const { length } = value;
+        if (length > this.blockRoom || length >= LONG_COUNT) break;
+        this.blockRoom -= length;
+        this.blockText += value;
+        view.setUint16(at, SUBSTRING | (length << 8), true);
+        at += 2;
+      } else if (typeof value !== 'number') break;
+      else if (isInt(value)) {
+        view.setUint8(at, INT);
+        view.setInt32(at + 1, value, true);
+        at += 5;
+      } else {
+        view.setUint8(at, DOUBLE);
+        view.setFloat64(at + 1, value, true);
+        at += LARGEST_NUMBER;
+      }
+    }
+    this.position = at;
+    return i;
+  }
+
   doubles(values: number[], count: number): void {
     const at = this.#take(count * 8);
     const view = this.view;
@@ -184,9 +220,15 @@ export class Output {
     }
   }
 
+  /** Counts bytes of the value that travel beside the output against the limit. */
+  countExternal(size: number): void {
+    this.check(size);
+    this.#externalBytes += size;
+  }
+
   /** Refuses if `size` more bytes would pass the limit. */
   check(size: number): void {
-    if (this.size + size > MAX_BYTES) throw new Refusal('the value takes more than 1 GiB', true);
+    if (this.size + this.#externalBytes + size > MAX_BYTES) throw new Refusal('the value takes more than 1 GiB', true);
   }
 
   writeTo(region: Region, offset: number): void {
@@ -205,9 +247,11 @@ export class Output {
 
   #stringOutsideBlock(text: string): void {
     const length = text.length;
-    const manyStrings = this.#usesBlocks && ++this.#strings > STRINGS_BEFORE_BLOCKS;
+    const mayJoin = this.#usesBlocks && length < LONG_COUNT;
+    if (mayJoin) this.#stringBytes += 2 + length;
+    const manyStrings = mayJoin && this.#stringBytes > BYTES_BEFORE_BLOCKS;
     if (!manyStrings && length <= SHORT_ENCODED_TEXT && this.#tryLatin1(text)) return;
-    if (this.#usesBlocks && length < LONG_COUNT) {
+    if (mayJoin) {
       this.#openBlock();
       this.string(text);
       return;

@@ -8,6 +8,8 @@ import { type Decoder, type Encoder, Region } from './index.js';
 export interface PortPayload {
   bytes: ArrayBuffer;
   externals: unknown[] | undefined;
+  /** Those of the externals that only this payload holds, which are transferred as its bytes are. */
+  copies?: readonly ArrayBuffer[];
 }
 
 const NO_BYTES = new Region(new ArrayBuffer(0));
@@ -20,10 +22,11 @@ export function allocate(size: number): Region {
 /** Empties an encoder into a payload. */
 export function pack(encoder: Encoder): PortPayload {
   const region = allocate(encoder.size);
-  const { externals } = encoder;
+  const { externals, copies } = encoder;
   encoder.writeTo(region, 0);
   encoder.reset();
-  return { bytes: region.buffer as ArrayBuffer, externals };
+  const bytes = region.buffer as ArrayBuffer;
+  return copies.length > 0 ? { bytes, externals, copies } : { bytes, externals };
 }
 
 export function unpack(decoder: Decoder, { bytes, externals }: PortPayload): unknown {

@@ -7,12 +7,9 @@
 import type { Cursor } from './cursor.js';
 import { DOUBLE, FALSE, INT, LATIN1, LONG_COUNT, NULL, SHAPED, SUBSTRING, TRUE } from './format.js';
 import { isOrdinary } from './kinds.js';
-import type { Output } from './output.js';
+import { LARGEST_NUMBER, type Output } from './output.js';
 import { refusalAt } from './refusal.js';
 import { HOT, STREAK } from './tuning.js';
-
-/** The most bytes that generated code writes by itself for one field: a tag and a float64. */
-const LARGEST_FIELD = 9;
 
 export type Properties = Record<string, unknown>;
 
@@ -144,9 +141,10 @@ function generateWriter(
         output.position = at;
         if (typeof value === 'object') writeObject(value, depth, guesses[${i}]);
         else writePrimitive(value);
-        at = output.reserve(${(keys.length - i - 1) * LARGEST_FIELD}); view = output.view;
+        at = output.reserve(${(keys.length - i - 1) * LARGEST_NUMBER}); view = output.view;
       }`,
   );
+  // Room is reserved for all the fields that are still to come, as if each were a number.
   // `in` shows V8 the object's hidden class, after which the other checks cost next to nothing and allocate nothing.
   return generate(
     { ...writers, keys, guesses, isOrdinary, refusalAt },
@@ -161,7 +159,7 @@ function generateWriter(
         if (i < ${keys.length}) return false;
       }
       output.header(${SHAPED}, ${index});
-      let at = output.reserve(${keys.length * LARGEST_FIELD}), view = output.view;
+      let at = output.reserve(${keys.length * LARGEST_NUMBER}), view = output.view;
       try {${fields.join('')}
       } catch (thrown) {
         throw refusalAt(thrown, keys[i]);

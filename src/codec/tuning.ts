@@ -8,10 +8,12 @@ export const FIRST_SCRATCH_BYTES = 1024;
 export const KEPT_SCRATCH_BYTES = 262144;
 /** Text and bytes of at least this size skip the scratch buffer and are copied once, by `writeTo`. */
 export const BORROW_BYTES = 192;
+/** From this size on, moving a copy of binary data through a port costs the receiver less than copying it once more. */
+export const MOVED_COPY_BYTES = 131072;
 /** Up to this length, a loop over a string's characters is faster than a native call. */
 export const SHORT_ENCODED_TEXT = 24;
-/** A value with no more short strings than this does not repay the native calls that a text block takes. */
-export const STRINGS_BEFORE_BLOCKS = 6;
+/** The first strings of a value are written by themselves, until they have cost about as much as a text block does. */
+export const BYTES_BEFORE_BLOCKS = 40;
 /** A string that is cut from a text block keeps the whole block alive, so blocks are small. */
 export const BLOCK_CHARACTERS = 2048;
 /** Up to this many objects, searching a list is faster than hashing. */

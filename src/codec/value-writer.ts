@@ -1,6 +1,7 @@
 // Walks a value and writes each of its parts to an `Output`. The state of the walk lives in this module, where it is
 // cheapest to reach. A getter can start a second walk inside the first, so `writeValue` puts back what it found.
 
+import { Buffer } from 'node:buffer';
 import { types } from '../platform/builtins.js';
 import { ERROR_CLASSES } from './classes.js';
 import {
@@ -39,12 +40,13 @@ import {
   unbox,
   viewClassOf,
 } from './kinds.js';
-import { BORROW, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
+import { BORROW, COPY_TO_EXTERNALS, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import type { Output } from './output.js';
 import { Refusal, refusalAt } from './refusal.js';
+import { copyInto } from './region.js';
 import { type FieldWriters, type Properties, ShapeGuess } from './shape.js';
 import type { ShapeWriter } from './shape-table.js';
-import { FEW_OBJECTS, MANY_KEYS } from './tuning.js';
+import { FEW_OBJECTS, MANY_KEYS, MOVED_COPY_BYTES } from './tuning.js';
 
 /** What one encoder brings to each of its walks. */
 export interface Target {
@@ -54,6 +56,8 @@ export interface Target {
   seen: Identities;
   /** The objects that travel beside the bytes, each with its index. Undefined for bytes that must stand alone. */
   externals: Map<unknown, number> | undefined;
+  /** Those of the externals that the encoder made itself, as copies of binary data. */
+  copies: ArrayBuffer[];
 }
 
 const { isProxy, isSharedArrayBuffer } = types;
@@ -178,7 +182,9 @@ function writeArray(array: unknown[], depth: number, guess: ShapeGuess): void {
     if (length > FEW_OBJECTS / 2 && typeof elements[0] === 'object') target.seen.expect(length);
     let i = 0;
     try {
-      for (; i < length; i++) write(elements[i], depth, guess);
+      for (i = output.primitives(elements, 0); i < length; i = output.primitives(elements, i + 1)) {
+        write(elements[i], depth, guess);
+      }
     } catch (thrown) {
       throw refusalAt(thrown, i);
     }
@@ -257,6 +263,10 @@ function writeArrayBuffer(buffer: ArrayBuffer): void {
   } catch {
     throw new Refusal('its ArrayBuffer is detached');
   }
+  if (wantsCopy(size) && !buffer.resizable) {
+    writeExternal(copyOf(bytes));
+    return;
+  }
   output.header(ARRAY_BUFFER, size);
   write(buffer.resizable ? buffer.maxByteLength : undefined, 0, NO_GUESS);
   output.raw(bytes, size, (mode & BORROW) > 0);
@@ -268,8 +278,7 @@ function writeView(view: ArrayBufferView): void {
   const index = viewClassOf(view);
   const isSlice = index === 0 && byteLength < buffer.byteLength;
   if (isSlice && !isSharedArrayBuffer(buffer) && !target.externals?.has(buffer) && target.seen.find(buffer) < 0) {
-    output.header(BUFFER, byteLength);
-    output.raw(view as Buffer, byteLength, (mode & BORROW) > 0);
+    writeSlice(view as Buffer, byteLength);
     return;
   }
   output.header(VIEW, index);
@@ -277,6 +286,29 @@ function writeView(view: ArrayBufferView): void {
   output.number(byteOffset);
   if (followsBuffer(view)) output.tag(UNDEFINED);
   else output.number(byteLength / ((view as Uint8Array).BYTES_PER_ELEMENT ?? 1));
+}
+
+/** Writes a Buffer without the rest of the memory that it was cut from. */
+function writeSlice(slice: Buffer, size: number): void {
+  if (wantsCopy(size)) writeView(Buffer.from(copyOf(slice)));
+  else {
+    output.header(BUFFER, size);
+    output.raw(slice, size, (mode & BORROW) > 0);
+  }
+}
+
+function wantsCopy(size: number): boolean {
+  return size >= MOVED_COPY_BYTES && (mode & COPY_TO_EXTERNALS) > 0;
+}
+
+/** Makes a copy that is one of the externals. */
+function copyOf(bytes: Uint8Array): ArrayBuffer {
+  output.countExternal(bytes.length);
+  const copy = Buffer.allocUnsafeSlow(bytes.length);
+  copyInto(bytes, copy, 0);
+  target.copies.push(copy.buffer);
+  target.externals?.set(copy.buffer, target.externals.size);
+  return copy.buffer;
 }
 
 /** JavaScript cannot ask whether a view tracks its buffer's length; one that ends with a resizable buffer is taken to. */

@@ -34,7 +34,8 @@ export class CoordinatorPort {
   }
 
   post(message: ToCoordinator, moved: readonly object[] = []): void {
-    const transfers = 'payload' in message ? [message.payload.bytes, ...moved] : moved;
+    const transfers =
+      'payload' in message ? [message.payload.bytes, ...(message.payload.copies ?? []), ...moved] : moved;
     this.port.postMessage(message, transfers as Transferable[]);
     this.flag = POSTED;
   }

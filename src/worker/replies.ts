@@ -36,7 +36,7 @@ export class Replies {
     }
     const moved = transferListOf(result);
     try {
-      this.encoder.encode(moved === undefined ? result : unmarked(result), moved);
+      this.encoder.encode(moved === undefined ? result : unmarked(result), moved, true);
     } catch (refusal) {
       this.fail(scope, refusal, FINAL);
       return;

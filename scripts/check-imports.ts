@@ -32,10 +32,6 @@ const POOL_EXTENSION = 'pool/extension.ts';
 /** A simulation runs this code on a platform of its own. */
 const SIMULATED = /^(pool|worker)\//;
 
-/** The rules that these folders do not keep yet. */
-const NOT_YET_HELD =
-  /^src\/(pool|worker|piscina)\/\S+ (is in a circle|must get this|imports up the layers: \.\.\/(?!\.\.))/;
-
 /** The part of `folder` that holds `file`, and its place in the folder's order, which is -1 if it has none. */
 function placeIn(folder: string, file: string): { part: string; depth: number } {
   const [first, ...rest] = file.slice(folder.length).split('/');
@@ -110,6 +106,5 @@ export function importProblems(): string[] {
   const files = readdirSync(source, { recursive: true, encoding: 'utf8' })
     .map((file) => file.replaceAll('\\', '/'))
     .filter((file) => /\.tsx?$/.test(file) && !/\.test\.ts$|\bfixtures\//.test(file));
-  const problems = problemsIn(new Map(files.map((file) => [file, readFileSync(new URL(file, source), 'utf8')])));
-  return problems.filter((problem) => !NOT_YET_HELD.test(problem));
+  return problemsIn(new Map(files.map((file) => [file, readFileSync(new URL(file, source), 'utf8')])));
 }

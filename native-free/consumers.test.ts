@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync } from 'node:fs';
-import { readdir, readFile, rm } from 'node:fs/promises';
+import { copyFile, readdir, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -27,7 +27,7 @@ beforeAll(async () => {
   const packed = await run(REPOSITORY, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', root);
   tarball = at(packed.split('\n').at(-1));
   const projects = [
-    ...['esm', 'commonjs', 'typescript', 'bundled', 'launch'].map((name) => [name, name]),
+    ...['esm', 'commonjs', 'typescript', 'bundled', 'launch', 'released'].map((name) => [name, name]),
     ['typescript', 'stripped'],
   ];
   await Promise.all(projects.map(([name, folder]) => install(name, at(folder), '--ignore-scripts', tarball)));
@@ -76,6 +76,12 @@ describe('the package', () => {
     for (const packed of [tarball, companion]) {
       expect(await run(root, tool('attw'), packed)).toContain('No problems found');
     }
+  });
+
+  test('has types for every released name and call, as an ES module and as CommonJS', async () => {
+    await lend(at('released'), '@types/node');
+    for (const name of ['names', 'calls']) await copyFile(at(`released/${name}.ts`), at(`released/${name}-cjs.cts`));
+    expect(await run(at('released'), tool('tsc'))).toBe('');
   });
 
   test('has a command', async () => {

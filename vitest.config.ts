@@ -1,7 +1,9 @@
+import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { defineConfig, type Plugin, type TestProjectInlineConfiguration } from 'vitest/config';
 import type { UserConfig } from 'vitest/node';
 import { pageSourceVitePlugin } from './scripts/page-source.js';
+import { LongFirst } from './scripts/test-order.js';
 import { threadSourceVitePlugin } from './scripts/thread-source.js';
 
 const SQLITE_FIXTURE = resolve('src/durable/fixtures/store.js');
@@ -26,10 +28,13 @@ function project(test: TestProjectInlineConfiguration['test'], ...plugins: Plugi
 const test: UserConfig = {
   // The other projects need other programs or the registry, so they run only when `--project` names them.
   project: 'node',
-  maxWorkers: 2,
+  // Tests spend about half of their time waiting for timers and for threads to start or die.
+  maxWorkers: Math.min(2 * availableParallelism(), 8),
+  sequence: { sequencer: LongFirst },
   projects: [
     project({
       name: 'node',
+      setupFiles: ['scripts/test-setup.ts'],
       include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
       exclude: ['**/node_modules', '**/*.{pg,browser,promtool}.test.ts'],
     }),

@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { scratchFiles } from '../src/durable/fixtures/scratch.js';
+import { QUICK_WASM } from '../src/durable/fixtures/wasm-flag.js';
 import { Database } from '../src/durable/store/sqlite/database.js';
 import { kill, runs } from './durable/programs.js';
 import { propertySettings } from './settings.js';
@@ -34,7 +35,7 @@ class Lives {
     const plan = `${this.journal}.plan`;
     writeFileSync(plan, JSON.stringify(this));
     const env = { ...process.env, JOURNAL: this.journal };
-    const child = spawn(process.execPath, [APP, this.store, plan], {
+    const child = spawn(process.execPath, [QUICK_WASM, APP, this.store, plan], {
       env,
       stdio: ['ignore', 'pipe', 'inherit'],
       timeout: 600_000,

@@ -2,7 +2,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { now } from '../platform/clock.js';
 import type { ItemHandle } from '../pool/extension.js';
-import type { Member } from './member.js';
+import type { ThreadInfo } from './member.js';
 import { isMovable, transferListOf } from './movable.js';
 import { queueOptionsSymbol, valueSymbol } from './symbols.js';
 import type { AbortSignalAny, PiscinaTask } from './types.js';
@@ -15,6 +15,9 @@ export interface Request {
   transferList: readonly object[] | undefined;
   signal: AbortSignalAny | undefined;
 }
+
+/** A thread, with the calls that it has been given. */
+export type Member = ThreadInfo<Call>;
 
 let nextTaskId = 0;
 

@@ -1,10 +1,9 @@
 /** One thread of the pool. A load balancer and the worker events are shown these. */
 import type { Worker } from 'node:worker_threads';
-import type { Call } from './call.js';
 import type { Times } from './timings.js';
 import type { PiscinaHistogramSummary, PiscinaWorker } from './types.js';
 
-export class Member implements PiscinaWorker {
+export class ThreadInfo<Call extends { isAbortable: boolean }> implements PiscinaWorker {
   readonly worker: Worker;
   /** Its place in skua's pool. */
   readonly workerId: number;

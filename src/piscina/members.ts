@@ -4,7 +4,8 @@
  */
 import type { Worker } from 'node:worker_threads';
 import type { ExtensionOptions, Observer, ScalingPolicy, WorkerExit } from '../pool/extension.js';
-import { Member } from './member.js';
+import type { Member } from './call.js';
+import { ThreadInfo } from './member.js';
 import { Runtime, type Sizes, sizesOf } from './runtime.js';
 import { Times } from './timings.js';
 import type { FilledOptions } from './types.js';
@@ -143,7 +144,7 @@ export class Members {
   private enrol(worker: Worker, workerId: number): void {
     const { threads } = this.runtime.extension;
     const runTimes = this.options.workerHistogram ? new Times() : undefined;
-    this.all = [...this.all, new Member(worker, workerId, runTimes, () => threads.running(workerId))];
+    this.all = [...this.all, new ThreadInfo(worker, workerId, runTimes, () => threads.running(workerId))];
     worker.on('message', (message) => this.listener.announce('message', message));
     // A file that does not load is reported even if nothing else keeps the process alive.
     worker.ref();

@@ -5,10 +5,9 @@
  */
 import type { EventEmitterAsyncResource } from 'node:events';
 import type { AttemptReport, Outcome, WorkerExit } from '../pool/extension.js';
-import { Call, type Request } from './call.js';
+import { Call, type Member, type Request } from './call.js';
 import { CallList } from './call-list.js';
 import { AbortError, asCloneError, queueFull, terminated } from './errors.js';
-import type { Member } from './member.js';
 import { Members } from './members.js';
 import { MessageOrder } from './message-order.js';
 import { Times, type Timings } from './timings.js';

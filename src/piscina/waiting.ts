@@ -1,6 +1,5 @@
 /** Keeps calls on the main thread, for a pool whose options decide which call runs next, or beside what. */
-import type { Call } from './call.js';
-import type { Member } from './member.js';
+import type { Call, Member } from './call.js';
 import { FixedQueue } from './queues.js';
 import type { FilledOptions, PiscinaLoadBalancer, TaskQueue } from './types.js';
 

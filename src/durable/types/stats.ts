@@ -1,0 +1,37 @@
+/** The public types of a store's figures. */
+import type { RunState } from '../store/contract.js';
+
+/** How many stored runs are in each state. Pruning lowers the final ones. */
+export type StateCounts = Record<RunState, number>;
+
+/** One task, as jobs and steps together, or one workflow. `completed` and `failed` only grow. */
+export interface NameStats {
+  queued: number;
+  /** For a workflow: every instance that has started and not finished. */
+  running: number;
+  completed: number;
+  failed: number;
+  /** Time since the last success, or since the store was made if there has been none. */
+  stalenessMs: number;
+}
+
+/** A snapshot of a store. The first seven figures count jobs and steps, over the store's whole life. */
+export interface DurableStats {
+  /** Delayed work and work that waits for a retry too. */
+  queued: number;
+  /** Claimed by a process, which may hold a few ahead of its threads. */
+  running: number;
+  completed: number;
+  failed: number;
+  redelivered: number;
+  deadLettered: number;
+  /** Dead letters on the list now. */
+  deadLetters: number;
+  /** Acks of this process that the store refused, because their claim was lost or cancelled. */
+  staleAcks: number;
+  jobs: StateCounts;
+  instances: StateCounts;
+  tasks: Record<string, NameStats>;
+  workflows: Record<string, NameStats>;
+  schedules: Record<string, { nextRunAt: number | undefined; stalenessMs: number }>;
+}

@@ -1,11 +1,12 @@
 /**
- * What the durable engine needs from a database. `store-conformance.ts` is this file's contract as tests.
+ * What the durable engine needs from a database. The `conformance` folder is this contract as tests.
  *
  * - A **run** is a job, a workflow instance, or one step of an instance.
  * - An unfinished run has at most one **message** in the queue, which is due from some time on. Whoever **claims** the
  *   message may work on the run, alone, until it **acks**. For a job or a step that work is an attempt; for an instance
  *   it is a turn. Timers and backoff are messages that are due later.
- * - An instance has a log of **events**, which only grows.
+ * - An instance has a log of **events**, which only grows until the instance restarts as its next **generation**.
+ * - A **ledger** is what the engine remembers about a run between claims.
  * - A **definition** is a named, versioned value: a schedule or a subscription.
  *
  * The store knows nothing of retries, replay or cron: every `Uint8Array` here is the engine's, and comes back unchanged.
@@ -21,20 +22,28 @@ export interface Store {
   /** How often the engine calls `renew`. `Infinity` where claims last as long as their process. */
   readonly renewEveryMs: number;
 
-  /** An id that no other run has had. Ids from one process sort, as strings, in the order they were made. */
+  /**
+   * An id that no other run has had. Ids from one process sort, as strings, in the order they were made. A store that
+   * cannot name runs by itself gives provisional ids, which `add` replaces in the `id` of each run that it creates.
+   */
   newId(): string;
   now(): Promise<number>;
 
   /**
    * Creates runs, `pending` and each with its message. Gives, for each, the id that stands for it: its own, or that of
    * the run that holds its key, in which case nothing is created. A run whose id exists already is left as it is.
+   * If a run's limit differs from the one in force for its key, the whole call rejects with `SKUA_LIMIT_CONFLICT`.
+   *
+   * `client` is the caller's open transaction, which then decides whether the runs exist; the engine does not repeat
+   * such a call. A store that cannot join one rejects with `SKUA_INVALID_OPTION`.
    */
-  add(runs: readonly NewRun[]): Promise<string[]>;
+  add(runs: readonly NewRun[], options?: { client?: unknown }): Promise<string[]>;
 
   /**
    * Claims due messages: higher priority first, then oldest first, as far as the queue can tell across names. A
    * `pending` run becomes `running`; any other state stays. A claim that is neither acked nor renewed is lost when its
-   * process ends or its lease runs out, and the message is due again.
+   * process ends or its lease runs out, and the message is due again. Messages that a pause, a limit or the request
+   * holds back keep their place, and delay no others.
    */
   claim(request: ClaimRequest): Promise<Claimed>;
 
@@ -44,20 +53,33 @@ export interface Store {
   /** Applies each ack whose claim still holds, and says which those were. Nothing of a refused ack is written. */
   ack(acks: readonly Ack[]): Promise<boolean[]>;
 
+  /** Like `ack`, but each may bring the next decision and the next claims, so that a step in a chain is one commit. */
+  advance(advances: readonly Advance[]): Promise<Advanced[]>;
+
   /**
    * Appends events, perhaps none, to an unfinished instance's log and wakes it: its message becomes due now, or, if it
-   * is claimed, as soon as that claim is acked. False, with nothing written, if there is no such unfinished instance.
+   * is claimed, as soon as that claim is acked. False, with nothing written, if there is no such unfinished instance
+   * or the guard does not hold.
    */
-  post(id: string, events: readonly NewEvent[]): Promise<boolean>;
+  post(id: string, events: readonly NewEvent[], guard?: PostGuard): Promise<boolean>;
 
   /** Finishes an unfinished job as `cancelled`, without an outcome; a claim on it no longer holds. Else false. */
   cancel(id: string): Promise<boolean>;
 
   /**
-   * Makes a dead letter `pending` and due again, with this ledger and no outcome. It takes its key back unless another
-   * run holds that. False if the run is not a dead letter.
+   * Makes a dead letter `pending` and due again, with this ledger and no outcome or progress. It takes its key back unless
+   * another run holds that. False if the run is not a dead letter.
    */
   revive(id: string, ledger: Uint8Array): Promise<boolean>;
+
+  /** As `revive`, for any failed job or instance. False for any other run, or if the log's length is not `lastSeq`. */
+  retry(id: string, change: RetryChange): Promise<boolean>;
+
+  /**
+   * Sets whether claims pass over a task's jobs and steps, and says whether that is a change. A change is reported as
+   * `definitions`, and a resumption as `work` too.
+   */
+  pause(task: string, paused: boolean): Promise<boolean>;
 
   /**
    * Takes a dead letter off the list. A job stays, as `failed`. A step is deleted, and its parent is posted
@@ -90,6 +112,12 @@ export interface Store {
    * dead letters and runs that still hold their key.
    */
   prune(olderThanMs: number, limit: number): Promise<number>;
+
+  /**
+   * Writes a consistent copy of the store to a new file. `SKUA_INVALID_OPTION` if the path is taken, or if the store is
+   * not a file.
+   */
+  backup(path: string): Promise<void>;
 
   /** Reports what this process or any other has committed, until the returned function is called. */
   watch(listener: (change: Change) => void): () => void;
@@ -134,12 +162,29 @@ export interface NewRun {
   runAt?: number;
   input: Uint8Array;
   options?: Uint8Array;
+  /** For jobs and steps. */
+  limit?: Limit;
+  /** For jobs and steps: any text of up to 1024 bytes, by which a claim can pass over the run. */
+  affinity?: string;
   /**
    * The instance that started this step or child, and its name for it. Whenever the run finishes, by any route, the same
    * transaction posts `{ type: its final state, ref, data: its outcome }` to the parent. A finished parent's log takes
-   * that event too, without waking; a pruned parent gets nothing.
+   * that event too, without waking; a parent that is pruned, or is in another generation, gets nothing.
    */
-  parent?: { id: string; ref: string };
+  parent?: { id: string; ref: string; generation?: number };
+}
+
+/**
+ * A bound on all jobs and steps with one key, whichever process claims them. The numbers of the run that brought the key
+ * into use stay in force while any unfinished run has the key. Only `add` refuses other numbers: a run that comes by
+ * any other way takes those in force.
+ */
+export interface Limit {
+  key: string;
+  /** How many claims may hold at once. */
+  concurrency?: number;
+  /** How many claims may be made in any second. They are spaced evenly, as `rate.ts` works out. */
+  perSecond?: number;
 }
 
 /** A run as it is stored. A step is deleted when it finishes, unless it is a dead letter. */
@@ -153,6 +198,11 @@ export interface Run extends Pick<NewRun, 'id' | 'kind' | 'name' | 'group' | 'ke
   /** What the engine remembers between claims. */
   ledger?: Uint8Array;
   outcome?: Uint8Array;
+  progress?: Uint8Array;
+  /** The version of its workflow that an instance is pinned to. */
+  version?: number;
+  /** How often an instance has restarted. Here and in `parent`, 0 is left out. */
+  generation?: number;
 }
 
 export interface ClaimRequest {
@@ -161,6 +211,12 @@ export interface ClaimRequest {
   /** Only runs with one of these names, and with exactly this group, or none if it is left out. */
   names: readonly string[];
   group?: string;
+  /** An instance that is pinned to a version is claimed only if that is listed. */
+  versions?: readonly { name: string; version: number }[];
+  /** Runs with one of these affinities are passed over. */
+  busyAffinities?: readonly string[];
+  /** Only runs of priority 1. */
+  urgentOnly?: true;
   limit: number;
   /** A store that can tell stops once the inputs that it has claimed add up to this. */
   maxBytes: number;
@@ -171,7 +227,8 @@ export interface Claimed {
   now: number;
   /**
    * With fewer claims than asked for: when to ask again, at the latest, if no `work` change comes first. That is when
-   * the next matching message falls due, or the next poll of a store that cannot tell. Left out if there is no need.
+   * the next matching message falls due or its rate allows it, or the next poll of a store that cannot tell. Left out if
+   * there is no need.
    */
   retryAt?: number;
 }
@@ -184,20 +241,26 @@ export interface Fence {
 
 export interface Claim
   extends Fence,
-    Pick<Run, 'kind' | 'name' | 'key' | 'options' | 'parent' | 'ledger' | 'createdAt'> {
+    Pick<Run, 'kind' | 'name' | 'key' | 'options' | 'parent' | 'ledger' | 'createdAt' | 'version' | 'generation'> {
   input: Uint8Array;
   /** How many claims of this message were lost. Each `requeue`, `suspend` and `revive` starts again from 0. */
   lost: number;
+  /** It counts against a limit from now, so the attempt should start at once. */
+  limited?: true;
 }
 
 export interface Ack extends Fence {
   next: Next;
   /** Replaces the run's ledger. */
   ledger?: Uint8Array;
+  /** Replaces the run's progress, which outlasts its end. */
+  progress?: Uint8Array;
   /** Counters to raise by one. */
   count?: readonly string[];
   /** The rest is for instances, and is applied in this order, before `next`. These events wake nobody. */
   events?: readonly NewEvent[];
+  /** Pins the instance to a version of its workflow: a whole number from 0 to 2 ** 31 - 1. */
+  version?: number;
   /** Steps and children to create. They have no keys. */
   runs?: readonly NewRun[];
   /**
@@ -211,7 +274,7 @@ export interface Ack extends Fence {
 
 /** What becomes of a claimed run. */
 export type Next =
-  /** The claim goes on, with the same token; only the ledger is written. */
+  /** The claim goes on, with the same token; only the ack's other fields are written. */
   | { to: 'hold' }
   /** A job or step is `pending` again. It is due at `at`; without that it goes back to the queue's front if it can. */
   | { to: 'requeue'; at?: number }
@@ -221,7 +284,52 @@ export type Next =
    */
   | { to: 'suspend'; state: Exclude<OpenState, 'pending'>; at?: number }
   /** `dead` goes with `failed`, and lists the run as a dead letter. */
-  | { to: 'finish'; state: FinalState; outcome?: Uint8Array; dead?: boolean };
+  | { to: 'finish'; state: FinalState; outcome?: Uint8Array; dead?: boolean }
+  /**
+   * An instance begins its next generation, `running` and due now. Its ledger, progress and version are the ack's, or
+   * none. Its log starts again from 1 with the ack's events, followed by the old events that `keep` selects. The ack's
+   * runs belong to the old generation.
+   */
+  | { to: 'restart'; input: Uint8Array; options?: Uint8Array; keep: EventFilter };
+
+/** Selects the events with a `seq` above `after` and one of these types. */
+export interface EventFilter {
+  after: number;
+  types: readonly string[];
+}
+
+/** Holds if the instance is in this generation, and the filter selects none of its events. */
+export interface PostGuard extends EventFilter {
+  generation: number;
+}
+
+export interface Advance {
+  ack: Ack;
+  /**
+   * With a step's finish: its parent's next turn, decided without a claim. It is applied only if the parent is `running`
+   * and unclaimed, is in the step's generation, and had `lastSeq` events before the step's outcome. Otherwise the ack
+   * counts all the same, and wakes the parent. Its `next` is `suspend`, `finish` or `restart`.
+   */
+  turn?: Omit<Ack, 'id' | 'token'> & { lastSeq: number };
+  /** Steps among the new runs that this process will run at once. Those that are due, unpaused and unlimited are claimed. */
+  claim?: readonly string[];
+}
+
+export interface Advanced {
+  /** What `ack` would have said. */
+  held: boolean;
+  /** Whether `turn` was applied. */
+  turned: boolean;
+  claims: Claim[];
+}
+
+export interface RetryChange {
+  /** Left out, the run has no ledger. */
+  ledger?: Uint8Array;
+  /** Appended to an instance's log. */
+  events?: readonly NewEvent[];
+  lastSeq?: number;
+}
 
 export interface NewEvent {
   type: string;
@@ -270,17 +378,23 @@ export interface Summary {
   createdAt: number;
   /** How many runs there are now. Combinations with none are left out. */
   runs: { kind: RunKind; name: string; state: RunState; count: number }[];
+  /** How many instances are unfinished, by workflow and version. Those without a version have not been pinned. */
+  versions: { name: string; version?: number; count: number }[];
   deadLetters: number;
+  deadLettersByTask: { name: string; count: number }[];
+  /** The tasks that are paused. */
+  paused: string[];
   /** What acks have counted, and when each counter last rose. Pruning does not lower them. */
   counters: { name: string; value: number; at: number }[];
 }
 
 /** A hint to look again. One too many is harmless; after a gap in which some may have been missed, send all three. */
 export type Change =
-  /** A message was created or became due sooner. */
+  /** A message was created, became due sooner, or may no longer be held back. */
   | { type: 'work' }
   /** These jobs or instances finished; without `ids`, any may have. */
   | { type: 'finished'; ids?: readonly string[] }
+  /** A definition or a task's pause has changed. */
   | { type: 'definitions' };
 
 export function isFinal(state: RunState): state is FinalState {

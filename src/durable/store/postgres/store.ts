@@ -100,6 +100,22 @@ export class PostgresStore implements Store {
     return this.#call(() => this.#adds.submit(runs));
   }
 
+  advance(): Promise<never> {
+    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no advance yet.'));
+  }
+
+  retry(): Promise<never> {
+    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no retry yet.'));
+  }
+
+  pause(): Promise<never> {
+    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no pause yet.'));
+  }
+
+  backup(): Promise<never> {
+    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no backup yet.'));
+  }
+
   claim(request: ClaimRequest): Promise<Claimed> {
     this.#upkeep.start();
     return this.#call(() => this.#claims.take(request));

@@ -1,33 +1,25 @@
-import type { Change } from '../contract.js';
-import { Claims } from './claims.js';
+// An open store file, which answers calls for whoever holds its lock.
+
+import { backUp } from './backup.js';
 import type { Connection } from './driver.js';
+import { Executor } from './executor.js';
 import { storeFailure } from './failures.js';
 import { type FileOptions, openFile } from './file.js';
-import { type Call, type Failure, type FromThread, failureOf, type Identity, type Operations } from './protocol.js';
-import { Reads } from './reads.js';
-import { Transaction } from './transaction.js';
-import { Writes } from './writes.js';
+import { type Call, type FromThread, failureOf, type Identity, type Reply } from './protocol.js';
 
-/** An open store file. It answers calls a batch at a time, so that one sync covers them all. */
 export class Database {
   readonly identity: Identity;
   readonly #path: string;
   readonly #connection: Connection;
-  readonly #claims: Claims;
-  readonly #reads: Reads;
-  /** Once damage has been seen, nothing more is written. */
-  #damage: Failure | undefined;
+  readonly #executor: Executor;
 
   /** The caller holds the lock. With `check`, a small file is first read through for damage. */
   constructor(options: FileOptions, check: boolean) {
     this.#path = options.path;
     this.#connection = openFile(options, check);
     try {
-      const [{ tag, lastId }] = this.#connection.all<Identity>('SELECT tag, last_id AS lastId FROM store');
-      this.identity = { tag, lastId };
-      this.#claims = new Claims(this.#connection, tag);
-      this.#reads = new Reads(this.#connection, tag);
-      this.#transact((transaction) => this.#claims.recover(transaction));
+      this.#executor = new Executor({ connection: this.#connection, path: this.#path, now: Date.now });
+      this.identity = this.#executor.identity;
     } catch (error) {
       const failure = storeFailure(this.#path, error);
       this.#connection.close();
@@ -35,69 +27,24 @@ export class Database {
     }
   }
 
-  /** Returns when the calls are on disk. If one fails they are run again singly, so that it fails alone. */
+  /** Returns when the calls are on disk, with a reply for each in their order. */
   answer(calls: readonly Call[]): FromThread {
-    let failure = this.#damage;
-    if (!failure) {
-      try {
-        const [replies, changes] = this.#transact((transaction) => {
-          const operations = this.#operations(transaction);
-          return calls.map(({ number, method, args }) => ({
-            number,
-            value: Reflect.apply(operations[method], undefined, args),
-          }));
-        });
-        return { replies, changes };
-      } catch (error) {
-        failure = failureOf(storeFailure(this.#path, error));
-        if (failure.code === 'SKUA_STORE_CORRUPT') this.#damage = failure;
-      }
-    }
-    if (calls.length === 1) return { replies: [{ number: calls[0].number, failure }], changes: [] };
-    const answers = calls.map((call) => this.answer([call]));
-    return { replies: answers.flatMap((one) => one.replies), changes: answers.flatMap((one) => one.changes) };
+    // A backup cannot be part of a transaction, so it follows the others.
+    const { replies, changes } = this.#executor.answer(calls.filter(({ method }) => method !== 'backup'));
+    let next = 0;
+    return { replies: calls.map((call) => (call.method === 'backup' ? this.#backUp(call) : replies[next++])), changes };
   }
 
   close(): void {
     this.#connection.close();
   }
 
-  #transact<Value>(work: (transaction: Transaction) => Value): [Value, Change[]] {
-    const transaction = new Transaction();
+  #backUp({ number, args }: Call): Reply {
     try {
-      this.#connection.exec('BEGIN');
-      return [work(transaction), transaction.commit(this.#connection)];
+      backUp(this.#connection, this.#path, args[0] as string);
+      return { number };
     } catch (error) {
-      transaction.rollback(this.#connection);
-      throw error;
+      return { number, failure: failureOf(storeFailure(this.#path, error)) };
     }
-  }
-
-  #operations(transaction: Transaction): Operations {
-    const claims = this.#claims;
-    const reads = this.#reads;
-    const writes = new Writes(this.#connection, this.identity.tag, claims, transaction);
-    const counted = (): Reads => {
-      transaction.writeCounts(this.#connection);
-      return reads;
-    };
-    return {
-      now: () => transaction.now,
-      add: (runs) => runs.map((run) => writes.add(run)),
-      claim: (request) => claims.claim(transaction, request, counted().counts()),
-      renew: (fences) => fences.map((fence) => claims.holding(fence) !== undefined),
-      ack: (acks) => acks.map((ack) => writes.ack(ack)),
-      post: (id, events) => writes.post(id, events),
-      cancel: (id) => writes.cancel(id),
-      revive: (id, ledger) => writes.revive(id, ledger),
-      discard: (id) => writes.discard(id),
-      define: (change) => writes.define(change),
-      prune: (olderThanMs, limit) => writes.prune(olderThanMs, limit),
-      get: (ids, options) => reads.get(ids, options?.input === true),
-      list: (query) => counted().list(query),
-      events: (id, after, limit) => reads.events(id, after, limit),
-      definitions: () => reads.definitions(),
-      summary: () => counted().summary(transaction.now),
-    };
   }
 }

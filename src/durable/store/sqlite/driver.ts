@@ -1,4 +1,7 @@
+// One interface over the two SQLite drivers: `node:sqlite`, and node-sqlite3-wasm for a Node without it.
+
 import { createRequire } from 'node:module';
+import { SkuaError } from '../../../api/errors.js';
 
 export type Driver = 'node:sqlite' | 'wasm';
 
@@ -10,9 +13,20 @@ export function defaultDriver(): Driver {
   return unflagged && process.versions.sqlite && !turnedOff ? 'node:sqlite' : 'wasm';
 }
 
+export function findWasmDriver(): string {
+  try {
+    return createRequire(import.meta.url).resolve('node-sqlite3-wasm');
+  } catch (cause) {
+    const message =
+      'This Node has no node:sqlite, and node-sqlite3-wasm was not found. Run: npm install node-sqlite3-wasm';
+    throw new SkuaError('SKUA_STORE_FAILED', message, { cause });
+  }
+}
+
 export type SqlValue = number | string | Uint8Array | null;
 
-/** One open database, whichever driver is behind it. Statements are prepared once for each text. */
+/** One open database, whichever driver is behind it. Statements are prepared once for each text. Their parameters
+ * must be a bare `?`, because `node:sqlite` before 22.20 and 24.7 takes `?1` for a name. */
 export interface Connection {
   exec(sql: string): void;
   /** Says how many rows changed. */

@@ -12,6 +12,10 @@ export function sizeOf(path: string): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
+export function isNoRoom(error: unknown): boolean {
+  return NO_ROOM.has(errno(error)) || /disk is full/.test(describeError(error));
+}
+
 /** The wasm driver calls every failed write an I/O error, and so does SQLite for a quota: ask the file system itself. */
 function isOutOfRoom(path: string): boolean {
   const probe = `${path}-skua-probe`;
@@ -41,7 +45,7 @@ export function storeFailure(path: string, error: unknown): SkuaError {
   if (/database is locked/.test(message)) {
     return new SkuaError('SKUA_STORE_LOCKED', `The store ${path} is open in another SQLite program. Close that first.`);
   }
-  if (NO_ROOM.has(errno(error)) || /disk is full/.test(message) || (/I\/O error/.test(message) && isOutOfRoom(path))) {
+  if (isNoRoom(error) || (/I\/O error/.test(message) && isOutOfRoom(path))) {
     return new SkuaError('SKUA_STORE_FULL', `There is no room to write the store ${path}. Nothing of this was stored.`);
   }
   return new SkuaError('SKUA_STORE_FAILED', `The store ${path} cannot be used: ${message}`);

@@ -62,14 +62,17 @@ function inspect(path: string): boolean {
   return true;
 }
 
-function syncDirectoryOf(path: string): void {
-  if (process.platform === 'win32') return;
-  const directory = openSync(dirname(path), 'r');
+export function sync(path: string, flags = 'r+'): void {
+  const file = openSync(path, flags);
   try {
-    fsyncSync(directory);
+    fsyncSync(file);
   } finally {
-    closeSync(directory);
+    closeSync(file);
   }
+}
+
+export function syncDirectoryOf(path: string): void {
+  if (process.platform !== 'win32') sync(dirname(path), 'r');
 }
 
 function pragma(connection: Connection, text: string): unknown {

@@ -9,8 +9,8 @@ const ROW_NUMBER = /^[0-9a-z]{11}/;
 /** No run has this row number. */
 export const NO_ROW = -1;
 
-export function nextRowNumber(last: number): number {
-  return Math.max(last + 1, Date.now() * 1024);
+export function nextRowNumber(last: number, now: number): number {
+  return Math.max(last + 1, now * 1024);
 }
 
 export function idOf(row: number, tag: string): string {

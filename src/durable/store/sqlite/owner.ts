@@ -24,7 +24,10 @@ const GUEST_METHODS: readonly Method[] = [
   'post',
   'cancel',
   'revive',
+  'retry',
   'discard',
+  'pause',
+  'backup',
 ];
 
 export function lockPause(): Promise<void> {

@@ -6,7 +6,9 @@ import type { Role } from './lock.js';
 export type Method = Exclude<keyof Store, 'shared' | 'renewEveryMs' | 'newId' | 'watch' | 'keepAlive' | 'close'>;
 
 /** The store's methods as its thread has them: synchronous. */
-export type Operations = { [Name in Method]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>> };
+export type Operations = {
+  [Name in Exclude<Method, 'backup'>]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>>;
+};
 
 export interface Call {
   number: number;

@@ -1,7 +1,9 @@
+// The queries that read a store and change nothing.
+
 import type { Definition, Run, RunQuery, StoredEvent, Summary } from '../contract.js';
 import type { Connection, SqlValue } from './driver.js';
 import { NO_ROW, rowOf } from './ids.js';
-import { AMONG, INPUT, RUN_COLUMNS, type RunRow, runOf } from './rows.js';
+import { AMONG, COMPLETED, INPUT, RUN_COLUMNS, type RunRow, runOf, WORKFLOW } from './rows.js';
 import { KINDS, STATES } from './schema.js';
 
 export interface CountRow {
@@ -11,7 +13,6 @@ export interface CountRow {
   count: number;
 }
 
-/** The store's queries. */
 export class Reads {
   readonly #connection: Connection;
   readonly #tag: string;
@@ -61,13 +62,19 @@ export class Reads {
   }
 
   summary(now: number): Summary {
-    const [totals] = this.#connection.all<{ createdAt: number; deadLetters: number }>(
-      'SELECT created_at AS createdAt, (SELECT count(*) FROM runs WHERE dead = 1) AS deadLetters FROM store',
+    const [{ createdAt }] = this.#connection.all<{ createdAt: number }>('SELECT created_at AS createdAt FROM store');
+    const counts = this.counts();
+    const deadLettersByTask = this.#connection.all<{ name: string; count: number }>(
+      'SELECT name, count(*) AS count FROM runs INDEXED BY runs_dead WHERE dead = 1 GROUP BY name',
     );
     return {
       now,
-      ...totals,
-      runs: this.counts().map(({ kind, name, state, count }) => ({
+      createdAt,
+      versions: this.#versions(counts),
+      deadLetters: deadLettersByTask.reduce((sum, { count }) => sum + count, 0),
+      deadLettersByTask,
+      paused: this.pausedTasks(),
+      runs: counts.map(({ kind, name, state, count }) => ({
         kind: KINDS[kind],
         name,
         state: STATES[state],
@@ -75,6 +82,23 @@ export class Reads {
       })),
       counters: this.#connection.all('SELECT name, value, at FROM counters'),
     };
+  }
+
+  pausedTasks(): string[] {
+    return this.#connection.all<{ name: string }>('SELECT name FROM paused_tasks').map(({ name }) => name);
+  }
+
+  #versions(counts: readonly CountRow[]): Summary['versions'] {
+    const pinned = this.#connection.all<Summary['versions'][number]>(
+      `SELECT name, version, count(*) AS count FROM runs INDEXED BY runs_by_version
+       WHERE version IS NOT NULL AND finished_at IS NULL GROUP BY name, version`,
+    );
+    const unpinned = new Map<string, number>();
+    for (const { kind, name, state, count } of counts) {
+      if (kind === WORKFLOW && state < COMPLETED) unpinned.set(name, (unpinned.get(name) ?? 0) + count);
+    }
+    for (const { name, count } of pinned) unpinned.set(name, (unpinned.get(name) ?? 0) - count);
+    return [...[...unpinned].map(([name, count]) => ({ name, count })), ...pinned].filter(({ count }) => count > 0);
   }
 
   #runs(rows: readonly number[], withInput: boolean): (Run | undefined)[] {

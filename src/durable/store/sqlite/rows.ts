@@ -1,3 +1,5 @@
+// The rows of the table `runs`: their types, the SQL that reads them, and their form in the contract.
+
 import type { Run } from '../contract.js';
 import { idOf } from './ids.js';
 import { KINDS, STATES } from './schema.js';
@@ -7,6 +9,7 @@ export const STEP = KINDS.indexOf('step');
 export const WORKFLOW = KINDS.indexOf('workflow');
 export const PENDING = STATES.indexOf('pending');
 export const RUNNING = STATES.indexOf('running');
+export const FAILED = STATES.indexOf('failed');
 /** This state and those after it are final. */
 export const COMPLETED = STATES.indexOf('completed');
 
@@ -18,6 +21,7 @@ export interface Head {
   state: number;
   parent_id: number | null;
   parent_ref: string | null;
+  parent_generation: number | null;
 }
 
 export interface RunRow extends Head {
@@ -29,17 +33,23 @@ export interface RunRow extends Head {
   options: Uint8Array | null;
   ledger: Uint8Array | null;
   outcome: Uint8Array | null;
+  progress: Uint8Array | null;
+  version: number | null;
+  generation: number | null;
   input?: Uint8Array;
 }
 
-export const HEAD_COLUMNS = 'id, kind, name, state, parent_id, parent_ref';
-export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options, ledger, outcome`;
+export const HEAD_COLUMNS = 'id, kind, name, state, parent_id, parent_ref, parent_generation';
+export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options, ledger, outcome,
+  progress, version, generation`;
 export const INPUT = 'coalesce(input, (SELECT input FROM large_inputs WHERE large_inputs.id = runs.id))';
 /** One parameter, a JSON array, in place of a statement for each row. */
 export const AMONG = 'IN (SELECT value FROM json_each(?))';
 
-export function parentOf(row: Pick<Head, 'parent_id' | 'parent_ref'>, tag: string): Run['parent'] {
-  return row.parent_id === null ? undefined : { id: idOf(row.parent_id, tag), ref: row.parent_ref ?? '' };
+export function parentOf(row: Head, tag: string): Run['parent'] {
+  if (row.parent_id === null) return undefined;
+  const parent = { id: idOf(row.parent_id, tag), ref: row.parent_ref ?? '' };
+  return row.parent_generation ? { ...parent, generation: row.parent_generation } : parent;
 }
 
 export function runOf(row: RunRow, tag: string): Run {
@@ -58,5 +68,8 @@ export function runOf(row: RunRow, tag: string): Run {
     input: row.input,
     ledger: row.ledger ?? undefined,
     outcome: row.outcome ?? undefined,
+    progress: row.progress ?? undefined,
+    version: row.version ?? undefined,
+    generation: row.generation ?? undefined,
   };
 }

@@ -1,3 +1,5 @@
+// The tables of a store's file, as the migrations that build them, and the numbers that stand for words in them.
+
 import type { RunKind, RunState } from '../contract.js';
 
 /** "skua" in ASCII, in the header field that SQLite keeps for the purpose. */
@@ -14,6 +16,12 @@ export const STATES: readonly RunState[] = [
   'failed',
   'cancelled',
 ];
+
+/** The values of `claimed`. A message that is held back has left the index of due messages for a queue of its own. */
+export const READY = 0;
+export const CLAIMED = 1;
+export const HELD_BY_LIMIT = 2;
+export const HELD_BY_AFFINITY = 3;
 
 /** `key_until` of a run that holds its key for as long as it is unfinished. */
 export const UNTIL_FINISHED = Number.MAX_SAFE_INTEGER;
@@ -81,6 +89,34 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
 
   INSERT INTO store VALUES (lower(hex(randomblob(5))), CAST(unixepoch('subsec') * 1000 AS INTEGER), 0, 0);
+  `,
+  `
+  ALTER TABLE runs ADD COLUMN version INTEGER;
+  ALTER TABLE runs ADD COLUMN generation INTEGER;        -- NULL stands for 0, here and in the next column
+  ALTER TABLE runs ADD COLUMN parent_generation INTEGER;
+  ALTER TABLE runs ADD COLUMN progress BLOB;
+  ALTER TABLE runs ADD COLUMN affinity TEXT;
+  ALTER TABLE runs ADD COLUMN limit_key TEXT;            -- all unfinished runs with one key have the same two numbers
+  ALTER TABLE runs ADD COLUMN concurrency INTEGER;
+  ALTER TABLE runs ADD COLUMN per_second REAL;
+
+  -- From this version on, claimed is 2 or 3 for a message that its limit or its affinity has held back.
+  DROP INDEX runs_due;
+  DROP INDEX runs_dead;
+  CREATE INDEX runs_due  ON runs (kind, name, grp, version, rank, due) WHERE due IS NOT NULL AND claimed = 0;
+  CREATE INDEX runs_dead ON runs (kind, name) WHERE dead = 1;
+  CREATE INDEX runs_by_version ON runs (name, version) WHERE version IS NOT NULL AND finished_at IS NULL;
+  CREATE INDEX runs_by_limit ON runs (limit_key, claimed, kind, name, grp, rank, due)
+    WHERE limit_key IS NOT NULL AND finished_at IS NULL;
+  CREATE INDEX runs_by_affinity ON runs (affinity, limit_key, claimed, kind, name, grp, rank, due)
+    WHERE affinity IS NOT NULL AND finished_at IS NULL;
+
+  CREATE TABLE rates (key TEXT PRIMARY KEY, next_at REAL NOT NULL) WITHOUT ROWID;
+  CREATE TABLE paused_tasks (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+  -- The answers to guests' recent writes, so that a call that is sent again takes effect once.
+  CREATE TABLE receipts (call TEXT PRIMARY KEY, at INTEGER NOT NULL, answer TEXT NOT NULL);
+  CREATE INDEX receipts_by_age ON receipts (at);
   `,
 ];
 

@@ -1,27 +1,20 @@
+// Opens a store in a SQLite file, on a thread of its own, and passes calls to that thread.
+
 import source from 'thread:./thread.ts';
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { describeError, SkuaError } from '../../../api/errors.js';
 import type { Change, Store, StoreSource } from '../contract.js';
-import { type Driver, defaultDriver } from './driver.js';
-import { idOf, nextRowNumber } from './ids.js';
+import { type Driver, defaultDriver, findWasmDriver } from './driver.js';
+import { type Endpoint, storeOver } from './facade.js';
 import type { Role } from './lock.js';
 import { errorOf, type FromThread, type Identity, type Method, type ThreadOptions, type ToThread } from './protocol.js';
 
-function findWasmDriver(): string {
-  try {
-    return createRequire(import.meta.url).resolve('node-sqlite3-wasm');
-  } catch (cause) {
-    const message =
-      'This Node has no node:sqlite, and node-sqlite3-wasm was not found. Run: npm install node-sqlite3-wasm';
-    throw new SkuaError('SKUA_STORE_FAILED', message, { cause });
-  }
-}
+const wallClock = Date.now;
 
 /** The main thread's end of the store's thread. */
-class Channel {
+class Channel implements Endpoint {
   readonly opened: Promise<Identity>;
   readonly listeners = new Set<(change: Change) => void>();
   readonly #thread: Worker;
@@ -52,15 +45,13 @@ class Channel {
     });
   }
 
-  method<Name extends Method>(method: Name): Store[Name] {
-    const call = (...args: unknown[]) =>
-      new Promise((resolve, reject) => {
-        if (this.#refusal) throw this.#refusal;
-        const number = ++this.#lastNumber;
-        this.#thread.postMessage({ number, method, args } satisfies ToThread);
-        if (this.#unanswered.set(number, { resolve, reject }).size === 1) this.#thread.ref();
-      });
-    return call as Store[Name];
+  call(method: Method, args: unknown[]): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (this.#refusal) throw this.#refusal;
+      const number = ++this.#lastNumber;
+      this.#thread.postMessage({ number, method, args } satisfies ToThread);
+      if (this.#unanswered.set(number, { resolve, reject }).size === 1) this.#thread.ref();
+    });
   }
 
   keepAlive(wanted: boolean): void {
@@ -107,40 +98,11 @@ function keepWasmCompiled(wasmDriver: string): void {
 async function open(options: ThreadOptions): Promise<Store> {
   if (options.wasmDriver) keepWasmCompiled(options.wasmDriver);
   const channel = new Channel(options);
-  let { tag, lastId } = await channel.opened.catch(async (error) => {
+  const identity = await channel.opened.catch(async (error) => {
     await channel.close();
     throw error;
   });
-  return {
-    shared: false,
-    renewEveryMs: Number.POSITIVE_INFINITY,
-    newId() {
-      lastId = nextRowNumber(lastId);
-      return idOf(lastId, tag);
-    },
-    now: channel.method('now'),
-    add: channel.method('add'),
-    claim: channel.method('claim'),
-    renew: channel.method('renew'),
-    ack: channel.method('ack'),
-    post: channel.method('post'),
-    cancel: channel.method('cancel'),
-    revive: channel.method('revive'),
-    discard: channel.method('discard'),
-    get: channel.method('get'),
-    list: channel.method('list'),
-    events: channel.method('events'),
-    definitions: channel.method('definitions'),
-    define: channel.method('define'),
-    summary: channel.method('summary'),
-    prune: channel.method('prune'),
-    watch(listener) {
-      channel.listeners.add(listener);
-      return () => void channel.listeners.delete(listener);
-    },
-    keepAlive: (wanted) => channel.keepAlive(wanted),
-    close: () => channel.close(),
-  };
+  return storeOver(channel, identity, wallClock);
 }
 
 /** The store in one SQLite file. A guest's store reads and operates, but takes no work and reports no changes. */

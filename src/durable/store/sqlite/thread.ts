@@ -38,10 +38,14 @@ process.removeAllListeners('warning');
 open().then(
   (backend) => {
     port.on('message', (message: ToThread) => {
-      if (message === 'close') void backend.close().finally(() => port.close());
+      // This ends only the thread, which a timer that a preloaded module has set would otherwise keep.
+      if (message === 'close') void backend.close().finally(() => process.exit());
       else backend.submit(message);
     });
     report({ replies: [{ number: 0, value: backend.identity }], changes: [] });
   },
-  (error) => report({ replies: [{ number: 0, failure: failureOf(storeFailure(options.path, error)) }], changes: [] }),
+  (error) => {
+    report({ replies: [{ number: 0, failure: failureOf(storeFailure(options.path, error)) }], changes: [] });
+    process.exit();
+  },
 );

@@ -1,9 +1,10 @@
+// One group commit: its time, and what it gathers to write once at its end, to announce, or to undo in memory.
+
 import type { Change } from '../contract.js';
 import type { Connection } from './driver.js';
 
-/** One group commit: its clock, and what it gathers to write once at its end, to announce, or to take back. */
 export class Transaction {
-  readonly now = Date.now();
+  readonly now: number;
   readonly finished: string[] = [];
   madeWork = false;
   changedDefinitions = false;
@@ -12,6 +13,16 @@ export class Transaction {
   readonly #counts = new Map<string, number[]>();
   readonly #counters = new Map<string, number>();
   readonly #undo: (() => void)[] = [];
+
+  constructor(now: number) {
+    this.now = now;
+  }
+
+  /** Counts one run's change of state. */
+  move({ kind, name, state }: { kind: number; name: string; state: number }, newState: number): void {
+    this.count(kind, name, state, -1);
+    this.count(kind, name, newState, 1);
+  }
 
   count(kind: number, name: string, state: number, change: number): void {
     let changes = this.#counts.get(name);
@@ -55,7 +66,7 @@ export class Transaction {
   commit(connection: Connection): Change[] {
     this.writeCounts(connection);
     if (this.lastId > 0) connection.run('UPDATE store SET last_id = max(last_id, ?)', [this.lastId]);
-    connection.exec('COMMIT');
+    connection.run('COMMIT', []);
     const changes: Change[] = [];
     if (this.madeWork) changes.push({ type: 'work' });
     if (this.finished.length > 0) changes.push({ type: 'finished', ids: this.finished });

@@ -1,0 +1,35 @@
+// What every store works out in the same way for a limit: its rate, and its refusal of other numbers.
+//
+// Claims are spaced evenly, so all that a store keeps for a key is the time from which its next claim may be made.
+
+import { SkuaError } from '../../api/errors.js';
+import type { Limit } from './contract.js';
+
+/** A claimer that comes this late may make up for it. Without that, a high rate would need a call for each claim. */
+const CATCH_UP_MS = 25;
+
+/** The interval is longer by the catch-up's share, so that no second has more than `perSecond` claims even with it. */
+function intervalMs(perSecond: number): number {
+  return (1000 + CATCH_UP_MS) / perSecond;
+}
+
+/** How many claims may be made now. `nextAt` is 0 for a key that has had none. */
+export function claimsAllowed(perSecond: number, nextAt: number, now: number): number {
+  if (now < nextAt) return 0;
+  return Math.floor(Math.min(now - nextAt, CATCH_UP_MS) / intervalMs(perSecond)) + 1;
+}
+
+/** The key's `nextAt` once `count` claims have been made now. */
+export function nextAtAfter(perSecond: number, nextAt: number, now: number, count: number): number {
+  return Math.max(nextAt, now - CATCH_UP_MS) + count * intervalMs(perSecond);
+}
+
+/** Throws unless a new run's limit has the numbers that are in force for its key. */
+export function assertSameLimit(wanted: Limit, inForce: Limit): void {
+  if (wanted.concurrency === inForce.concurrency && wanted.perSecond === inForce.perSecond) return;
+  const numbers = ({ concurrency, perSecond }: Limit) => JSON.stringify({ concurrency, perSecond });
+  throw new SkuaError(
+    'SKUA_LIMIT_CONFLICT',
+    `The limit ${JSON.stringify(wanted.key)} is ${numbers(inForce)} for work that has not finished, so it cannot be ${numbers(wanted)}. Use the same numbers or another key.`,
+  );
+}

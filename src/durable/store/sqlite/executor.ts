@@ -1,0 +1,116 @@
+// Carries out calls on an open database. A batch of calls is one transaction, so that one sync covers them all.
+
+import type { Change, ClaimRequest, RunQuery } from '../contract.js';
+import { Claims } from './claims.js';
+import { Dispatcher } from './dispatcher.js';
+import type { Connection } from './driver.js';
+import { storeFailure } from './failures.js';
+import { Limits } from './limits.js';
+import { type Call, type Failure, type FromThread, failureOf, type Identity, type Operations } from './protocol.js';
+import { Queues } from './queues.js';
+import { Reads } from './reads.js';
+import { Transaction } from './transaction.js';
+import { Writes } from './writes.js';
+
+export interface ExecutorOptions {
+  connection: Connection;
+  /** Names the store in errors. */
+  path: string;
+  now(): number;
+}
+
+export class Executor {
+  readonly identity: Identity;
+  readonly #options: ExecutorOptions;
+  readonly #limits: Limits;
+  readonly #claims: Claims;
+  readonly #reads: Reads;
+  readonly #dispatcher: Dispatcher;
+  /** Once damage has been seen, nothing more is written. */
+  #damage: Failure | undefined;
+
+  constructor(options: ExecutorOptions) {
+    const { connection } = options;
+    const [{ tag, lastId }] = connection.all<Identity>('SELECT tag, last_id AS lastId FROM store');
+    this.identity = { tag, lastId };
+    this.#options = options;
+    this.#limits = new Limits(connection);
+    this.#claims = new Claims(connection, tag, this.#limits);
+    this.#reads = new Reads(connection, tag);
+    this.#dispatcher = new Dispatcher(this.#reads, new Queues(connection), this.#limits, this.#claims);
+    this.#transact((transaction) => this.#claims.recover(transaction));
+  }
+
+  /** Returns when the calls are committed. If one fails they are run again singly, so that it fails alone. */
+  answer(calls: readonly Call[]): FromThread {
+    let failure = this.#damage;
+    if (!failure) {
+      try {
+        const [replies, changes] = this.#transact((transaction) => {
+          const operations = this.#operations(transaction);
+          return calls.map(({ number, method, args }) => ({
+            number,
+            value: Reflect.apply(operations[method as keyof Operations], undefined, args),
+          }));
+        });
+        return { replies, changes };
+      } catch (error) {
+        failure = failureOf(storeFailure(this.#options.path, error));
+        if (failure.code === 'SKUA_STORE_CORRUPT') this.#damage = failure;
+      }
+    }
+    if (calls.length === 1) return { replies: [{ number: calls[0].number, failure }], changes: [] };
+    const answers = calls.map((call) => this.answer([call]));
+    return { replies: answers.flatMap((one) => one.replies), changes: answers.flatMap((one) => one.changes) };
+  }
+
+  #transact<Value>(work: (transaction: Transaction) => Value): [Value, Change[]] {
+    const { connection, now } = this.#options;
+    const transaction = new Transaction(now());
+    try {
+      connection.run('BEGIN', []);
+      return [work(transaction), transaction.commit(connection)];
+    } catch (error) {
+      transaction.rollback(connection);
+      throw error;
+    }
+  }
+
+  #operations(transaction: Transaction): Operations {
+    const { connection } = this.#options;
+    const claims = this.#claims;
+    const reads = this.#reads;
+    const writes = new Writes({ connection, tag: this.identity.tag, claims, limits: this.#limits, transaction });
+    /** Has a method see the counts of runs as this transaction has left them so far. */
+    const counted =
+      <Argument, Value>(method: (argument: Argument) => Value) =>
+      (argument?: Argument) => {
+        transaction.writeCounts(connection);
+        return method(argument as Argument);
+      };
+    return {
+      now: () => transaction.now,
+      add: (runs) => runs.map((run) => writes.add(run)),
+      claim: counted((request: ClaimRequest) => this.#dispatcher.claim(transaction, request)),
+      renew: (fences) => fences.map((fence) => claims.holding(fence) !== undefined),
+      ack: (acks) => acks.map((ack) => writes.ack(ack)),
+      advance: (advances) => advances.map((advance) => writes.advance(advance)),
+      post: (id, events, guard) => writes.post(id, events, guard),
+      cancel: (id) => writes.cancel(id),
+      revive: (id, ledger) => writes.revive(id, ledger),
+      retry: (id, change) => writes.retry(id, change),
+      discard: (id) => writes.discard(id),
+      pause: (task, paused) => writes.pause(task, paused),
+      define: (change) => writes.define(change),
+      prune: (olderThanMs, limit) => {
+        this.#limits.prune(transaction.now);
+        return writes.prune(olderThanMs, limit);
+      },
+      get: (ids, options) => reads.get(ids, options?.input === true),
+      list: counted((query: RunQuery) => reads.list(query)),
+      events: (id, after, limit) => reads.events(id, after, limit),
+      definitions: () => reads.definitions(),
+      summary: counted(() => reads.summary(transaction.now)),
+    };
+  }
+}

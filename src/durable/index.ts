@@ -3,3 +3,4 @@ export { attach, type DurableOptions, openDurable, type StoreLocation } from './
 export { type NextRunsOptions, nextRuns } from './schedules/cron.js';
 export type { RunState, StoreSource } from './store/contract.js';
 export type * from './types.js';
+export { versions } from './workflows/versions.js';

@@ -5,7 +5,7 @@ import { deserialize, serialize, serializeFailure } from '../codec/index.js';
 import type { Carrier } from './extension.js';
 import { MAX_VALUE_BYTES } from './limits.js';
 import type { FinalState, NewRun, RunKind } from './store/contract.js';
-import type { StoredRunOptions, Wait } from './types.js';
+import type { StoredRunOptions } from './types.js';
 
 /** A run's `options`. */
 export interface Settings extends StoredRunOptions {
@@ -36,15 +36,6 @@ export interface AttemptState {
   marked: boolean;
   /** When it was last replayed from the dead letters, which is where its deadline then starts. */
   revivedAt?: number;
-}
-
-/** What is remembered of an instance between its turns, besides its log. The store's column for it is `ledger`. */
-export interface InstanceState {
-  /** Why it is parked. */
-  error?: unknown;
-  waitingFor?: Wait[];
-  /** Turns in a row that it took by itself and that the process did not survive. */
-  deaths?: number;
 }
 
 /** The bytes of a user's value. `what` names it in the error. */
@@ -88,10 +79,6 @@ export function readError(state: string, outcome: Uint8Array | undefined): unkno
 
 export function readSettings(bytes: Uint8Array | undefined): Settings {
   return (readValue(bytes) ?? {}) as Settings;
-}
-
-export function readInstanceState(bytes: Uint8Array | undefined): InstanceState {
-  return (readValue(bytes) ?? {}) as InstanceState;
 }
 
 export function readAttemptState(bytes: Uint8Array | undefined): AttemptState {

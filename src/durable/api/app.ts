@@ -166,7 +166,7 @@ export class App extends Operator implements DurableApp {
 
   protected override ownFigures(): ReturnType<Operator['ownFigures']> {
     const { catalogue, staleAcks } = this.#engine;
-    return { tasks: this.#parts.working?.taskNames ?? [], workflows: catalogue.workflows.keys(), staleAcks };
+    return { tasks: this.#parts.working?.taskNames ?? [], workflows: catalogue.workflows, staleAcks };
   }
 
   protected override awaitResult(run: Run): Promise<unknown> {

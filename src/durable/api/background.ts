@@ -5,7 +5,6 @@ import { Leases } from '../engine/leases.js';
 import { startPruning } from '../engine/pruning.js';
 import { TaskRunner } from '../jobs/runner.js';
 import { Scheduler } from '../schedules/scheduler.js';
-import { startResuming } from '../workflows/resuming.js';
 import { WorkflowRunner } from '../workflows/runner.js';
 import { startStalenessWatch } from './staleness.js';
 
@@ -26,11 +25,7 @@ export function startBackgroundWork(
   const tasks = new TaskRunner(engine, leases, pool, poolReady);
   const workflows = engine.catalogue.workflows.size > 0 ? new WorkflowRunner(engine, leases) : undefined;
   const scheduler = new Scheduler(engine);
-  const chores = [
-    startPruning(engine, retentionMs),
-    startResuming(engine),
-    startStalenessWatch(engine, pool.settings.staleAfterMs),
-  ];
+  const chores = [startPruning(engine, retentionMs), startStalenessWatch(engine, pool.settings.staleAfterMs)];
   let tasksDrained: Promise<void> | undefined;
   return {
     drain() {

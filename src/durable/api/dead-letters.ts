@@ -21,6 +21,14 @@ function ledgerOf(run: Run): AttemptState {
     : ((ledger as AttemptState) ?? readAttemptState(undefined));
 }
 
+/** The ledger with which a failed run starts again. */
+export async function freshAttempts(gateway: Gateway, run: Run): Promise<Uint8Array> {
+  const revivedAt = await gateway.call((store) => store.now());
+  // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
+  const { starts, guilty } = ledgerOf(run);
+  return serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
+}
+
 export interface DeadLettersHost {
   /** Throws if it has been closed. */
   gateway(): Gateway;
@@ -55,10 +63,7 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
       const gateway = host.gateway();
       const { wait = host.waitsByDefault } = readOptions('deadLetters.replay', options, { wait: boolean });
       const run = await findRun(gateway, id);
-      const revivedAt = await gateway.call((store) => store.now());
-      // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
-      const { starts, guilty } = ledgerOf(run);
-      const ledger = serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
+      const ledger = await freshAttempts(gateway, run);
       if (!(await gateway.call((store) => store.revive(id, ledger)))) {
         throw new SkuaError('SKUA_NOT_FOUND', `${id} is not a dead letter.`);
       }

@@ -3,7 +3,17 @@ import type { Gateway } from '../engine/gateway.js';
 import { readAttemptState, readError, readValue } from '../records.js';
 import { isFinal, type Run, type StoredEvent } from '../store/contract.js';
 import type { HistoryEntry } from '../types.js';
-import { CANCEL, isRecordType, labelOf, nameIn, type OutcomeType, recordOf, SIGNAL, UNWIND } from '../workflows/log.js';
+import {
+  CANCEL,
+  isRecordType,
+  labelOf,
+  nameIn,
+  type OutcomeType,
+  RETRY,
+  recordOf,
+  SIGNAL,
+  UNWIND,
+} from '../workflows/log.js';
 
 type Subject = Pick<HistoryEntry, 'type' | 'name' | 'task' | 'childId'>;
 
@@ -36,6 +46,7 @@ function entryOf(event: StoredEvent, subjects: Map<string, Subject>, workflow: s
     return { seq, at, ...(subjects.get(ref) as Subject), event: 'started', until: recordOf(event).until };
   if (type === SIGNAL) return { seq, at, type, event: 'received', name: nameIn(ref), result: readValue(data) };
   if (type === CANCEL) return { seq, at, type: 'workflow', event: 'cancelled', name: workflow };
+  if (type === RETRY) return { seq, at, type: 'workflow', event: 'retried', name: workflow };
   if (type === UNWIND) return { seq, at, type: 'workflow', event: 'failed', name: workflow, error: readValue(data) };
   return { seq, at, ...(subjects.get(ref) as Subject), event: type as OutcomeType, ...outcomeOf(type, data) };
 }

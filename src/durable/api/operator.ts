@@ -23,9 +23,15 @@ import type {
   ListFilter,
   ScheduleStatus,
   Status,
+  Workflows,
 } from '../types.js';
+import { answerWait, readWaitLabel } from '../workflows/answers.js';
 import { CANCEL, SIGNAL, signalRef } from '../workflows/log.js';
-import { createDeadLetters } from './dead-letters.js';
+import { parkedInstances } from '../workflows/resuming.js';
+import { retryInstance } from '../workflows/retry.js';
+import { readInstanceState } from '../workflows/state.js';
+import { bringUpToDate } from '../workflows/status.js';
+import { createDeadLetters, freshAttempts } from './dead-letters.js';
 import { readHistory } from './history.js';
 import { statsOf } from './stats.js';
 import { closedError, findRun, isPossibleId, resultOf, statusOf } from './status.js';
@@ -42,6 +48,17 @@ const HISTORY_CHECKS: CheckTable = {
   after: whole(0, Number.MAX_SAFE_INTEGER),
   limit: whole(1, Number.MAX_SAFE_INTEGER),
 };
+
+/** No code mends a failed compensation, so that is given fresh attempts before the instance is woken. */
+async function resumeInstance(gateway: Gateway, { id, ledger }: Run): Promise<boolean> {
+  const { deadLetterId } = readInstanceState(ledger);
+  const letter = deadLetterId === undefined ? undefined : await gateway.get(deadLetterId);
+  if (letter?.dead) {
+    const attempts = await freshAttempts(gateway, letter);
+    await gateway.call((store) => store.revive(letter.id, attempts));
+  }
+  return gateway.call((store) => store.post(id, []));
+}
 
 export class Operator implements DurableOperator {
   readonly deadLetters: DurableDeadLetters;
@@ -82,7 +99,11 @@ export class Operator implements DurableOperator {
 
   async status(id: string, options?: { input?: boolean }): Promise<Status> {
     const { input } = readOptions('status', options, { input: boolean });
-    return statusOf(await findRun(this.gateway, id, input));
+    const { gateway } = this;
+    const run = await findRun(gateway, id, input);
+    const status = statusOf(run);
+    if (run.kind === 'workflow') await bringUpToDate(gateway, status, run);
+    return status;
   }
 
   async history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]> {
@@ -91,14 +112,17 @@ export class Operator implements DurableOperator {
     return readHistory(gateway, await findRun(gateway, id), after, limit);
   }
 
-  async signal(id: string, name: string, value?: unknown): Promise<boolean> {
+  async signal(id: string, name: string, value?: unknown, options?: { wait?: string }): Promise<boolean> {
     checkValue("A signal's name", name, NAME);
+    const { wait } = readOptions('signal', options, { wait: KEY });
+    const address = wait === undefined ? undefined : readWaitLabel(name, wait);
     const event = { type: SIGNAL, ref: signalRef(name), data: storeValue("The signal's value", value) };
     const { gateway } = this;
-    if (isPossibleId(id) && (await gateway.call((store) => store.post(id, [event])))) return true;
-    const { kind } = await findRun(gateway, id);
-    if (kind !== 'workflow') throw invalidOption(`${id} is a ${kind}, and only a workflow's instance takes signals.`);
-    return false;
+    if (!address && isPossibleId(id) && (await gateway.call((store) => store.post(id, [event])))) return true;
+    const run = await findRun(gateway, id);
+    if (run.kind !== 'workflow')
+      throw invalidOption(`${id} is a ${run.kind}, and only a workflow's instance takes signals.`);
+    return address !== undefined && answerWait(gateway, run, name, address, event.data);
   }
 
   async cancel(id: string): Promise<boolean> {
@@ -111,8 +135,27 @@ export class Operator implements DurableOperator {
 
   async resume(id: string): Promise<boolean> {
     const { gateway } = this;
-    const { state } = await findRun(gateway, id);
-    return state === 'parked' && gateway.call((store) => store.post(id, []));
+    const run = await findRun(gateway, id);
+    return run.state === 'parked' && resumeInstance(gateway, run);
+  }
+
+  async resumeAll(filter?: { name?: string }): Promise<number> {
+    const { name } = readOptions('resumeAll', filter, { name: NAME });
+    const { gateway } = this;
+    let count = 0;
+    for await (const page of parkedInstances(gateway, name)) {
+      count += (await Promise.all(page.map((run) => resumeInstance(gateway, run)))).filter(Boolean).length;
+    }
+    return count;
+  }
+
+  async retry(id: string): Promise<boolean> {
+    const { gateway } = this;
+    const run = await findRun(gateway, id);
+    if (run.state !== 'failed') return false;
+    if (run.kind === 'workflow') return retryInstance(gateway, run);
+    const ledger = await freshAttempts(gateway, run);
+    return gateway.call((store) => (run.kind === 'job' ? store.retry(id, { ledger }) : store.revive(id, ledger)));
   }
 
   close(): Promise<void> {
@@ -135,8 +178,12 @@ export class Operator implements DurableOperator {
   }
 
   /** What `stats` shows that the store does not know. */
-  protected ownFigures(): { tasks: Iterable<string>; workflows: Iterable<string>; staleAcks: number } {
-    return { tasks: [], workflows: [], staleAcks: 0 };
+  protected ownFigures(): {
+    tasks: Iterable<string>;
+    workflows: ReadonlyMap<string, Workflows[string]>;
+    staleAcks: number;
+  } {
+    return { tasks: [], workflows: new Map(), staleAcks: 0 };
   }
 
   /** Polls, because no change is reported to a guest or about a step. A step that has gone has succeeded. */

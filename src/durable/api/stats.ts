@@ -1,7 +1,8 @@
 /** Turns a store's summary into the figures of `stats`. */
 import { COUNTERS } from '../records.js';
 import { isFinal, type RunKind, type Summary } from '../store/contract.js';
-import type { DurableStats, NameStats, ScheduleStatus, StateCounts } from '../types.js';
+import type { DurableStats, NameStats, ScheduleStatus, StateCounts, Workflows } from '../types.js';
+import { countByVersion } from '../workflows/versions.js';
 
 const ENDED = /^(?:completed|failed):(task|workflow):(.*)$/s;
 
@@ -15,7 +16,7 @@ function stateCounts({ runs }: Summary, wanted: RunKind): StateCounts {
 export function statsOf(
   summary: Summary,
   schedules: readonly ScheduleStatus[],
-  known: { tasks: Iterable<string>; workflows: Iterable<string> },
+  known: { tasks: Iterable<string>; workflows: ReadonlyMap<string, Workflows[string]> },
   staleAcks: number,
 ): DurableStats {
   const counters = new Map(summary.counters.map((counter) => [counter.name, counter]));
@@ -37,7 +38,7 @@ export function statsOf(
   }
 
   for (const name of known.tasks) entry('job', name);
-  for (const name of known.workflows) entry('workflow', name);
+  for (const name of known.workflows.keys()) entry('workflow', name);
   for (const counter of counters.keys()) {
     const [, kind, name] = ENDED.exec(counter) ?? [];
     if (kind) entry(kind === 'task' ? 'job' : 'workflow', name);
@@ -46,7 +47,9 @@ export function statsOf(
     if (state === 'pending') entry(kind, name).queued += count;
     else if (!isFinal(state)) entry(kind, name).running += count;
   }
-  const total = (field: keyof NameStats) => [...tasks.values()].reduce((sum, stats) => sum + stats[field], 0);
+  for (const [name, versions] of countByVersion(summary, known.workflows)) entry('workflow', name).versions = versions;
+  const total = (field: 'queued' | 'running' | 'completed' | 'failed') =>
+    [...tasks.values()].reduce((sum, stats) => sum + stats[field], 0);
   return {
     queued: total('queued'),
     running: total('running'),

@@ -3,9 +3,10 @@ import { abortError, SkuaError } from '../../api/errors.js';
 import { checkValue, string } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
 import { KEY } from '../options.js';
-import { type InstanceState, readError, readValue, readValueOrError } from '../records.js';
+import { readError, readValue, readValueOrError } from '../records.js';
 import type { Run } from '../store/contract.js';
 import type { Status } from '../types.js';
+import { describeInstance } from '../workflows/status.js';
 
 /** Throws for what is not a string, and is false for a string that no store could hold. */
 export function isPossibleId(id: string): boolean {
@@ -41,16 +42,14 @@ export function resultOf({ state, outcome }: Run): unknown {
 export function statusOf(run: Run): Status {
   const { id, kind, name, key, state, createdAt, finishedAt, parent, input, outcome } = run;
   const status: Status = { id, kind, name, key, state, createdAt };
+  const progress = readValueOrError(run.progress);
   if (finishedAt !== undefined) status.finishedAt = finishedAt;
   if (parent) status.parentId = parent.id;
   if (input) status.input = readValueOrError(input);
   if (state === 'completed') status.result = readValueOrError(outcome);
   else if (state === 'failed') status.error = readValueOrError(outcome);
   else if (state === 'cancelled') status.error = abortError();
-  else if (kind === 'workflow') {
-    const { error, waitingFor } = (readValueOrError(run.ledger) ?? {}) as InstanceState;
-    if (state === 'parked') status.error = error;
-    if (waitingFor) status.waitingFor = waitingFor;
-  }
+  if (progress !== undefined) status.progress = progress;
+  if (kind === 'workflow') describeInstance(status, run);
   return status;
 }

@@ -7,7 +7,7 @@ const MAX_CLAIMS_PER_CALL = 1000;
 /** The inputs that one claimer holds in memory, give or take the last. */
 const MAX_HELD_BYTES = 32 * 2 ** 20;
 
-export interface ClaimerOptions extends Pick<ClaimRequest, 'queue' | 'names' | 'group'> {
+export interface ClaimerOptions extends Pick<ClaimRequest, 'queue' | 'names' | 'group' | 'versions'> {
   /** How many more claims are wanted now. */
   room(): number;
   /** How many claims are wanted even if their inputs are large. */
@@ -53,12 +53,12 @@ export class Claimer {
   }
 
   async #claim(): Promise<number | undefined> {
-    const { queue, names, group, room, least, take } = this.#options;
+    const { queue, names, group, versions, room, least, take } = this.#options;
     const maxBytes = Math.max(MAX_HELD_BYTES - this.#heldBytes, this.held < least ? 1 : 0);
     const limit = maxBytes > 0 ? Math.min(room(), MAX_CLAIMS_PER_CALL) : 0;
     this.#wantsRoom = limit <= 0;
     if (this.#wantsRoom) return undefined;
-    const request = { queue, names, group, limit, maxBytes };
+    const request = { queue, names, group, versions, limit, maxBytes };
     const { claims, now, retryAt } = await this.#engine.gateway.call((store) => store.claim(request));
     this.#engine.setClock(now);
     this.backlogged = claims.length === limit;

@@ -17,6 +17,7 @@ import {
   storeResult,
 } from '../records.js';
 import type { Ack, Claim, FinalState } from '../store/contract.js';
+import { stepKey } from '../workflows/log.js';
 import {
   backoffMs,
   bookLostClaims,
@@ -168,7 +169,7 @@ export class Delivery implements Holder {
     const { leaseMs, timeoutMs, priority, group, affinity } = this.#settings;
     const deadlineMs = Number.isFinite(this.#deadlineAt) ? Math.max(1, this.#deadlineAt - engine.now()) : undefined;
     const options = { maxAttempts: 1, retryOnError: false, leaseMs, timeoutMs, deadlineMs, priority, group, affinity };
-    const taskKey = parent ? `${parent.id}/${parent.ref}` : (key ?? id);
+    const taskKey = parent ? stepKey(parent) : (key ?? id);
     const placement = { key: taskKey, attempt, unlisted: true, watched: true };
     this.#turnedAway = true;
     this.#item = pool.submit(name, readValue(input), options, placement, resolve, reject);

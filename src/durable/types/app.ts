@@ -22,12 +22,19 @@ export interface DurableOperator extends AsyncDisposable {
   /** Starts a run of a schedule now. Unless `overlap` is `'allow'`, an unfinished last run is given as a duplicate. */
   runSchedule(name: string): Promise<Accepted>;
   readonly deadLetters: DurableDeadLetters;
-  /** Answers an instance's `waitFor`, now or when it gets there. False if the instance has finished. */
-  signal(id: string, name: string, value?: unknown): Promise<boolean>;
+  /**
+   * Answers an instance's `waitFor`, now or when it gets there. False if the instance has finished. With `wait`, from
+   * `status(id).waitingFor`, it answers that one wait, and is false if the wait has been answered or has ended.
+   */
+  signal(id: string, name: string, value?: unknown, options?: { wait?: string }): Promise<boolean>;
   /** Cancels a job, or asks an instance to stop and compensate. False if it has finished. */
   cancel(id: string): Promise<boolean>;
-  /** Has a parked instance try its code again, as every `openDurable` does. False if it is not parked. */
+  /** Has a parked instance try its code again, or the compensation that parked it. False if it is not parked. */
   resume(id: string): Promise<boolean>;
+  /** Resumes every parked instance, or those of one workflow, and says how many. */
+  resumeAll(filter?: { name?: string }): Promise<number>;
+  /** Runs a failed job again under its id, or lets a failed instance go on from its failed step. False if it had not failed. */
+  retry(id: string): Promise<boolean>;
   close(): Promise<void>;
 }
 

@@ -6,8 +6,19 @@ export interface Wait {
   type: 'signal' | 'sleep';
   /** For a signal, the name to answer with. */
   name: string;
+  /** For a signal, the option `wait` that answers this wait and no later one: `approval`, then `approval#2`. */
+  wait?: string;
+  /** It has its signal, or has ended, and the instance has yet to go on. */
+  answered?: true;
   /** When the sleep ends or the wait times out. */
   until?: number;
+}
+
+/** The `progress` of an instance. Each list holds at most 100. */
+export interface InstanceProgress {
+  /** What has been started and has not ended. `progress` is its last `ctx.progress`, and only `status` gives it. */
+  steps: { type: 'step' | 'child' | 'compensation'; name: string; task: string; id: string; progress?: unknown }[];
+  maps: { name: string; done: number; total: number }[];
 }
 
 /** Where a job or an instance stands. Times are milliseconds since 1970. */
@@ -29,6 +40,12 @@ export interface Status {
   error?: unknown;
   /** An instance's open sleeps and waits, the first 100. */
   waitingFor?: Wait[];
+  /** A job's last `ctx.progress`, or for an instance an `InstanceProgress`. */
+  progress?: unknown;
+  /** The version of its workflow that an instance runs. */
+  version?: number;
+  /** For an instance that a failed compensation has parked, the dead letter of that compensation. */
+  deadLetterId?: string;
   /** Only from `status(id, { input: true })`. */
   input?: unknown;
 }
@@ -56,7 +73,7 @@ export interface HistoryEntry {
   /** From 1. Pass the last one as `after` for the next page. */
   seq: number;
   at: number;
-  /** What the line is about. `workflow` is the instance itself: a request to cancel it, or the error that undoes it. */
+  /** What the line is about. `workflow` is the instance itself: a cancellation, the error that undoes it, or a retry. */
   type:
     | 'step'
     | 'compensation'
@@ -70,7 +87,7 @@ export interface HistoryEntry {
     | 'attempt'
     | 'job';
   /** What happened to it. `elapsed`: the time of a sleep, a wait or a map ran out. */
-  event: 'started' | FinalState | 'elapsed' | 'received' | 'discarded';
+  event: 'started' | FinalState | 'elapsed' | 'received' | 'discarded' | 'retried';
   /** The name in the workflow's code, numbered if repeated, as in `poll#2`; a map's element is `pack[0]`. */
   name: string;
   /** The task, or a child's workflow. */

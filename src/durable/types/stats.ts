@@ -13,6 +13,8 @@ export interface NameStats {
   failed: number;
   /** Time since the last success, or since the store was made if there has been none. */
   stalenessMs: number;
+  /** For a workflow with versions: the open instances of each version that has any. */
+  versions?: Record<string, number>;
 }
 
 /** A snapshot of a store. The first seven figures count jobs and steps, over the store's whole life. */

@@ -69,6 +69,8 @@ export interface WorkflowContext<Tasks = AnyTasks> {
   sleep(name: string, until: number | Date): Promise<void>;
   /** The value of the next signal of this name, which may have come already. */
   waitFor<Value = Untyped>(name: string, options?: WaitOptions<Value>): Promise<Value>;
+  /** Return what this gives, and the instance starts again with an empty history. Unread signals are kept. */
+  continueAsNew(input?: unknown): Promise<never>;
 }
 
 /** Workflow functions by name. */

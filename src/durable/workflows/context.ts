@@ -1,3 +1,4 @@
+/** Builds the `wf` that workflow code is given. Each method checks its arguments and issues a command to the replay. */
 import { types } from 'node:util';
 import { SkuaError } from '../../api/errors.js';
 import {
@@ -16,9 +17,10 @@ import { DURATION, NAME, RUN_CHECKS, TIME } from '../options.js';
 import { readError, readValue, type Settings, storeValue } from '../records.js';
 import type { Claim, StoredEvent } from '../store/contract.js';
 import type { StepOptions, WaitOptions, WorkflowContext, WorkflowMapOptions } from '../types.js';
+import type { Command } from './command.js';
 import { commandRef, SIGNAL } from './log.js';
 import { fanOut } from './map.js';
-import type { Command, Replay } from './replay.js';
+import { Continuation, type Replay } from './replay.js';
 
 const STEP_CHECKS: CheckTable = { ...RUN_CHECKS, delayMs: DURATION, compensate: NAME };
 const MAP_CHECKS: CheckTable = {
@@ -36,13 +38,6 @@ const SLEEP = check('milliseconds, up to 100 years, or a valid Date', (value) =>
 type Resolve = (value: never) => void;
 type Reject = (error: unknown) => void;
 
-/** Workflow code often starts something and awaits it later; a failure in between is not an unhandled rejection. */
-function command(issue: (resolve: Resolve, reject: Reject) => void): Promise<never> {
-  const promise = new Promise<never>(issue);
-  promise.catch(() => {});
-  return promise;
-}
-
 function settleWith(resolve: Resolve, reject: Reject): Command['settle'] {
   return ({ type, data }) => (type === 'completed' ? resolve(readValue(data) as never) : reject(readError(type, data)));
 }
@@ -51,10 +46,22 @@ function after(ms: number | undefined): Command['timer'] {
   return ms === undefined || ms === Number.POSITIVE_INFINITY ? undefined : (now) => Math.ceil(now + ms);
 }
 
-/** The `wf` of one replay. Its methods need no `this`, so a workflow may take them apart. */
+/** The methods need no `this`, so a workflow may take them apart. */
 export function createContext(replay: Replay, { id, key, createdAt }: Claim, instance: Settings): WorkflowContext {
   const { deadlineMs: _deadlineMs, delayMs: _delayMs, runAt: _runAt, schedule: _schedule, ...inherited } = instance;
   const occurrences = new Map<string, number>();
+
+  function command(issue: (resolve: Resolve, reject: Reject) => void): Promise<never> {
+    const promise = new Promise<never>((resolve, reject) =>
+      issue(resolve, (error) => {
+        replay.noteRejection(error);
+        reject(error);
+      }),
+    );
+    // A call from a timer or a request parks the instance, and must not end the process as well.
+    promise.catch(() => {});
+    return promise;
+  }
 
   function nextRef(method: string, name: string): string {
     checkValue(`The name given to wf.${method}`, name, NAME);
@@ -126,6 +133,13 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
       replay.issue({ type: 'wait', ref, timer: after(timeoutMs), settle });
     });
 
+  const continueAsNew = (input?: unknown) =>
+    command((resolve) => {
+      const continuation = new Continuation(storeValue('The input of wf.continueAsNew', input));
+      replay.meansToContinue = true;
+      resolve(continuation as never);
+    });
+
   return {
     id,
     key,
@@ -136,5 +150,6 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
     memo,
     sleep,
     waitFor,
+    continueAsNew,
   } as WorkflowContext;
 }

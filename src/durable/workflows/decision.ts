@@ -1,20 +1,24 @@
+/** Turns the new commands of a turn into the records and runs that the turn writes. */
 import { serialize } from '../../codec/index.js';
 import type { Engine } from '../engine/engine.js';
-import { type InstanceState, newRun, storeError, storeResult } from '../records.js';
-import type { Ack, NewEvent, NewRun } from '../store/contract.js';
+import { newRun, storeError, storeResult } from '../records.js';
+import type { Ack, Claim, NewEvent, NewRun } from '../store/contract.js';
+import type { Command } from './command.js';
 import type { CommandRecord, OutcomeType } from './log.js';
-import type { Command } from './replay.js';
+import type { InstanceState } from './state.js';
 
 /** All that one turn writes, in one transaction. */
 export interface Decision extends Pick<Ack, 'next' | 'events' | 'runs' | 'withdraw' | 'posts'> {
-  ledger?: InstanceState;
+  state?: InstanceState;
 }
+
+/** An instance, as its steps and children name it. */
+export type Parent = Pick<Claim, 'id' | 'generation'>;
 
 export function park(error: unknown): Decision {
-  return { next: { to: 'suspend', state: 'parked' }, ledger: { error } };
+  return { next: { to: 'suspend', state: 'parked' }, state: { error } };
 }
 
-/** The records, runs and outcomes that carry out a turn's new commands. */
 export class Effects {
   readonly events: NewEvent[] = [];
   readonly runs: NewRun[] = [];
@@ -23,18 +27,18 @@ export class Effects {
   /** Whether a memo failed while the app was closing, which may be the reason. Nothing of the turn is then written. */
   cutShort = false;
   readonly #engine: Engine;
-  readonly #instanceId: string;
+  readonly #parent: Parent;
 
-  constructor(engine: Engine, instanceId: string) {
+  constructor(engine: Engine, parent: Parent) {
     this.#engine = engine;
-    this.#instanceId = instanceId;
+    this.#parent = parent;
   }
 
   async carryOut(command: Command): Promise<void> {
     command.until = command.timer?.(this.#engine.now());
-    const { type, ref, task, count, until, work, compute } = command;
+    const { ref, task, count, until, work, compute } = command;
     if (work && task !== undefined) return this.#start(command, task, work);
-    this.#record(type, ref, { task, count, until });
+    this.#record(command, { task, count, until });
     if (!compute) return;
     try {
       this.outcome('completed', ref, storeResult(await compute()));
@@ -49,15 +53,12 @@ export class Effects {
     this.hasOutcome = true;
   }
 
-  #record(type: string, ref: string, record: CommandRecord): void {
-    this.events.push({ type, ref, data: serialize(record) });
+  #record({ type, ref, added }: Command, record: CommandRecord): void {
+    this.events.push({ type, ref, data: serialize(added ? { ...record, added } : record) });
   }
 
-  #start(
-    { type, ref }: Command,
-    task: string,
-    { input, settings, compensate, map }: NonNullable<Command['work']>,
-  ): void {
+  #start(command: Command, task: string, { input, settings, compensate, map }: NonNullable<Command['work']>): void {
+    const { type, ref } = command;
     const { catalogue, gateway } = this.#engine;
     const kind = type === 'child' ? 'workflow' : 'step';
     try {
@@ -65,7 +66,7 @@ export class Effects {
       if (compensate !== undefined) catalogue.check('step', compensate, undefined);
     } catch (error) {
       // Recorded, so that a deploy that adds the task does not change what the code saw.
-      this.#record(type, ref, { task });
+      this.#record(command, { task });
       this.outcome('failed', ref, storeError(error));
       return;
     }
@@ -76,10 +77,10 @@ export class Effects {
       input,
       map?.until ? { ...settings, deadlineAt: map.until } : settings,
     );
-    run.parent = { id: this.#instanceId, ref };
+    run.parent = { ...this.#parent, ref };
     this.runs.push(run);
     const { deadlineMs: _deadlineMs, delayMs: _delayMs, ...lasting } = settings;
     const undo = compensate === undefined ? undefined : { task: compensate, input, settings: lasting };
-    this.#record(type, ref, { task, runId: run.id, undo });
+    this.#record(command, { task, runId: run.id, undo });
   }
 }

@@ -1,147 +1,254 @@
+/**
+ * An instance in memory. It reads its log up to `seq`, runs its code that far, and decides what the turn writes. It is
+ * only a cache of the store, and is good for as long as every decision that it makes is stored.
+ */
 import { SkuaError } from '../../api/errors.js';
+import { serialize, serializeFailure } from '../../codec/index.js';
 import type { Engine } from '../engine/engine.js';
 import { MAX_HISTORY_EVENTS } from '../limits.js';
-import { readSettings, readValue, type Settings, storeError, storeResult } from '../records.js';
-import type { Claim, StoredEvent } from '../store/contract.js';
+import { countersOfEnd, readSettings, readValue, type Settings, storeError, storeResult } from '../records.js';
+import type { Ack, Claim, StoredEvent } from '../store/contract.js';
 import type { Wait } from '../types.js';
+import { signalWait } from './answers.js';
 import { createContext } from './context.js';
-import { type Decision, Effects, park } from './decision.js';
-import { labelOf, nameIn, UNWIND } from './log.js';
-import { type Ending, nondeterministic, Replay } from './replay.js';
+import { type Decision, Effects, type Parent, park } from './decision.js';
+import { CANCEL, isRecordType, labelOf, SIGNAL, UNWIND } from './log.js';
+import { nondeterministic } from './matcher.js';
+import { Progress } from './progress.js';
+import { Continuation, Replay, type Thrown } from './replay.js';
 import { Saga } from './saga.js';
+import { isRevoked, type LastingState, lastingPart, readInstanceState } from './state.js';
+import { versionNumbers, versionsOf } from './versions.js';
 
 const MAX_LISTED_WAITS = 100;
 
-/** An instance in memory: what its log says up to `seq`. It is a cache, good for as long as its decisions are acked. */
+/** A decision in the store's terms. */
+export interface Turn {
+  writes: Omit<Ack, 'id' | 'token'>;
+  /** Why it parks, if it does. */
+  error?: unknown;
+}
+
+/** Whether the error is of a kind that JavaScript throws at a mistake in the code. */
+function isMistake(error: unknown): boolean {
+  return error instanceof TypeError || error instanceof ReferenceError || error instanceof SyntaxError;
+}
+
 export class Instance {
   seq = 0;
-  readonly settings: Settings;
+  /** The claim under which it was read into memory. */
+  readonly claim: Claim;
   readonly #engine: Engine;
-  readonly #claim: Claim;
+  readonly #settings: Settings;
+  readonly #parent: Parent;
+  readonly #state: LastingState;
   readonly #saga = new Saga();
+  readonly #progress = new Progress();
   #replay: Replay | undefined;
+  #version: number | undefined;
+  /** Whether it began under a plain function, and this turn is its first under a version. */
+  #adopting = false;
 
   constructor(engine: Engine, claim: Claim) {
+    const { id, generation } = claim;
+    this.claim = claim;
     this.#engine = engine;
-    this.#claim = claim;
-    this.settings = readSettings(claim.options);
+    this.#settings = readSettings(claim.options);
+    this.#parent = generation ? { id, generation } : { id };
+    this.#state = lastingPart(readInstanceState(claim.ledger));
+    this.#version = claim.version;
   }
 
-  /** Whether steps or children are under way, so that another turn is likely soon. */
-  get busy(): boolean {
-    return this.#saga.busy;
+  /** False if another process or an operator has since changed how the log is to be read. */
+  isGoodFor({ generation, version, ledger }: Claim): boolean {
+    const sameRetries = readInstanceState(ledger).retried?.length === this.#state.retried?.length;
+    return sameRetries && generation === this.claim.generation && version === this.#version;
   }
 
   /** Catches up with the log, and decides what happens next. */
-  async takeTurn(): Promise<Decision> {
-    const { id, createdAt } = this.#claim;
-    const { delayMs = 0, runAt = 0, deadlineMs = Number.POSITIVE_INFINITY } = this.settings;
+  async takeTurn(): Promise<Turn> {
+    const { id, createdAt } = this.claim;
+    const { delayMs = 0, runAt = 0 } = this.#settings;
     const startAt = Math.ceil(Math.max(createdAt + delayMs, runAt));
-    const deadlineAt = Math.ceil(createdAt + deadlineMs);
     // A signal wakes an instance whose time has not come.
     const early = this.seq === 0 && startAt > createdAt && startAt > this.#engine.now();
-    for await (const page of this.#engine.gateway.events(id, this.seq)) await this.#apply(page, !early);
-    if (this.#saga.unwinding) return this.#unwind();
-    const replay = this.#replay;
-    if (!replay) {
-      this.seq = 0;
-      return { next: { to: 'suspend', state: 'waiting', at: startAt } };
+    let events: StoredEvent[] = [];
+    for await (const page of this.#engine.gateway.events(id, this.seq)) {
+      events = events.concat(page);
+      // Which version runs depends on whether the log has a record, and any number of signals may come before the first.
+      if (!this.#replay && !page.some(({ type }) => isRecordType(type))) continue;
+      await this.#apply(events, !early);
+      events = [];
     }
-    if (replay.conflict) return park(replay.conflict);
-    if (replay.ending) return this.#end(replay, replay.ending);
-    if (this.#engine.now() >= deadlineAt)
-      return this.#fail(new SkuaError('SKUA_DEADLINE', 'The workflow passed its deadline.'));
-    if (this.seq > MAX_HISTORY_EVENTS) {
-      const message = `The history has passed ${MAX_HISTORY_EVENTS} events. Split the work among children.`;
-      return this.#fail(new SkuaError('SKUA_TOO_LARGE', message));
-    }
-    if (!replay.awaitsLog) {
-      return park(
-        nondeterministic('The workflow awaits something that is not from wf. Move that into a step or wf.memo.'),
-      );
-    }
-    return this.#proceed(replay, deadlineAt);
+    await this.#apply(events, !early);
+    if (this.#replay || this.#saga.unwinding) return this.#turnOf(await this.#decide());
+    this.seq = 0;
+    return this.#turnOf({ next: { to: 'suspend', state: 'waiting', at: startAt } });
   }
 
   async #apply(events: readonly StoredEvent[], mayRunCode: boolean): Promise<void> {
-    for (const event of events) this.#saga.apply(event);
+    for (const event of events) {
+      const revoked = isRevoked(event, this.#state);
+      this.#saga.apply(event, revoked);
+      if (isRecordType(event.type)) this.#progress.noteRecord(event);
+      else this.#progress.noteOutcome(event, revoked);
+    }
     this.seq += events.length;
     if (this.#saga.unwinding || !mayRunCode) return;
-    if (!this.#replay) {
-      const workflow = this.#engine.catalogue.workflows.get(this.#claim.name);
-      const input = readValue(this.#claim.input);
-      this.#replay = new Replay();
-      const context = createContext(this.#replay, this.#claim, this.settings);
-      await this.#replay.start(() => workflow?.(input, context));
+    const replay = this.#replay ?? (await this.#startCode(events.some(({ type }) => isRecordType(type))));
+    for (const event of events) await replay.apply(event);
+  }
+
+  /** `hasBegun`: the log has records, so some code has run for this instance before. */
+  async #startCode(hasBegun: boolean): Promise<Replay> {
+    const { name, input, generation = 0 } = this.claim;
+    let code = this.#engine.catalogue.workflows.get(name);
+    let strictAfter: number | undefined;
+    const versions = versionsOf(code);
+    if (versions) {
+      this.#adopting = hasBegun && this.#version === undefined;
+      this.#version ??= versionNumbers(code).at(hasBegun ? 0 : -1) as number;
+      code = versions.get(this.#version);
+      strictAfter = this.#adopting ? Number.POSITIVE_INFINITY : (this.#state.plainUntil ?? 0);
     }
-    for (const event of events) await this.#replay.apply(event);
+    const replay = new Replay(generation, this.#state, strictAfter);
+    const context = createContext(replay, this.claim, this.#settings);
+    const value = readValue(input);
+    this.#replay = replay;
+    await replay.start(() => code?.(value, context));
+    return replay;
+  }
+
+  async #decide(): Promise<Decision> {
+    const replay = this.#replay;
+    if (this.#saga.unwinding || !replay) return this.#unwind();
+    const { matcher, ending } = replay;
+    if (matcher.conflict) return park(matcher.conflict);
+    if (ending) return 'error' in ending ? this.#threw(replay, ending) : this.#returned(replay, ending.result);
+    const departure = matcher.departureWhileWaiting(replay.open.values());
+    if (departure) return park(departure);
+    const { deadlineMs = Number.POSITIVE_INFINITY } = this.#settings;
+    const deadlineAt = Math.ceil((this.#state.retriedAt ?? this.claim.createdAt) + deadlineMs);
+    if (this.#engine.now() >= deadlineAt) {
+      return this.#fail(new SkuaError('SKUA_DEADLINE', 'The workflow passed its deadline.'));
+    }
+    if (this.seq > MAX_HISTORY_EVENTS) {
+      const message = `The history has passed ${MAX_HISTORY_EVENTS} events. Use wf.continueAsNew, or children.`;
+      return this.#fail(new SkuaError('SKUA_TOO_LARGE', message));
+    }
+    if (replay.open.size > 0) return this.#proceed(replay, deadlineAt);
+    return park(
+      nondeterministic('The workflow awaits something that is not from wf. Move that into a step or wf.memo.'),
+    );
   }
 
   async #proceed(replay: Replay, deadlineAt: number): Promise<Decision> {
-    const effects = new Effects(this.#engine, this.#claim.id);
-    for (const command of replay.takeNew()) await effects.carryOut(command);
-    if (replay.conflict) return park(replay.conflict);
+    const effects = new Effects(this.#engine, this.#parent);
+    for (const command of replay.matcher.takeNew()) await effects.carryOut(command);
+    if (replay.matcher.conflict) return park(replay.matcher.conflict);
     const now = this.#engine.now();
     if (effects.cutShort) return { next: { to: 'suspend', state: 'running', at: now } };
     const elapsed: { ref: string; until: number }[] = [];
     const waitingFor: Wait[] = [];
     let at = deadlineAt;
     for (const { type, ref, until } of replay.timed) {
-      if (until !== undefined && until <= now) elapsed.push({ ref, until });
-      else if (waitingFor.length < MAX_LISTED_WAITS && type === 'wait')
-        waitingFor.push({ type: 'signal', name: nameIn(ref), until });
-      else if (waitingFor.length < MAX_LISTED_WAITS && type === 'sleep')
-        waitingFor.push({ type, name: labelOf(ref), until });
       at = Math.min(at, until ?? at);
+      if (until !== undefined && until <= now) elapsed.push({ ref, until });
+      else if (waitingFor.length === MAX_LISTED_WAITS) continue;
+      else if (type === 'sleep') waitingFor.push({ type, name: labelOf(ref), until });
+      else if (type === 'wait') waitingFor.push(signalWait(ref, this.claim.generation ?? 0, until));
     }
     for (const { ref } of elapsed.sort((left, right) => left.until - right.until)) effects.outcome('elapsed', ref);
     const { events, runs, hasOutcome } = effects;
-    const state = hasOutcome || runs.length > 0 || this.busy ? 'running' : 'waiting';
+    const state = hasOutcome || runs.length > 0 || this.#saga.busy ? 'running' : 'waiting';
     return {
       next: { to: 'suspend', state, at: hasOutcome ? now : Number.isFinite(at) ? at : undefined },
-      ledger: waitingFor.length > 0 ? { waitingFor } : undefined,
+      state: waitingFor.length > 0 ? { waitingFor, seq: this.seq } : undefined,
       events,
       runs,
       withdraw: replay.takeAbandoned(),
     };
   }
 
-  async #end(replay: Replay, ending: Ending): Promise<Decision> {
-    if ('error' in ending) {
-      // The history got further than this, so the error is the new code's, and no reason to undo anything.
-      const unasked = replay.firstUnasked();
-      if (!unasked) return this.#fail(ending.error);
-      return park(
-        nondeterministic(`The code threw before it reached ${unasked}, which the history has.`, {
-          cause: ending.error,
-        }),
-      );
+  async #threw({ matcher }: Replay, { error, origin, passedOn }: Thrown): Promise<Decision> {
+    const departure = matcher.departureOnThrow(error);
+    if (departure) return park(departure);
+    if (this.#version === undefined || !isMistake(error)) return this.#fail(error, origin?.event.seq);
+    if (!passedOn) return park(error);
+    if (origin?.command.type !== 'memo') return this.#fail(error, origin?.event.seq);
+    // A memo is the workflow's own code too. Its failure is revoked, so that the mended code is called.
+    this.#state.retried = [...(this.#state.retried ?? []), [origin.event.seq, origin.event.seq]];
+    return park(error);
+  }
+
+  async #returned(replay: Replay, result: unknown): Promise<Decision> {
+    const departure = replay.matcher.departureOnReturn();
+    if (departure) return park(departure);
+    const continues = result instanceof Continuation;
+    if (replay.meansToContinue && !continues) {
+      return park(nondeterministic('The workflow called wf.continueAsNew, and did not return what that gave.'));
     }
-    const unasked = replay.firstUnasked(['step', 'child', 'map']);
-    if (unasked)
-      return park(nondeterministic(`The code returned without asking for ${unasked}, which the history has.`));
     let outcome: Uint8Array | undefined;
     try {
-      outcome = storeResult(ending.result);
+      if (!continues) outcome = storeResult(result);
     } catch (error) {
       return this.#fail(error);
     }
     // What was started and not awaited still runs, as it would have if a turn had ended in between.
-    const effects = new Effects(this.#engine, this.#claim.id);
-    for (const command of replay.takeNew()) if (command.work) await effects.carryOut(command);
+    const effects = new Effects(this.#engine, this.#parent);
+    for (const command of replay.matcher.takeNew()) if (command.work) await effects.carryOut(command);
     const { events, runs } = effects;
-    return { next: { to: 'finish', state: 'completed', outcome }, events, runs, withdraw: replay.takeAbandoned() };
+    const withdraw = replay.takeAbandoned();
+    if (!continues) return { next: { to: 'finish', state: 'completed', outcome }, events, runs, withdraw };
+    const { unread, recentSignals } = replay.handOverSignals(this.#engine.now());
+    return {
+      next: { to: 'restart', input: result.input, keep: { after: this.seq, types: [SIGNAL, CANCEL] } },
+      state: { recentSignals },
+      events: unread.map(({ type, ref, data }) => ({ type, ref, data })),
+      runs,
+      withdraw,
+    };
   }
 
-  #fail(error: unknown): Decision {
+  /** `originSeq` names the outcome that caused the error, which is where a retry goes on. */
+  async #fail(error: unknown, originSeq?: number): Promise<Decision> {
     const outcome = storeError(error);
     this.#saga.unwinding = { state: 'failed', outcome };
-    const decision = this.#unwind();
-    return { ...decision, events: [{ type: UNWIND, ref: '', data: outcome }, ...(decision.events ?? [])] };
+    const decision = await this.#unwind();
+    const unwind = { type: UNWIND, ref: `${originSeq ?? 0}`, data: outcome };
+    return { ...decision, events: [unwind, ...(decision.events ?? [])] };
   }
 
-  #unwind(): Decision {
+  async #unwind(): Promise<Decision> {
+    const { gateway } = this.#engine;
     this.#replay = undefined;
-    return this.#saga.unwind(this.#claim.id, () => this.#engine.gateway.store.newId());
+    // The log does not show that a failed compensation is being replayed until that attempt has ended.
+    const letter = this.#saga.failedCompensation;
+    if (letter !== undefined && !(await gateway.get(letter))?.dead)
+      return { next: { to: 'suspend', state: 'running' } };
+    return this.#saga.unwind(this.#parent, () => gateway.store.newId());
+  }
+
+  #turnOf({ state, ...writes }: Decision): Turn {
+    const { next, events = [] } = writes;
+    if (next.to === 'restart') {
+      const version = versionNumbers(this.#engine.catalogue.workflows.get(this.claim.name)).at(-1);
+      return { writes: { ...writes, version, ledger: serialize(state) } };
+    }
+    // An instance that the lowest version cannot take stays free for the plain function, in case of a rollback.
+    if (this.#adopting && next.to === 'suspend' && next.state === 'parked') this.#version = undefined;
+    else if (this.#adopting) this.#state.plainUntil = this.seq;
+    this.#adopting = false;
+    for (const event of events) this.#progress.noteRecord(event);
+    return {
+      writes: {
+        ...writes,
+        version: this.#version,
+        ledger: serializeFailure({ ...this.#state, ...state }),
+        progress: serialize(this.#progress.report(next.to === 'finish')),
+        count: next.to === 'finish' ? countersOfEnd(next.state, this.claim, this.#settings) : undefined,
+      },
+      error: state?.error,
+    };
   }
 }

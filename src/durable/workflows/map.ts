@@ -1,9 +1,11 @@
+/** Carries out `wf.map`: a step for each input, a bounded number at a time, with the results gathered in order. */
 import { SkuaError } from '../../api/errors.js';
 import type { Settled } from '../../api/pool-types.js';
 import { readError, readValue, type Settings } from '../records.js';
 import type { StoredEvent } from '../store/contract.js';
+import type { Command } from './command.js';
 import { elementRef, labelOf } from './log.js';
-import type { Command, Replay } from './replay.js';
+import type { Replay } from './replay.js';
 
 const DEFAULT_CONCURRENCY = 1000;
 

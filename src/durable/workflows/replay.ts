@@ -1,147 +1,138 @@
-// Workflow code sees nothing but its log, one event at a time and in the log's order, and runs as far as it can between
-// two events. A first run and a replay are therefore the same thing, and every race has the same winner in both.
-
-import { SkuaError } from '../../api/errors.js';
-import type { Settings } from '../records.js';
+/**
+ * Runs an instance's code in step with its log. The code sees nothing but the log, one event at a time and in the log's
+ * order, and runs as far as it can between two events. A first run and a replay are therefore the same thing, and every
+ * race has the same winner in both.
+ */
+import { now, SLICE_MS, setImmediate } from '../../platform/clock.js';
 import type { StoredEvent } from '../store/contract.js';
-import { type CommandRecord, isRecordType, labelOf, nameIn, type RecordType, recordOf, SIGNAL } from './log.js';
+import type { Command } from './command.js';
+import { type HandedOver, Inbox } from './inbox.js';
+import { runWorkflowCode } from './late-awaits.js';
+import { isRecordType, labelOf, nameIn, RETRY, SIGNAL } from './log.js';
+import { Matcher, nondeterministic } from './matcher.js';
+import { isRevoked, type LastingState, wasRetried } from './state.js';
 
-/** Replays give way to the event loop after this long. */
-const SLICE_MS = 1;
+/** How far a chain of `cause` is followed. */
+const MAX_CAUSES = 10;
 
-/** Something that workflow code has asked for. */
-export interface Command extends Pick<CommandRecord, 'task' | 'count' | 'until' | 'runId'> {
-  readonly type: RecordType;
-  readonly ref: string;
-  /** Gives `until` when the command is carried out. */
-  timer?(now: number): number;
-  /** For a step or a child, until it is recorded. An element has its map's deadline. */
-  work?: { input: Uint8Array; settings: Settings; compensate: string | undefined; map?: Command };
-  compute?(): unknown;
-  /** Takes the outcome, or for a wait the signal, to the code. */
-  settle(event: StoredEvent): void;
+/** An outcome on its way to the code. */
+export interface Delivery {
+  command: Command;
+  event: StoredEvent;
 }
 
-export type Ending = { result: unknown } | { error: unknown };
-
-type Recorded = Pick<Command, 'type' | 'task' | 'count' | 'until' | 'runId'>;
-
-export function nondeterministic(message: string, details?: { cause: unknown }): SkuaError {
-  return new SkuaError('SKUA_NONDETERMINISTIC', message, details);
+export interface Thrown {
+  error: unknown;
+  /** The failed command that led to the error, if that can be told. */
+  origin: Delivery | undefined;
+  /** Whether the error is that command's own, and not one that the code made. */
+  passedOn: boolean;
 }
 
-function describe({ type, task, count }: Recorded): string {
-  return `a ${type}${task === undefined ? '' : ` of "${task}"`}${count === undefined ? '' : ` over ${count} inputs`}`;
+export type Ending = { result: unknown } | Thrown;
+
+/** What `wf.continueAsNew` gives the code to return. */
+export class Continuation {
+  readonly input: Uint8Array;
+
+  constructor(input: Uint8Array) {
+    this.input = input;
+  }
 }
 
 let sliceEnd = 0;
 let nextSlice: Promise<void> | undefined;
 
+/** All replays together give way to the event loop after each slice of time. */
 function shareEventLoop(): Promise<void> | undefined {
-  if (performance.now() < sliceEnd) return undefined;
+  if (now() < sliceEnd) return undefined;
   nextSlice ??= new Promise((resolve) => {
     setImmediate(() => {
       nextSlice = undefined;
-      sliceEnd = performance.now() + SLICE_MS;
+      sliceEnd = now() + SLICE_MS;
       resolve();
     });
   });
   return nextSlice;
 }
 
-/** A tick that is queued from a microtask runs when there are no microtasks left, however deep their chain. */
-function microtasksDrained(): Promise<void> {
-  return new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
-}
-
-/** One run of an instance's code, kept in step with its log. */
 export class Replay {
   ending: Ending | undefined;
-  /** Why the code and the log cannot go on together. */
-  conflict: SkuaError | undefined;
-  /** Commands that await an outcome and are not steps or children: sleeps, waits, maps and memos. */
+  /** Whether the code has called `wf.continueAsNew`. */
+  meansToContinue = false;
+  readonly matcher: Matcher;
+  /** The commands that await an outcome, by ref. */
+  readonly open = new Map<string, Command>();
+  /** Those of them that are not steps or children: sleeps, waits, maps and memos. */
   readonly timed = new Set<Command>();
-  readonly #open = new Map<string, Command>();
-  readonly #unrecorded = new Map<string, Command>();
-  #fresh: Command[] = [];
+  readonly #inbox: Inbox;
+  readonly #state: LastingState;
   #abandoned: Command[] = [];
-  /** Records that the code has not asked for yet, which happens when a deploy has put a new step before them. */
-  readonly #unasked = new Map<string, Recorded & { outcome?: StoredEvent }>();
   /** Outcomes that were in the log before their command was issued. */
-  readonly #overdue: { command: Command; event: StoredEvent }[] = [];
-  readonly #signals = new Map<string, StoredEvent[]>();
-  readonly #seenSignals = new Set<string>();
+  readonly #overdue: Delivery[] = [];
+  /** The errors that commands have thrown into the code. */
+  readonly #origins = new WeakMap<object, Delivery>();
+  #lastRejection: Delivery | undefined;
+  /** The outcome that the code is reacting to, or last reacted to. */
+  #current: Delivery | undefined;
+  #deliveries = 0;
   #codeMayRun = false;
+
+  constructor(generation: number, state: LastingState, strictAfter: number | undefined) {
+    this.#state = state;
+    this.matcher = new Matcher(strictAfter);
+    this.#inbox = new Inbox(generation, state);
+  }
 
   /** Runs the code up to its first wait. */
   start(code: () => unknown): Promise<void> {
     return this.#run(() => {
       new Promise((resolve) => resolve(code())).then(
         (result) => this.#end({ result }),
-        (error) => this.#end({ error }),
+        (error) => this.#end(this.#traced(error)),
       );
     });
   }
 
   async apply(event: StoredEvent): Promise<void> {
     const { type, ref } = event;
-    if (isRecordType(type)) {
-      const command = this.#unrecorded.get(ref);
-      this.#unrecorded.delete(ref);
-      const { task, count, until, runId } = recordOf(event);
-      if (command) this.#match(command, { type, task, count, until, runId });
-      else this.#unasked.set(ref, { type, task, count, until, runId });
-      return;
-    }
-    if (this.ending || this.conflict) return;
-    const command = type === SIGNAL ? this.#waiterFor(event) : this.#open.get(ref);
-    if (command) return this.#run(() => this.#settle(command, event));
-    const unasked = this.#unasked.get(ref);
-    if (unasked) unasked.outcome ??= event;
+    if (isRecordType(type)) return this.matcher.record(event, wasRetried(event, this.#state));
+    if (type === RETRY) return this.#restartMaps();
+    if (isRevoked(event, this.#state)) return this.matcher.forget(ref, this.open.get(ref));
+    if (type === SIGNAL) this.#inbox.add(event);
+    if (this.#hasStopped) return;
+    const command = this.open.get(ref);
+    const delivery = type === SIGNAL ? this.#answeredWait(nameIn(ref)) : command && { command, event };
+    if (delivery) return this.#run(() => this.#deliver(delivery));
+    this.matcher.keepOutcome(event);
   }
 
-  /** Called by workflow code, through its context. */
+  /** Workflow code calls this, through its context. */
   issue(command: Command): void {
     if (!this.#codeMayRun) {
-      this.conflict ??= nondeterministic(
+      this.matcher.conflict ??= nondeterministic(
         `"${labelOf(command.ref)}" was asked for inside wf.memo, or after the workflow awaited something that is not from wf.`,
       );
-      throw this.conflict;
+      throw this.matcher.conflict;
     }
-    const { ref } = command;
-    this.#open.set(ref, command);
+    command.askedAt = this.#deliveries;
+    command.place = this.#current?.command.place;
+    this.open.set(command.ref, command);
     if (!command.work) this.timed.add(command);
-    const recorded = this.#unasked.get(ref);
-    if (recorded) {
-      this.#unasked.delete(ref);
-      this.#match(command, recorded);
-    } else {
-      this.#unrecorded.set(ref, command);
-      this.#fresh.push(command);
-    }
-    let event = recorded?.outcome;
-    const signals = command.type === 'wait' ? this.#signals.get(nameIn(ref)) : undefined;
-    if (signals?.length && (!event || signals[0].seq < event.seq)) event = signals.shift();
+    const outcome = this.matcher.ask(command);
+    const event = (command.type === 'wait' && this.#inbox.take(command.ref, outcome?.seq)) || outcome;
     if (event) this.#overdue.push({ command, event });
+  }
+
+  /** The context calls this with each error that it throws into the code, while the outcome is being delivered. */
+  noteRejection(error: unknown): void {
+    this.#lastRejection = this.#current;
+    if (this.#current && Object(error) === error) this.#origins.set(error as object, this.#current);
   }
 
   /** The code no longer wants this outcome. A step that has not started is withdrawn. */
   abandon(command: Command): void {
-    if (!this.#open.delete(command.ref)) return;
-    this.timed.delete(command);
-    this.#abandoned.push(command);
-  }
-
-  /** Whether any event could still move the code on. */
-  get awaitsLog(): boolean {
-    return this.#open.size > 0;
-  }
-
-  /** Once the log has been applied to its end: the commands to carry out, each given once. */
-  takeNew(): Command[] {
-    const commands = this.#fresh.filter(({ ref }) => this.#unrecorded.has(ref) && this.#open.has(ref));
-    this.#fresh = [];
-    return commands;
+    if (this.#close(command)) this.#abandoned.push(command);
   }
 
   /** The ids of abandoned steps, each given once. */
@@ -151,57 +142,71 @@ export class Replay {
     return ids;
   }
 
-  /** The first record, of one of these types or of any, that the code has not asked for. */
-  firstUnasked(types?: readonly RecordType[]): string | undefined {
-    for (const [ref, recorded] of this.#unasked) {
-      if (types?.includes(recorded.type) ?? true) return `"${labelOf(ref)}", ${describe(recorded)}`;
-    }
-    return undefined;
+  /** What the next generation needs to know of this one's signals. */
+  handOverSignals(date: number): HandedOver {
+    // These were taken for a wait, and the code ended too soon to see them.
+    const undelivered = this.#overdue.map(({ event }) => event).filter(({ type }) => type === SIGNAL);
+    return this.#inbox.handOver(undelivered, date);
+  }
+
+  get #hasStopped(): boolean {
+    return this.ending !== undefined || this.matcher.conflict !== undefined;
   }
 
   #end(ending: Ending): void {
     // An ending that no event brought about would not come at the same place in the next replay.
     if (this.#codeMayRun) this.ending = ending;
-    else this.conflict ??= nondeterministic('The workflow ended after it awaited something that is not from wf.');
+    else
+      this.matcher.conflict ??= nondeterministic('The workflow ended after it awaited something that is not from wf.');
   }
 
-  #match(command: Command, recorded: Recorded): void {
-    if (command.type !== recorded.type || command.task !== recorded.task || command.count !== recorded.count) {
-      this.conflict ??= nondeterministic(
-        `The history has "${labelOf(command.ref)}" as ${describe(recorded)}, and the code now asks for ${describe(command)}.`,
-      );
+  /** An error comes from a command that threw it or its cause, or else from one that has failed just now. */
+  #traced(error: unknown): Thrown {
+    for (let depth = 0, link = error; depth < MAX_CAUSES && Object(link) === link; depth++) {
+      const origin = this.#origins.get(link as object);
+      if (origin) return { error, origin, passedOn: depth === 0 };
+      link = Object.getOwnPropertyDescriptor(link, 'cause')?.value;
     }
-    command.until = recorded.until;
-    command.runId = recorded.runId;
-    command.work = undefined;
+    return { error, origin: this.#lastRejection === this.#current ? this.#current : undefined, passedOn: false };
   }
 
-  /** The oldest open wait for this signal. Without one, the signal is kept. */
-  #waiterFor(signal: StoredEvent): Command | undefined {
-    if (this.#seenSignals.has(signal.ref)) return undefined;
-    this.#seenSignals.add(signal.ref);
-    const name = nameIn(signal.ref);
-    for (const command of this.timed) if (command.type === 'wait' && nameIn(command.ref) === name) return command;
-    const kept = this.#signals.get(name);
-    if (kept) kept.push(signal);
-    else this.#signals.set(name, [signal]);
+  /** After a retry, the deadline of each open map starts again. */
+  #restartMaps(): void {
+    for (const command of this.timed) {
+      if (command.type === 'map' && command.timer) this.matcher.forget(command.ref, command);
+    }
+    this.matcher.excuseNew();
+  }
+
+  /** The oldest open wait of this name for which there is a signal. */
+  #answeredWait(name: string): Delivery | undefined {
+    for (const command of this.timed) {
+      const event = command.type === 'wait' && nameIn(command.ref) === name && this.#inbox.take(command.ref);
+      if (event) return { command, event };
+    }
     return undefined;
   }
 
-  #settle(command: Command, event: StoredEvent): void {
-    if (!this.#open.delete(command.ref)) return;
+  #close(command: Command): boolean {
     this.timed.delete(command);
-    command.settle(event);
+    this.matcher.close(command);
+    return this.open.delete(command.ref);
   }
 
-  /** Lets the code react to `act`, and then to each overdue outcome that it reaches, oldest first. */
-  async #run(act: () => void): Promise<void> {
-    for (let next: (() => void) | undefined = act; next && !this.ending && !this.conflict; next = this.#nextOverdue()) {
+  #deliver(delivery: Delivery): void {
+    if (!this.#close(delivery.command)) return;
+    this.#current = delivery;
+    this.#deliveries++;
+    delivery.command.settle(delivery.event);
+  }
+
+  /** Lets the code react to `enter`, and then to each overdue outcome that it reaches, oldest first. */
+  async #run(enter: () => void): Promise<void> {
+    for (let next: (() => void) | undefined = enter; next; next = this.#nextOverdue()) {
       await shareEventLoop();
       this.#codeMayRun = true;
       try {
-        next();
-        await microtasksDrained();
+        await runWorkflowCode(next);
       } finally {
         this.#codeMayRun = false;
       }
@@ -209,7 +214,8 @@ export class Replay {
   }
 
   #nextOverdue(): (() => void) | undefined {
+    if (this.#hasStopped) return undefined;
     const oldest = this.#overdue.sort((left, right) => right.event.seq - left.event.seq).pop();
-    return oldest && (() => this.#settle(oldest.command, oldest.event));
+    return oldest && (() => this.#deliver(oldest));
   }
 }

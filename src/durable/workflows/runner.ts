@@ -1,17 +1,17 @@
+/** Claims the instances that are due, gives each its turn on the main thread, and stores what it decides. */
 import { SkuaError } from '../../api/errors.js';
 import { serializeFailure } from '../../codec/index.js';
 import { Claimer } from '../engine/claimer.js';
 import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
-import { countersOfEnd, type InstanceState, readInstanceState } from '../records.js';
 import type { Claim } from '../store/contract.js';
-import { type Decision, park } from './decision.js';
-import { Instance } from './instance.js';
+import { InstanceCache } from './cache.js';
+import { Instance, type Turn } from './instance.js';
+import { Resumer } from './resuming.js';
+import { lastingPart, readInstanceState } from './state.js';
+import { versionNumbers } from './versions.js';
 
 const MAX_TURNS_AT_ONCE = 256;
-/** Instances stay in memory between turns, so that a step does not cost a replay of all those before it. */
-const MAX_CACHED_INSTANCES = 1000;
-const CACHE_MS = 5000;
 /** A waiting instance with a history this short is quicker to replay than it is worth to keep. */
 const SHORT_HISTORY = 64;
 /** After this many lost turns an instance takes its turns by itself, and after this many more it is parked. */
@@ -22,36 +22,43 @@ function isStoreFailure(error: unknown): boolean {
   return error instanceof SkuaError && (error.code.startsWith('SKUA_STORE_') || error.code === 'SKUA_CLOSED');
 }
 
-/** Gives due instances their turns, on the main thread. */
+/** Parks an instance whose turn could not be taken at all. */
+function parking({ ledger }: Claim, error: unknown): Turn {
+  const state = { ...lastingPart(readInstanceState(ledger)), error };
+  return { writes: { next: { to: 'suspend', state: 'parked' }, ledger: serializeFailure(state) }, error };
+}
+
 export class WorkflowRunner {
   readonly #engine: Engine;
   readonly #leases: Leases;
   readonly #claimer: Claimer;
+  readonly #resumer: Resumer;
+  readonly #cache = new InstanceCache();
   readonly #turns = new Set<Promise<void>>();
-  /** Least recently used first. */
-  readonly #cache = new Map<string, { instance: Instance; usedAt: number }>();
-  #sweeper: NodeJS.Timeout | undefined;
+  /** The turns of instances that may have ended a process, which run one after another. */
   #suspects = Promise.resolve();
 
   constructor(engine: Engine, leases: Leases) {
+    const { workflows } = engine.catalogue;
     this.#engine = engine;
     this.#leases = leases;
     this.#claimer = new Claimer(engine, {
       queue: 'workflow',
-      names: [...engine.catalogue.workflows.keys()],
+      names: [...workflows.keys()],
+      versions: [...workflows].flatMap(([name, code]) => versionNumbers(code).map((version) => ({ name, version }))),
       least: 1,
       room: () => MAX_TURNS_AT_ONCE - this.#claimer.held,
       take: (claims) => {
         for (const claim of claims) this.#begin(claim);
       },
     });
+    this.#resumer = new Resumer(engine);
   }
 
   /** Takes no more turns, and resolves when those under way are acked. */
   async drain(): Promise<void> {
-    await this.#claimer.stop();
+    await Promise.all([this.#claimer.stop(), this.#resumer.stop()]);
     await Promise.all(this.#turns);
-    clearTimeout(this.#sweeper);
     this.#cache.clear();
   }
 
@@ -59,8 +66,8 @@ export class WorkflowRunner {
     const holder = { claim };
     this.#leases.add(holder);
     const suspect = claim.lost >= DEATHS_BEFORE_ALONE;
-    if (suspect) this.#suspects = this.#suspects.then(() => this.#turn(claim, true));
-    const turn = (suspect ? this.#suspects : this.#turn(claim, false)).then(() => {
+    if (suspect) this.#suspects = this.#suspects.then(() => this.#takeTurn(claim, true));
+    const turn = (suspect ? this.#suspects : this.#takeTurn(claim, false)).then(() => {
       this.#leases.delete(holder);
       this.#turns.delete(turn);
       this.#claimer.release(claim);
@@ -68,60 +75,50 @@ export class WorkflowRunner {
     this.#turns.add(turn);
   }
 
-  async #turn(claim: Claim, suspect: boolean): Promise<void> {
+  async #takeTurn(claim: Claim, suspect: boolean): Promise<void> {
     const engine = this.#engine;
-    const { id, token, name } = claim;
-    let instance = this.#cache.get(id)?.instance;
-    this.#cache.delete(id);
-    let decision: Decision | undefined;
-    while (!decision) {
+    const { id, token } = claim;
+    let instance = this.#cache.take(id);
+    let turn: Turn | undefined;
+    while (!turn) {
       try {
-        instance ??= new Instance(engine, claim);
-        decision = (suspect && (await this.#markSuspect(claim))) || (await instance.takeTurn());
+        if (!instance?.isGoodFor(claim)) instance = new Instance(engine, claim);
+        turn = (suspect && (await this.#markSuspect(claim))) || (await instance.takeTurn());
       } catch (error) {
         instance = undefined;
-        if (!isStoreFailure(error)) decision = park(error);
+        if (!isStoreFailure(error)) turn = parking(claim, error);
         else engine.report(error);
-        if (!decision && !(await engine.gateway.pause(RETRY_PAUSE_MS))) return;
+        if (!turn && !(await engine.gateway.pause(RETRY_PAUSE_MS))) return;
       }
     }
-    const { next, ledger } = decision;
-    const count = next.to === 'finish' ? countersOfEnd(next.state, claim, instance?.settings ?? {}) : undefined;
-    const written = ledger || claim.ledger || suspect ? serializeFailure(ledger ?? {}) : undefined;
-    if (!(await engine.ack({ ...decision, id, token, count, ledger: written }))) return;
+    if (await engine.ack({ ...turn.writes, id, token })) this.#afterTurn(claim, turn, instance);
+  }
+
+  /** Announces a turn that has been stored, and keeps the instance in memory if it will soon be needed. */
+  #afterTurn(claim: Claim, { writes: { next }, error }: Turn, instance: Instance | undefined): void {
+    const engine = this.#engine;
     if (next.to === 'finish') engine.finished(claim, next.state);
     if (next.to !== 'suspend') return;
-    if (next.state === 'parked') engine.emit('parked', { id, workflow: name, error: ledger?.error });
-    else if (instance && (next.state === 'running' || instance.seq > SHORT_HISTORY)) this.#keep(id, instance);
+    if (next.state === 'parked') {
+      this.#resumer.noteParked(claim.id, error);
+      engine.emit('parked', { id: claim.id, workflow: claim.name, error });
+      return;
+    }
+    // While the app closes, a turn may have been cut short, with commands taken that it did not write.
+    if (!instance || engine.closing) return;
+    if (next.state === 'running' || instance.seq > SHORT_HISTORY) this.#cache.keep(instance);
   }
 
   /** Notes that the turn is about to run, or parks an instance whose code keeps ending the process. */
-  async #markSuspect({ id, token, ledger: stored }: Claim): Promise<Decision | undefined> {
-    const { deaths = 0 } = readInstanceState(stored);
+  async #markSuspect(claim: Claim): Promise<Turn | undefined> {
+    const state = readInstanceState(claim.ledger);
+    const { deaths = 0 } = state;
     if (deaths >= DEATHS_ALONE) {
-      return park(new SkuaError('SKUA_WORKER_EXIT', "The process ended each time that this instance's code ran."));
+      const error = new SkuaError('SKUA_WORKER_EXIT', "The process ended each time that this instance's code ran.");
+      return parking(claim, error);
     }
-    const ledger = serializeFailure({ deaths: deaths + 1 } satisfies InstanceState);
-    await this.#engine.ack({ id, token, next: { to: 'hold' }, ledger });
+    const ledger = serializeFailure({ ...lastingPart(state), deaths: deaths + 1 });
+    await this.#engine.ack({ id: claim.id, token: claim.token, next: { to: 'hold' }, ledger });
     return undefined;
-  }
-
-  #keep(id: string, instance: Instance): void {
-    // A turn that was cut short has taken commands that it did not write.
-    if (this.#engine.closing) return;
-    this.#cache.set(id, { instance, usedAt: performance.now() });
-    this.#sweep();
-  }
-
-  #sweep(): void {
-    for (const [id, { usedAt }] of this.#cache) {
-      if (this.#cache.size <= MAX_CACHED_INSTANCES && performance.now() - usedAt < CACHE_MS) break;
-      this.#cache.delete(id);
-    }
-    if (this.#cache.size === 0) return;
-    this.#sweeper ??= setTimeout(() => {
-      this.#sweeper = undefined;
-      this.#sweep();
-    }, CACHE_MS / 2).unref();
   }
 }

@@ -1,7 +1,11 @@
+/**
+ * Tracks what an instance has set going and what it would have to undo, and takes a failed or cancelled instance to its
+ * end. It reads the log alone, and needs no workflow code.
+ */
 import { serialize } from '../../codec/index.js';
 import { newRun, readValue } from '../records.js';
 import type { StoredEvent } from '../store/contract.js';
-import type { Decision } from './decision.js';
+import type { Decision, Parent } from './decision.js';
 import { CANCEL, type CommandRecord, compensationRef, recordOf, UNWIND } from './log.js';
 
 interface Undoable {
@@ -10,7 +14,6 @@ interface Undoable {
   result: Uint8Array | undefined;
 }
 
-/** What an instance has set going and what it would have to undo. It reads the log alone, and needs no workflow code. */
 export class Saga {
   /** Set once the instance has been cancelled or has failed. Its code then never runs again. */
   unwinding: { state: 'failed' | 'cancelled'; outcome?: Uint8Array } | undefined;
@@ -18,16 +21,24 @@ export class Saga {
   readonly #unfinished = new Map<string, CommandRecord & { type: string }>();
   /** In order of completion. */
   readonly #undoable: Undoable[] = [];
-  #compensation: { ref: string; failure?: StoredEvent } | undefined;
+  #compensation: { ref: string; runId: string; failure?: StoredEvent } | undefined;
   #toldToStop = false;
 
   get busy(): boolean {
     return this.#unfinished.size > 0;
   }
 
-  apply(event: StoredEvent): void {
+  /** The run of the compensation that has used up its attempts, if the log ends with one. */
+  get failedCompensation(): string | undefined {
+    return this.#compensation?.failure && this.#compensation.runId;
+  }
+
+  /** `revoked`: the event is a failure that a retry has revoked. */
+  apply(event: StoredEvent, revoked: boolean): void {
     const { type, ref, data } = event;
-    if (type === 'step' || type === 'child') {
+    if (revoked) {
+      this.#unfinished.delete(ref);
+    } else if (type === 'step' || type === 'child') {
       this.#unfinished.set(ref, { ...recordOf(event), type });
     } else if (type === CANCEL) {
       this.unwinding ??= { state: 'cancelled' };
@@ -36,9 +47,9 @@ export class Saga {
       this.unwinding = { state: 'failed', outcome: data };
     } else if (type === 'compensation') {
       this.#undoable.pop();
-      this.#compensation = { ref };
+      this.#compensation = { ref, runId: recordOf(event).runId as string };
     } else if (ref === this.#compensation?.ref) {
-      this.#compensation = type === 'failed' ? { ref, failure: event } : undefined;
+      this.#compensation = type === 'failed' ? { ...this.#compensation, failure: event } : undefined;
     } else {
       const undo = this.#unfinished.get(ref)?.undo;
       if (this.#unfinished.delete(ref) && undo && type === 'completed')
@@ -47,12 +58,12 @@ export class Saga {
   }
 
   /** The next move towards the end: stop what runs, undo what succeeded, last first and one at a time, and then finish. */
-  unwind(instanceId: string, newId: () => string): Decision {
+  unwind(parent: Parent, newId: () => string): Decision {
     if (this.busy) return { next: { to: 'suspend', state: 'running' }, ...this.#stopWork() };
     if (this.#compensation?.failure) {
       return {
         next: { to: 'suspend', state: 'parked' },
-        ledger: { error: readValue(this.#compensation.failure.data) },
+        state: { error: readValue(this.#compensation.failure.data), deadLetterId: this.#compensation.runId },
       };
     }
     if (this.#compensation) return { next: { to: 'suspend', state: 'running' } };
@@ -63,7 +74,7 @@ export class Saga {
     const both = serialize({ input: readValue(input), result: readValue(last.result) });
     const run = {
       ...newRun(newId(), 'step', task, both, { ...settings, compensation: true }),
-      parent: { id: instanceId, ref },
+      parent: { ...parent, ref },
     };
     return {
       next: { to: 'suspend', state: 'running' },

@@ -307,7 +307,9 @@ describe('timers and signals', () => {
       await wf.waitFor('go', { timeoutMs: 5 }).catch(({ code }) => code),
       await wf.waitFor('go'),
     ]);
-    await eventually(async () => expect((await app.status(id)).waitingFor).toEqual([{ type: 'signal', name: 'go' }]));
+    await eventually(async () =>
+      expect((await app.status(id)).waitingFor).toEqual([{ type: 'signal', name: 'go', wait: 'go#4' }]),
+    );
     await app.signal(id, 'go', 'late');
     expect(await app.result(id)).toEqual([false, undefined, 'SKUA_TIMEOUT', 'late']);
   });

@@ -30,7 +30,9 @@ describe('attach', () => {
     await first.schedule('nightly', { cron: '@daily', task: 'noop' });
     const operator = await testOperator(store);
     await reaches(operator, dead.id, 'failed');
-    expect((await reaches(operator, live.id, 'waiting')).waitingFor).toEqual([{ type: 'signal', name: 'approval', wait: 'approval' }]);
+    expect((await reaches(operator, live.id, 'waiting')).waitingFor).toEqual([
+      { type: 'signal', name: 'approval', wait: 'approval' },
+    ]);
     expect([await operator.signal(live.id, 'approval', 1n), await first.result(live.id)]).toEqual([true, 1n]);
     const readings = async () => [
       await operator.list(),

@@ -1,71 +1,46 @@
-import { type FinalState, isFinal, type NewEvent, type NewRun, type RunKind, type RunState } from '../contract.js';
-import { announce } from './changes.js';
+// The writes of one transaction. They are gathered in memory and sent together, so that a batch of any size costs a fixed
+// number of statements.
+//
+// Before a run is changed it must be guarded. An instance or a finished run is guarded by `lock`. An unfinished job or
+// step is guarded by its message, which the transaction has deleted or touched. Locks are taken in that order: rows by
+// id, then messages, then keys.
+import { type EventFilter, type FinalState, isFinal, type NewEvent, type NewRun, type Next } from '../contract.js';
+import { type Addition, type AddOptions, additionsOf, addRuns, insertRuns } from './additions.js';
+import { announce, type News } from './changes.js';
 import { blobs, flags, numbers, texts } from './columns.js';
 import type { Transaction } from './database.js';
 import { newId } from './ids.js';
-import { releaseKeys } from './keys.js';
-import { type Address, type NewMessage, type Queue, queueForWait, queueOf, rankOf } from './queue.js';
+import { releaseKeys, retakeKey } from './keys.js';
+import { numbersInForce } from './limits.js';
+import { PendingEvents } from './logs.js';
+import type { NewMessage, Queue } from './queue.js';
+import { queueFor } from './queue-names.js';
+import { clampDueAt, hasMessage, messageOf, ROW_COLUMNS, type Row } from './rows.js';
 
-/** What never changes about a run, as far as a write needs it. */
-export interface Identity {
-  id: string;
-  kind: RunKind;
-  priority: number;
-  keyed: boolean;
-  bytes: number;
-  parentId: string | null;
-  parentRef: string | null;
-}
-
-/** A run as this transaction will leave it. */
-export interface Row extends Identity {
-  queue: string;
-  state: RunState;
-  dead: boolean;
-  finishedAt: number | null;
-  message: string | null;
-  dueAt: number | null;
-  lastSeq: number;
-  wakes: number;
-  /** Set only to replace the stored one. */
-  ledger?: Uint8Array;
-  /** Set only to replace the stored one, which null clears. */
-  outcome?: Uint8Array | null;
-}
-
-export const IDENTITY_COLUMNS = `id, kind, priority, key IS NOT NULL AS keyed, octet_length(input) AS bytes,
-  parent_id AS "parentId", parent_ref AS "parentRef"`;
-const ROW_COLUMNS = `${IDENTITY_COLUMNS}, queue, state, dead, finished_at AS "finishedAt", message, due_at AS "dueAt",
-  last_seq AS "lastSeq", wakes`;
-
-/** PostgreSQL cannot read a later year as JavaScript prints it. */
-const LATEST_DUE_AT = Date.UTC(9999, 0);
-
-/**
- * The writes of one transaction. They are gathered in memory and sent together, so that a batch of any size costs a
- * fixed number of statements.
- *
- * Before a run is changed it must be guarded. An instance or a finished run is guarded by `lock`. An unfinished job or
- * step is guarded by its message, which the transaction has deleted or touched. Locks are taken in that order: rows by
- * id, then messages, then keys.
- */
 export class Changeset {
   readonly transaction: Transaction;
   readonly queue: Queue;
+  /** What the transaction will announce. It is complete after `flush`. */
+  readonly news: News = {};
   readonly #locked = new Map<string, Row>();
+  readonly #prepared = new Map<string, Addition>();
+  readonly #created: Addition[] = [];
   readonly #changed = new Set<Row>();
   readonly #deleted: string[] = [];
   readonly #finished: Row[] = [];
-  readonly #events: (NewEvent & { id: string; seq: number })[] = [];
-  /** By the run's id. */
+  readonly #events: PendingEvents;
+  /** The messages to send, by their runs' ids. */
   readonly #messages = new Map<string, NewMessage>();
+  /** Those of them that this process claims as it sends them. */
+  readonly #claimed: NewMessage[] = [];
   /** Instances that were woken while their message was not yet due. */
-  readonly #roused = new Set<Row>();
+  readonly #wokenEarly = new Set<Row>();
   readonly #counts = new Map<string, number>();
 
   constructor(transaction: Transaction, queue: Queue) {
     this.transaction = transaction;
     this.queue = queue;
+    this.#events = new PendingEvents(transaction);
   }
 
   async lock(ids: readonly string[]): Promise<void> {
@@ -85,46 +60,36 @@ export class Changeset {
     );
   }
 
-  /** A run that `lock` found. */
+  /** A run that `lock` found, or that this transaction has created. */
   locked(id: string | null): Row | undefined {
     return id === null ? undefined : this.#locked.get(id);
   }
 
-  /** Inserts runs, with their messages, except those whose id exists. From here on they count as locked. */
-  async create(runs: readonly NewRun[]): Promise<void> {
-    if (runs.length === 0) return;
-    const { now } = this.transaction;
-    const rows = runs.map((run) => newRow(run, now));
-    const inserted = await this.transaction.rows<{ id: string }>(
-      `INSERT INTO runs (id, kind, name, priority, group_name, key, keep_key_ms, parent_id, parent_ref, queue, due_at,
-                         input, options, message, state, created_at)
-       SELECT *, 'pending', $15 FROM unnest($1::text[], $2::text[], $3::text[], $4::float8[], $5::text[], $6::text[],
-         $7::float8[], $8::text[], $9::text[], $10::text[], $11::float8[], $12::bytea[], $13::bytea[], $14::text[]::uuid[])
-       ON CONFLICT DO NOTHING RETURNING id`,
-      [
-        texts(runs.map((run) => run.id)),
-        texts(runs.map((run) => run.kind)),
-        texts(runs.map((run) => run.name)),
-        numbers(runs.map((run) => run.priority)),
-        texts(runs.map((run) => run.group)),
-        texts(runs.map((run) => run.key)),
-        numbers(runs.map((run) => run.keepKeyMs)),
-        texts(rows.map((row) => row.parentId)),
-        texts(rows.map((row) => row.parentRef)),
-        texts(rows.map((row) => row.queue)),
-        numbers(rows.map((row) => row.dueAt)),
-        blobs(runs.map((run) => run.input)),
-        blobs(runs.map((run) => run.options)),
-        texts(rows.map((row) => row.message)),
-        now,
-      ],
-    );
-    const fresh = new Set(inserted.map(({ id }) => id));
-    for (const row of rows) {
-      if (!fresh.delete(row.id)) continue;
-      this.#locked.set(row.id, row);
-      this.#plan(row, false);
-    }
+  /** A run's parent, if that is locked and is still in the generation that started the run. */
+  parentOf({ parentId, parentGeneration }: Row): Row | undefined {
+    const parent = this.locked(parentId);
+    return parent?.generation === parentGeneration ? parent : undefined;
+  }
+
+  /** As `Store.add`. */
+  async add(runs: readonly NewRun[], onConflict: AddOptions['onConflict']): Promise<string[]> {
+    const { ids, created } = await addRuns(this.transaction, runs, { onConflict, exclusive: onConflict === 'refuse' });
+    for (const row of created) this.#messages.set(row.id, messageOf(row));
+    return ids;
+  }
+
+  /** Reads what `create` needs to know of these runs' limits. */
+  async prepare(runs: readonly NewRun[]): Promise<void> {
+    const additions = await additionsOf(this.transaction, runs, { onConflict: 'adopt', exclusive: false });
+    for (const addition of additions) this.#prepared.set(addition.run.id, addition);
+  }
+
+  /** Adds a step or a child that was prepared. It has a new id and no key, so the server's answer is not needed. */
+  create({ id }: NewRun): void {
+    const addition = this.#prepared.get(id) as Addition;
+    this.#created.push(addition);
+    this.#locked.set(id, addition.row);
+    this.#messages.set(id, messageOf(addition.row));
   }
 
   /** Notes that fields of the row were assigned. */
@@ -134,11 +99,12 @@ export class Changeset {
 
   /** Gives a run a new message in place of one that is gone. */
   enqueue(row: Row, dueAt: number, front = false): void {
+    const { now } = this.transaction;
     row.message = newId();
-    row.dueAt = clampDueAt(dueAt, this.transaction.now);
-    row.queue = queueForWait(row.queue, row.dueAt - this.transaction.now);
-    this.#roused.delete(row);
-    this.#plan(row, front);
+    row.dueAt = clampDueAt(dueAt, now);
+    row.queue = queueFor(row.queue, row, row.dueAt - now);
+    this.#wokenEarly.delete(row);
+    this.#messages.set(row.id, messageOf(row, front));
     this.save(row);
   }
 
@@ -146,7 +112,7 @@ export class Changeset {
   dequeue(row: Row): void {
     row.message = row.dueAt = null;
     this.#messages.delete(row.id);
-    this.#roused.delete(row);
+    this.#wokenEarly.delete(row);
     this.save(row);
   }
 
@@ -155,9 +121,19 @@ export class Changeset {
     return this.#messages.has(row.id);
   }
 
+  /** Has an unsent message claimed as it is sent. */
+  claim(row: Row): void {
+    this.#claimed.push(this.#messages.get(row.id) as NewMessage);
+  }
+
   append(instance: Row, events: readonly NewEvent[]): void {
-    for (const event of events) this.#events.push({ ...event, id: instance.id, seq: ++instance.lastSeq });
+    for (const event of events) this.#events.add(instance.id, ++instance.lastSeq, event);
     this.save(instance);
+  }
+
+  /** The events of a locked instance that the filter selects. */
+  events(instance: Row, filter: EventFilter): Promise<NewEvent[]> {
+    return this.#events.select(instance.id, filter);
   }
 
   /** As `Store.post`, for an id that was locked. */
@@ -171,18 +147,57 @@ export class Changeset {
 
   /** Tells a run's parent, which was locked, what became of the run. */
   report(row: Row, type: string, data?: Uint8Array): void {
-    const parent = this.locked(row.parentId);
+    const parent = this.parentOf(row);
     if (!parent) return;
     const events = [{ type, ref: row.parentRef as string, data }];
     if (!this.post(parent.id, events)) this.append(parent, events);
   }
 
   finish(row: Row, state: FinalState, outcome?: Uint8Array, dead = false): void {
-    Object.assign(row, { state, dead, outcome, finishedAt: this.transaction.now });
+    row.state = state;
+    row.dead = dead;
+    row.outcome = outcome;
+    row.finishedAt = this.transaction.now;
     this.dequeue(row);
     this.report(row, state, outcome);
     this.#finished.push(row);
     if (row.kind === 'step' && !dead) this.delete(row);
+  }
+
+  /** Makes a failed run, which was locked, pending again. */
+  async reopen(row: Row, ledger: Uint8Array | undefined): Promise<void> {
+    const { transaction } = this;
+    if (row.keyed) await retakeKey(transaction, row.id);
+    transaction.write(
+      `UPDATE runs SET outcome = NULL, progress = NULL, ledger = $2,
+         limit_numbers = coalesce(${numbersInForce(transaction.schema, 'runs.limit_key')}, limit_numbers) WHERE id = $1`,
+      [row.id, ledger],
+    );
+    row.state = 'pending';
+    row.dead = false;
+    row.finishedAt = null;
+    this.enqueue(row, transaction.now);
+  }
+
+  /** Begins a locked instance's next generation, with no ledger, progress or version. The caller enqueues it. */
+  async restart(
+    row: Row,
+    { input, options, keep }: Next & { to: 'restart' },
+    events: readonly NewEvent[],
+  ): Promise<void> {
+    const kept = await this.events(row, keep);
+    this.#events.clear(row.id);
+    this.transaction.write(
+      `UPDATE runs SET generation = generation + 1, input = $2, options = coalesce($3, options), ledger = NULL,
+         progress = NULL WHERE id = $1`,
+      [row.id, input, options],
+    );
+    row.generation++;
+    row.bytes = input.byteLength;
+    row.lastSeq = 0;
+    row.version = null;
+    row.ledger = row.progress = undefined;
+    this.append(row, [...events, ...kept]);
   }
 
   delete(row: Row): void {
@@ -194,28 +209,32 @@ export class Changeset {
     this.#counts.set(counter, (this.#counts.get(counter) ?? 0) + 1);
   }
 
+  /** Resolves when the writes are on their way, so that the commit can follow them at once. */
   async flush(): Promise<void> {
-    const { transaction, queue } = this;
-    const roused = [...this.#roused].filter(hasMessage);
-    const removed = await queue.removeUndelivered(transaction, roused);
-    for (const row of roused) if (removed.has(row.message)) this.enqueue(row, transaction.now);
+    const { transaction, queue, news } = this;
+    const wokenEarly = [...this.#wokenEarly].filter(hasMessage);
+    const removed = await queue.removeUndelivered(transaction, wokenEarly);
+    for (const row of wokenEarly) if (removed.has(row.message)) this.enqueue(row, transaction.now);
 
-    const keyed = this.#finished
-      .filter((row) => row.keyed)
-      .map(({ id, state }) => ({ id, completed: state === 'completed' }));
-    await Promise.all([
-      this.#changed.size > 0 && this.#updateRuns([...this.#changed]),
-      this.#deleted.length > 0 &&
-        transaction.rows('DELETE FROM runs WHERE id = ANY ($1::text[])', [texts(this.#deleted)]),
-      this.#events.length > 0 && this.#insertEvents(),
-      this.#counts.size > 0 && this.#insertCounts(),
-      keyed.length > 0 && releaseKeys(transaction, keyed),
-      queue.send(transaction, [...this.#messages.values()]),
-      announce(transaction, {
-        work: this.#messages.size > 0,
-        finished: this.#finished.filter((row) => row.kind !== 'step').map((row) => row.id),
-      }),
-    ]);
+    // The transaction itself reports the failure of a statement that is not awaited.
+    insertRuns(transaction, this.#created).catch(() => {});
+    if (this.#changed.size > 0) this.#updateRuns([...this.#changed]);
+    if (this.#deleted.length > 0)
+      transaction.write('DELETE FROM runs WHERE id = ANY ($1::text[])', [texts(this.#deleted)]);
+    this.#events.insert();
+    if (this.#counts.size > 0) this.#insertCounts();
+    const keyed = this.#finished.filter((row) => row.keyed);
+    if (keyed.length > 0)
+      releaseKeys(
+        transaction,
+        keyed.map(({ id, state }) => ({ id, completed: state === 'completed' })),
+      );
+    await queue.send(transaction, [...this.#messages.values()]);
+    queue.fetchById(transaction, this.#claimed).catch(() => {});
+
+    news.work ||= this.#messages.size > this.#claimed.length || this.#finished.some((row) => row.limitKey !== null);
+    news.finished = this.#finished.filter((row) => row.kind !== 'step').map((row) => row.id);
+    announce(transaction, news);
   }
 
   /** A claim that is under way learns of this from `wakes`, which its ack compares with what the claim saw. */
@@ -223,23 +242,18 @@ export class Changeset {
     const { now } = this.transaction;
     instance.wakes++;
     if (instance.dueAt === null || this.isUnsent(instance)) this.enqueue(instance, now);
-    else if (instance.dueAt > now) this.#roused.add(instance);
+    else if (instance.dueAt > now) this.#wokenEarly.add(instance);
   }
 
-  #plan({ id, queue, message, dueAt, bytes, priority }: Row, front: boolean): void {
-    const rank = rankOf(priority, front);
-    this.#messages.set(id, { run: id, queue, message: message as string, dueAt: dueAt as number, bytes, rank });
-  }
-
-  #updateRuns(rows: readonly Row[]): Promise<unknown> {
-    return this.transaction.rows(
+  #updateRuns(rows: readonly Row[]): void {
+    this.transaction.write(
       `UPDATE runs SET state = next.state, dead = next.dead, finished_at = next.finished_at, message = next.message::uuid,
-         queue = next.queue, due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes,
-         ledger = coalesce(next.ledger, runs.ledger),
-         outcome = CASE WHEN next.keeps_outcome THEN runs.outcome ELSE next.outcome END
-       FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::float8[], $7::float8[], $8::float8[],
-         $9::bytea[], $10::bool[], $11::bytea[], $12::text[])
-         next (id, state, dead, finished_at, message, due_at, last_seq, wakes, ledger, keeps_outcome, outcome, queue)
+         unsent = false, queue = next.queue, due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes,
+         version = next.version, ledger = coalesce(next.ledger, runs.ledger),
+         outcome = coalesce(next.outcome, runs.outcome), progress = coalesce(next.progress, runs.progress)
+       FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::text[], $7::float8[], $8::float8[],
+         $9::float8[], $10::float8[], $11::bytea[], $12::bytea[], $13::bytea[])
+         next (id, state, dead, finished_at, message, queue, due_at, last_seq, wakes, version, ledger, outcome, progress)
        WHERE runs.id = next.id`,
       [
         texts(rows.map((row) => row.id)),
@@ -247,91 +261,23 @@ export class Changeset {
         flags(rows.map((row) => row.dead)),
         numbers(rows.map((row) => row.finishedAt)),
         texts(rows.map((row) => row.message)),
+        texts(rows.map((row) => row.queue)),
         numbers(rows.map((row) => row.dueAt)),
         numbers(rows.map((row) => row.lastSeq)),
         numbers(rows.map((row) => row.wakes)),
+        numbers(rows.map((row) => row.version)),
         blobs(rows.map((row) => row.ledger)),
-        flags(rows.map((row) => row.outcome === undefined)),
         blobs(rows.map((row) => row.outcome)),
-        texts(rows.map((row) => row.queue)),
+        blobs(rows.map((row) => row.progress)),
       ],
     );
   }
 
-  /** Stamped after the instances were locked, so that times within a log do not run backwards. */
-  #insertEvents(): Promise<unknown> {
-    const events = this.#events;
-    return this.transaction.rows(
-      `INSERT INTO events (run_id, seq, type, ref, data, at)
-       SELECT *, floor(extract(epoch FROM statement_timestamp()) * 1000)
-       FROM unnest($1::text[], $2::float8[], $3::text[], $4::text[], $5::bytea[])`,
-      [
-        texts(events.map((event) => event.id)),
-        numbers(events.map((event) => event.seq)),
-        texts(events.map((event) => event.type)),
-        texts(events.map((event) => event.ref)),
-        blobs(events.map((event) => event.data)),
-      ],
-    );
-  }
-
-  #insertCounts(): Promise<unknown> {
-    return this.transaction.rows('INSERT INTO counters SELECT *, $3 FROM unnest($1::text[], $2::float8[])', [
+  #insertCounts(): void {
+    this.transaction.write('INSERT INTO counters SELECT *, $3 FROM unnest($1::text[], $2::float8[])', [
       texts([...this.#counts.keys()]),
       numbers([...this.#counts.values()]),
       this.transaction.now,
     ]);
   }
-}
-
-export function hasMessage<Found extends Row>(row: Found): row is Found & Address {
-  return row.message !== null;
-}
-
-/** The row of a job or step that is waiting or claimed, which is all the same to the table. */
-export function pendingRow(identity: Identity, { queue, message }: Address, dueAt: number): Row {
-  const { id, kind, priority, keyed, bytes, parentId, parentRef } = identity;
-  const state = 'pending';
-  return {
-    id,
-    kind,
-    queue,
-    priority,
-    keyed,
-    bytes,
-    parentId,
-    parentRef,
-    state,
-    dead: false,
-    finishedAt: null,
-    message,
-    dueAt,
-    lastSeq: 0,
-    wakes: 0,
-  };
-}
-
-function newRow(
-  { id, kind, name, group, priority, key, input, parent, delayMs = 0, runAt = 0 }: NewRun,
-  now: number,
-): Row {
-  const identity = {
-    id,
-    kind,
-    priority,
-    keyed: key !== undefined,
-    bytes: input.byteLength,
-    parentId: parent?.id ?? null,
-    parentRef: parent?.ref ?? null,
-  };
-  const dueAt = clampDueAt(Math.max(now + delayMs, runAt), now);
-  return pendingRow(
-    identity,
-    { queue: queueForWait(queueOf(kind, name, group), dueAt - now), message: newId() },
-    dueAt,
-  );
-}
-
-function clampDueAt(dueAt: number, now: number): number {
-  return Math.min(Math.max(Math.ceil(dueAt), now), LATEST_DUE_AT);
 }

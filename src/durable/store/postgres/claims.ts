@@ -1,8 +1,13 @@
-import type { Claim, Claimed, ClaimRequest, Fence } from '../contract.js';
-import { IDENTITY_COLUMNS, type Identity } from './changeset.js';
+// Takes claims, renews them, and remembers those that this process holds.
+import type { Ack, Claim, Claimed, ClaimRequest, Fence, NewRun } from '../contract.js';
 import { texts } from './columns.js';
 import type { Database, Transaction } from './database.js';
-import { type Delivery, type Note, type Queue, queueForWait, queueOf } from './queue.js';
+import { LimitedChoice, MAX_LIMITED_CLAIMS } from './limits.js';
+import { type Address, type Delivery, type Eligibility, eligibilityOf, type Note, type Queue } from './queue.js';
+import { isLimited, sourcesOf } from './queue-names.js';
+import { outlook, shares } from './queue-reads.js';
+import { parentOf } from './reads.js';
+import { IDENTITY_COLUMNS, type Identity, type Row } from './rows.js';
 
 /** What this process remembers of one of its claims, which spares the ack a read. */
 export interface Held extends Delivery {
@@ -13,24 +18,47 @@ export interface Held extends Delivery {
   acking: boolean;
 }
 
-interface ClaimedRow extends Identity {
+/** What a claim hands to the engine, and an ack does not need. */
+interface Contents {
   name: string;
-  key: string | null;
   createdAt: number;
-  wakes: number;
   input: Uint8Array;
-  options: Uint8Array | null;
-  ledger: Uint8Array | null;
+  key?: string | null;
+  options?: Uint8Array | null;
+  ledger?: Uint8Array | null;
 }
 
-/** Notifications wake an idle process. This poll is for when one is missed, as while the listener reconnects. */
+interface ClaimedRow extends Identity, Contents {
+  message: string | null;
+  wakes: number;
+}
+
+type Fetched = Delivery & Note;
+
+interface Taken {
+  found: [Delivery, ClaimedRow][];
+  now: number;
+  retryAt: number;
+}
+
+/** Notifications wake an idle process. This poll is for when one is missed. */
 const POLL_MS = 2000;
 
-/** Takes claims, and remembers those that this process holds. */
+/** Rolls a claim back, which is the only way to return messages that does not count as a lost claim. */
+class TooManyBytes extends Error {
+  readonly fitting: number;
+
+  constructor(fitting: number) {
+    super('the claimed inputs are too large');
+    this.fitting = fitting;
+  }
+}
+
 export class Claims {
   readonly #database: Database;
   readonly #queue: Queue;
   readonly #held = new Map<string, Held>();
+  readonly #laneCursors = new Map<string, string>();
   #renewals: Promise<unknown> = Promise.resolve();
 
   constructor(database: Database, queue: Queue) {
@@ -39,38 +67,50 @@ export class Claims {
   }
 
   async take(request: ClaimRequest): Promise<Claimed> {
-    const queues = request.names
-      .map((name) => queueOf(request.queue, name, request.group))
-      .flatMap((queue) => [queue, queueForWait(queue, Infinity)]);
-    const { now, due, nextAt } = await this.#queue.outlook(this.#database, queues);
+    const { now, due, nextAt } = await outlook(this.#database, sourcesOf(request));
     const retryAt = Math.min(nextAt ?? Infinity, now + POLL_MS);
     if (due.length === 0 || request.limit < 1) return { claims: [], now, retryAt };
+    await this.#queue.prepare(due);
 
-    const taken = await this.#database.transaction(async (transaction) => {
-      for (let { limit } = request; ; ) {
-        const deliveries = await this.#fetch(transaction, due, limit);
-        const fitting = countWithin(deliveries, request.maxBytes);
-        if (fitting === deliveries.length) {
-          return {
-            found: await this.#read(transaction, deliveries),
-            now: transaction.now,
-            more: limit < request.limit,
-          };
-        }
-        // Rare, and the only way to give messages back that does not count as a lost claim.
-        await transaction.rows('ROLLBACK AND CHAIN');
-        limit = fitting;
+    for (let { limit } = request; ; ) {
+      try {
+        const taken = await this.#queue.transaction((transaction) =>
+          this.#take(transaction, due, { ...request, limit }),
+        );
+        const claims = taken.found.map(([delivery, row]) => this.#holdFetched(delivery, row));
+        if (claims.length === request.limit) return { claims, now: taken.now };
+        return {
+          claims,
+          now: taken.now,
+          retryAt: limit < request.limit ? taken.now : Math.min(retryAt, taken.retryAt),
+        };
+      } catch (error) {
+        if (!(error instanceof TooManyBytes)) throw error;
+        limit = error.fitting;
       }
+    }
+  }
+
+  /** Remembers the claim of a step that an ack has just created. */
+  holdNew({ name, input, options }: NewRun, row: Row & Address, createdAt: number): Claim {
+    return this.#hold({ queue: row.queue, message: row.message, retryCount: 0 }, row, 0, {
+      name,
+      createdAt,
+      input,
+      options,
     });
-    const claims = taken.found.map(([delivery, row]) => this.#hold(delivery, row));
-    if (claims.length === request.limit) return { claims, now: taken.now };
-    return { claims, now: taken.now, retryAt: taken.more ? taken.now : retryAt };
   }
 
   /** Undefined for a claim that is known to be over. Any other may be over too: only pg-boss can say. */
   find({ id, token }: Fence): Held | undefined {
     const held = this.#held.get(token);
     return held?.run.id === id ? held : undefined;
+  }
+
+  /** Whether something waits for this claim's ack: a workflow, a place under a limit, or an attempt that is to start. */
+  isAwaited(ack: Ack): boolean {
+    const run = this.find(ack)?.run;
+    return run !== undefined && (run.kind !== 'job' || run.limitKey !== null || ack.next.to === 'hold');
   }
 
   forget(fence: Fence): void {
@@ -107,53 +147,98 @@ export class Claims {
     return [...this.#held.values()];
   }
 
-  /** In the order in which they should run. */
-  async #fetch(transaction: Transaction, due: readonly string[], limit: number): Promise<(Delivery & Note)[]> {
-    const shares = due.length === 1 ? new Map([[due[0], limit]]) : await this.#queue.shares(transaction, due, limit);
-    const batches = await Promise.all(
-      [...shares].map(([queue, share]) => this.#queue.fetch(transaction, queue, share)),
-    );
-    const deliveries = batches.flat();
+  async #take(transaction: Transaction, due: readonly string[], request: ClaimRequest): Promise<Taken> {
+    const { limit, maxBytes } = request;
+    const eligibility = eligibilityOf(request);
+    const [limited, free] = [due.filter(isLimited), due.filter((queue) => !isLimited(queue))];
+    const choice = new LimitedChoice(transaction, eligibility);
+    const candidates =
+      limited.length > 0
+        ? await choice.candidates(limited, Math.min(limit, MAX_LIMITED_CLAIMS), this.#laneCursors)
+        : [];
 
-    // Where another process got in first, the queues that have not run dry make up the difference.
-    const planned = [...shares.values()].reduce((sum, share) => sum + share, 0);
-    const dry = [...shares].filter(([, share], index) => batches[index].length < share).map(([queue]) => queue);
-    for (const queue of due) {
-      if (deliveries.length >= planned) break;
-      if (!dry.includes(queue))
-        deliveries.push(...(await this.#queue.fetch(transaction, queue, planned - deliveries.length)));
-    }
-    return deliveries.sort((a, b) => b.rank - a.rank || (a.run < b.run ? -1 : 1));
+    // Which queue has how many of the first messages is only in question where there are several.
+    const alone = free.length === 1 && candidates.length === 0;
+    const plan = alone ? new Map([[free[0], limit]]) : await shares(transaction, free, candidates, limit, eligibility);
+    const limitedShare = limited.reduce((sum, queue) => sum + (plan.get(queue) ?? 0), 0);
+    const admitted = await choice.admit(candidates.slice(0, limitedShare));
+    const deliveries = await this.#queue.fetchById(transaction, admitted);
+    const delivered = new Set(deliveries.map(({ message }) => message));
+    choice.charge(admitted.filter(({ message }) => delivered.has(message)));
+    const planned = [...plan.values()].reduce((sum, share) => sum + share, 0);
+    deliveries.push(...(await this.#fetch(transaction, free, plan, planned - deliveries.length, eligibility)));
+
+    deliveries.sort((a, b) => b.rank - a.rank || (a.run < b.run ? -1 : 1));
+    const fitting = countWithin(deliveries, maxBytes);
+    if (fitting < deliveries.length) throw new TooManyBytes(fitting);
+    const found = await this.#read(transaction, deliveries);
+    const now = Math.max(transaction.now, choice.now);
+    const more = found.length < deliveries.length || candidates.length === MAX_LIMITED_CLAIMS;
+    return { found, now, retryAt: more ? now : choice.retryAt };
   }
 
-  async #read(transaction: Transaction, deliveries: readonly (Delivery & Note)[]): Promise<[Delivery, ClaimedRow][]> {
+  /** Fetches each queue's share. Where another process got in first, the queues that have not run dry make up for it. */
+  async #fetch(
+    transaction: Transaction,
+    queues: readonly string[],
+    plan: ReadonlyMap<string, number>,
+    wanted: number,
+    eligibility: Eligibility,
+  ): Promise<Fetched[]> {
+    const fetch = (queue: string, count = 0) =>
+      count > 0 ? this.#queue.fetch(transaction, queue, count, eligibility) : [];
+    const batches = await Promise.all(queues.map((queue) => fetch(queue, plan.get(queue))));
+    const deliveries = batches.flat();
+    for (const [index, queue] of queues.entries()) {
+      const dry = batches[index].length < (plan.get(queue) ?? 0);
+      if (!dry) deliveries.push(...(await fetch(queue, wanted - deliveries.length)));
+    }
+    return deliveries;
+  }
+
+  async #read(transaction: Transaction, deliveries: readonly Fetched[]): Promise<Taken['found']> {
     if (deliveries.length === 0) return [];
     const rows = await transaction.rows<ClaimedRow>(
-      `SELECT ${IDENTITY_COLUMNS}, name, key, created_at AS "createdAt", wakes, input, options, ledger
+      `SELECT ${IDENTITY_COLUMNS}, message, wakes, name, key, created_at AS "createdAt", input, options, ledger
        FROM runs WHERE id = ANY ($1::text[])`,
       [texts(deliveries.map(({ run }) => run))],
     );
-    const byId = new Map(rows.map((row) => [row.id, row]));
-    // A message whose run somebody has deleted by hand would otherwise come back after every lease.
-    const orphans = deliveries.filter(({ run }) => !byId.has(run));
-    await this.#queue.remove(transaction, orphans);
+    const byMessage = new Map(rows.map((row) => [row.message, row]));
+    const unowned = deliveries.filter(({ message }) => !byMessage.has(message));
+    // These would come back after every lease. One whose run was deleted by hand, or has another message, is of no use.
+    // One that cannot be read is kept, and upkeep gives its run a new one.
+    await this.#queue.remove(
+      transaction,
+      unowned.filter(({ run }) => run !== ''),
+    );
+    await this.#queue.setAside(
+      transaction,
+      unowned.filter(({ run }) => run === ''),
+    );
     return deliveries
-      .filter(({ run }) => byId.has(run))
-      .map((delivery) => [delivery, byId.get(delivery.run) as ClaimedRow]);
+      .filter(({ message }) => byMessage.has(message))
+      .map((delivery) => [delivery, byMessage.get(delivery.message) as ClaimedRow]);
   }
 
-  #hold({ queue, message, retryCount }: Delivery, row: ClaimedRow): Claim {
-    const { name, key, createdAt, wakes, input, options, ledger, ...run } = row;
-    const token = `${message}:${retryCount}`;
+  #holdFetched(delivery: Delivery, row: ClaimedRow): Claim {
     // This process may be given a message again before it has noticed that it lost it. The earlier claim is over.
-    for (let earlier = 0; earlier < retryCount; earlier++) this.#held.delete(`${message}:${earlier}`);
+    for (let earlier = 0; earlier < delivery.retryCount; earlier++) this.#held.delete(`${delivery.message}:${earlier}`);
+    return this.#hold(delivery, row, row.wakes, row);
+  }
+
+  #hold({ queue, message, retryCount }: Delivery, run: Identity, wakes: number, contents: Contents): Claim {
+    const { name, createdAt, input, key, options, ledger } = contents;
+    const token = `${message}:${retryCount}`;
     this.#held.set(token, { queue, message, retryCount, run, wakes, acking: false });
 
     const claim: Claim = { id: run.id, token, kind: run.kind, name, createdAt, input, lost: retryCount };
-    if (key !== null) claim.key = key;
+    if (key != null) claim.key = key;
     if (options) claim.options = options;
     if (ledger) claim.ledger = ledger;
-    if (run.parentId !== null) claim.parent = { id: run.parentId, ref: run.parentRef as string };
+    if (run.parentId !== null) claim.parent = parentOf(run.parentId, run.parentRef as string, run.parentGeneration);
+    if (run.version !== null) claim.version = run.version;
+    if (run.generation > 0) claim.generation = run.generation;
+    if (run.limitKey !== null) claim.limited = true;
     return claim;
   }
 }

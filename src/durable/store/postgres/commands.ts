@@ -1,43 +1,31 @@
 // The writes that need no claim. Each is described at its method in `Store`.
-import type { DefinitionChange, NewEvent, NewRun } from '../contract.js';
-import { announce } from './changes.js';
-import { type Changeset, hasMessage, type Row } from './changeset.js';
+import { type DefinitionChange, isFinal, type NewEvent, type PostGuard, type RetryChange } from '../contract.js';
+import type { Changeset } from './changeset.js';
 import { texts } from './columns.js';
 import type { Transaction } from './database.js';
-import { type Keyed, takeKeys } from './keys.js';
+import { lockStranded } from './repair.js';
+import { hasMessage, type Row } from './rows.js';
 
 const CANCEL_TRIES = 100;
-
-export async function add(changes: Changeset, runs: readonly NewRun[]): Promise<string[]> {
-  const holders = await keyHolders(
-    changes.transaction,
-    runs.filter((run): run is NewRun & Keyed => run.key !== undefined),
-  );
-  const ids = runs.map(({ id }) => holders.get(id) ?? id);
-  await changes.create(runs.filter(({ id }, index) => ids[index] === id));
-  return ids;
-}
-
-async function keyHolders(transaction: Transaction, keyed: readonly Keyed[]): Promise<Map<string, string>> {
-  if (keyed.length === 0) return new Map();
-  // A call that is repeated after an outage must not take back a key that its run has since let go of.
-  const known = await transaction.rows<{ id: string }>('SELECT id FROM runs WHERE id = ANY ($1::text[])', [
-    texts(keyed.map(({ id }) => id)),
-  ]);
-  const existing = new Set(known.map(({ id }) => id));
-  const fresh = keyed.filter(({ id }) => !existing.has(id));
-  const holders = await takeKeys(transaction, fresh);
-  return new Map(fresh.map(({ id }, index) => [id, holders[index]]));
-}
 
 export interface Post {
   id: string;
   events: readonly NewEvent[];
+  guard?: PostGuard;
 }
 
 export async function post(changes: Changeset, posts: readonly Post[]): Promise<boolean[]> {
   await changes.lock(posts.map(({ id }) => id));
-  return posts.map(({ id, events }) => changes.post(id, events));
+  const posted: boolean[] = [];
+  for (const { id, events, guard } of posts) {
+    posted.push((!guard || (await guardHolds(changes, id, guard))) && changes.post(id, events));
+  }
+  return posted;
+}
+
+async function guardHolds(changes: Changeset, id: string, guard: PostGuard): Promise<boolean> {
+  const instance = changes.locked(id);
+  return instance?.generation === guard.generation && (await changes.events(instance, guard)).length === 0;
 }
 
 export async function cancel(changes: Changeset, id: string): Promise<boolean> {
@@ -45,27 +33,48 @@ export async function cancel(changes: Changeset, id: string): Promise<boolean> {
   // An ack or the end of a lease may replace the message between the read and the removal.
   for (let tries = 0; tries < CANCEL_TRIES; tries++) {
     const [job] = await changes.peek([id]);
-    if (job?.kind !== 'job' || !hasMessage(job)) return false;
+    if (job?.kind !== 'job' || isFinal(job.state)) return false;
     await changes.lock(job.parentId === null ? [] : [job.parentId]);
-    if ((await queue.remove(transaction, [job])).size === 0) continue;
-    changes.finish(job, 'cancelled');
+    const removed = hasMessage(job) && (await queue.remove(transaction, [job])).size > 0;
+    const [guarded] = removed ? [job] : await lockStranded(changes, [id]);
+    if (!guarded) continue;
+    changes.finish(guarded, 'cancelled');
     return true;
   }
-  throw new Error(`job ${id} is unfinished, but its message is not in pg-boss`);
+  throw new Error(`the message of job ${id} was replaced ${CANCEL_TRIES} times while it was being cancelled`);
 }
 
 export async function revive(changes: Changeset, id: string, ledger: Uint8Array): Promise<boolean> {
   const row = await lockDeadLetter(changes, id);
-  if (!row) return false;
-  const { transaction } = changes;
-  if (row.keyed) {
-    await takeKeys(
-      transaction,
-      await transaction.rows<Keyed>('SELECT id, kind, name, key FROM runs WHERE id = $1', [id]),
-    );
-  }
-  Object.assign(row, { state: 'pending', dead: false, finishedAt: null, outcome: null, ledger });
-  changes.enqueue(row, transaction.now);
+  if (row) await changes.reopen(row, ledger);
+  return row !== undefined;
+}
+
+export async function retry(
+  changes: Changeset,
+  id: string,
+  { ledger, events = [], lastSeq }: RetryChange,
+): Promise<boolean> {
+  // Only a finished run may be locked, because an ack locks a job's message first and its row second.
+  if ((await changes.peek([id]))[0]?.state !== 'failed') return false;
+  await changes.lock([id]);
+  const row = changes.locked(id);
+  if (row?.state !== 'failed' || row.kind === 'step' || (lastSeq ?? row.lastSeq) !== row.lastSeq) return false;
+  if (row.kind === 'workflow') changes.append(row, events);
+  await changes.reopen(row, ledger);
+  return true;
+}
+
+export async function pause(changes: Changeset, task: string, paused: boolean): Promise<boolean> {
+  const changed = await changes.transaction.rows(
+    paused
+      ? 'INSERT INTO paused_tasks VALUES ($1) ON CONFLICT DO NOTHING RETURNING name'
+      : 'DELETE FROM paused_tasks WHERE name = $1 RETURNING name',
+    [task],
+  );
+  if (changed.length === 0) return false;
+  changes.news.definitions = true;
+  changes.news.work = !paused;
   return true;
 }
 
@@ -96,8 +105,8 @@ async function lockDeadLetter(changes: Changeset, id: string): Promise<Row | und
 export async function define(changes: Changeset, change: DefinitionChange): Promise<boolean> {
   const swapped = await changes.transaction.rows(...swapStatement(change));
   if (swapped.length === 0) return false;
-  await add(changes, change.runs ?? []);
-  await announce(changes.transaction, { definitions: true });
+  await changes.add(change.runs ?? [], 'adopt');
+  changes.news.definitions = true;
   return true;
 }
 
@@ -115,6 +124,7 @@ function swapStatement({ name, version, value }: DefinitionChange): [string, unk
 }
 
 export async function prune(transaction: Transaction, olderThanMs: number, limit: number): Promise<number> {
+  await transaction.begun;
   const pruned = await transaction.rows<{ id: string }>(
     `DELETE FROM runs WHERE id = ANY (ARRAY(
        SELECT id FROM runs WHERE finished_at <= $1 AND NOT dead
@@ -126,9 +136,7 @@ export async function prune(transaction: Transaction, olderThanMs: number, limit
   if (pruned.length === 0) return 0;
   // Statements of their own, so that they see an event that a child committed just before its parent was locked.
   const ids = texts(pruned.map(({ id }) => id));
-  await Promise.all([
-    transaction.rows('DELETE FROM events WHERE run_id = ANY ($1::text[])', [ids]),
-    transaction.rows('DELETE FROM keys WHERE run_id = ANY ($1::text[])', [ids]),
-  ]);
+  transaction.write('DELETE FROM events WHERE run_id = ANY ($1::text[])', [ids]);
+  transaction.write('DELETE FROM keys WHERE run_id = ANY ($1::text[])', [ids]);
   return pruned.length;
 }

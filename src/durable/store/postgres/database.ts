@@ -1,196 +1,218 @@
-import type { Client, ClientBase, ClientConfig, Pool, QueryConfig, QueryResult } from 'pg';
-import { describeError, SkuaError } from '../../../api/errors.js';
-import { driverFailure, isDeadlock } from './failures.js';
+// Runs the store's statements and transactions with the settings that they need. A direct connection is given those once.
+// Behind a pooler they are set for each transaction, so that nothing stays on a server connection that others will use.
+import { assert } from '../../../platform/assert.js';
+import { Connection } from './connection.js';
+import { ConnectionPool } from './connection-pool.js';
+import { isDeadlock } from './failures.js';
 import type { Driver } from './peers.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 
-/** Runs statements. Table names need no schema: every session has skua's and pg-boss's on its search path. */
+/** Runs statements. Table names need no schema: skua's and pg-boss's are on the search path. */
 export interface Session {
-  rows<Row>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** `recurs: false` is for a statement whose text is seldom the same twice. */
+  rows<Row>(text: string, values?: unknown[], recurs?: boolean): Promise<Row[]>;
 }
 
 export interface Transaction extends Session {
-  /** When it began, by the database's clock. */
+  /** When it began, by the database's clock. Known once `begun`, or any statement, has been awaited. */
   readonly now: number;
+  readonly begun: Promise<unknown>;
+  /** skua's schema. The statements that add runs name it, because a caller's transaction has its own search path. */
+  readonly schema: string;
+  /** SQL for whether a statement is still within the transaction, which a caller may end at any moment. */
+  readonly stillOpen: string;
+  /** Sends a statement whose answer is not needed, and so costs no round trip. If it fails, the transaction does. */
+  write(text: string, values?: unknown[]): void;
 }
+
+/**
+ * `ordinary` is for moving work. `urgent` must not wait behind a backlog of that, as renewals must not. `maintenance`
+ * reads whole tables, and may take as long as they are large.
+ */
+export type Purpose = 'ordinary' | 'urgent' | 'maintenance';
 
 /** SQL for the start of the transaction, in whole milliseconds since 1970. */
 export const NOW = 'floor(extract(epoch FROM now()) * 1000)::bigint';
 
-const CONNECT_TIMEOUT_MS = 10_000;
-/** After this long without an answer a connection is taken for dead: a vanished host sends no reset. */
-const ANSWER_TIMEOUT_MS = 60_000;
-/** Migrations and index rebuilds take as long as the tables are large. */
-const MAINTENANCE_TIMEOUT_MS = 3_600_000;
+/** The first half of the shared advisory lock by which a store's own transactions can be told from any others. */
+export const TRANSACTION_MARK = 0x736b7561;
+
+/** A vanished host sends no reset, so a connection that is silent for this long is taken for dead. */
+const TIMEOUTS_MS: Record<Purpose, number> = { ordinary: 60_000, urgent: MIN_LEASE_MS, maintenance: 3_600_000 };
 const DEADLOCK_RETRIES = 3;
-/** Each takes memory on every connection, and pg-boss has an insert for each queue. */
-const MAX_PREPARED = 200;
-const SIDE_CONNECTIONS = 2;
 const LISTENING_CONNECTIONS = 1;
 
 /**
  * Statements that move work find their rows by key. A queue's size swings by orders of magnitude between two runs of
- * ANALYZE, so the planner is kept from plans that are only good for a table as small as it last saw, and
- * one plan then serves for any parameters.
+ * ANALYZE, so the planner is kept from plans that are only good for a table as small as it last saw. One plan then
+ * serves for any parameters.
  */
-const INDEXED_PLANS = `
-  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-  SET enable_hashjoin = off; SET enable_mergejoin = off; SET random_page_cost = 1;
-  SET plan_cache_mode = force_generic_plan`;
+const INDEXED_PLANS = {
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  enable_sort: 'off',
+  enable_hashjoin: 'off',
+  enable_mergejoin: 'off',
+  random_page_cost: 1,
+  plan_cache_mode: 'force_generic_plan',
+};
+const DEFAULT_PLANS = Object.keys(INDEXED_PLANS).map((name) => `SET LOCAL ${name} TO DEFAULT`);
+
+function settingsSql({ schema, bossSchema }: Settings, local: boolean): string {
+  const settings = {
+    ...INDEXED_PLANS,
+    search_path: `"${schema}", "${bossSchema}"`,
+    default_transaction_isolation: 'read committed',
+    idle_in_transaction_session_timeout: MIN_LEASE_MS,
+    // This ends the wait of a server process whose client has died, or whose cancellation did not arrive.
+    lock_timeout: TIMEOUTS_MS.ordinary,
+    bytea_output: 'hex',
+    extra_float_digits: 1,
+    jit: 'off',
+    // The schema's triggers tell by this that a writer knows more than the first version.
+    'skua.writer': 2,
+  };
+  const calls = Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', ${local})`);
+  const durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', ${local}) END`;
+  return `SELECT ${calls.join(', ')}, ${durable}`;
+}
 
 /** The connections of one store. Whatever fails here rejects with a coded error. */
 export class Database implements Session {
   /** The server and database, for messages. */
   readonly place: string;
-  /**
-   * For pg-boss's own statements. It has connections of its own, because a transaction may have to wait
-   * for pg-boss to create or look up a queue.
-   */
-  readonly maintenance: Session = {
-    rows: (text, values) => this.#once(this.#side, text, values, MAINTENANCE_TIMEOUT_MS),
-  };
-  /** For what must not wait behind a backlog of other calls, such as renewals. */
-  readonly urgent: Session = { rows: (text, values) => this.#once(this.#side, text, values, MIN_LEASE_MS) };
+  readonly pool: ConnectionPool;
+  /** Whether the latest connection had no pooler in between. */
+  direct = false;
+  readonly urgent: Session = { rows: (...statement) => this.#single('urgent', statement) };
+  /** A connection outside the pool, not yet open. The caller ends it. */
+  readonly newConnection: () => Connection;
+  readonly #schema: string;
+  readonly #begin: string;
+  readonly #localSettings: string;
 
-  readonly #Client: new () => Client;
-  readonly #main: Pool;
-  readonly #side: Pool;
-  readonly #prepared = new Map<string, string>();
-
-  constructor(driver: Driver, { connectionString, schema, bossSchema, maxConnections }: Settings) {
-    const config: ClientConfig = {
-      connectionString,
-      fallback_application_name: 'skua',
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: MIN_LEASE_MS,
-      pipeline: true,
-      // The driver gives a bigint as a string, unless the application has told it otherwise for the whole process.
-      types: {
-        getTypeParser: (oid, format) =>
-          oid === driver.types.builtins.INT8 ? Number : driver.types.getTypeParser(oid, format),
-      },
+  constructor(driver: Driver, settings: Settings) {
+    this.newConnection = () => new Connection(driver, settings.connectionString);
+    this.place = this.newConnection().place;
+    this.#schema = settings.schema;
+    this.#localSettings = settingsSql(settings, true);
+    this.#begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
+      SELECT ${NOW} AS now, pg_advisory_xact_lock_shared(${TRANSACTION_MARK}, hashtext('${settings.schema}'))`;
+    const setUp = async (connection: Connection): Promise<void> => {
+      this.direct = connection.direct;
+      if (connection.direct) await connection.rows(settingsSql(settings, false));
     };
-    // Configured here and not through the pool, which would apply the connection timeout to waiting for a turn too.
-    this.#Client = class extends driver.Client {
-      constructor() {
-        super(config);
-        // A broken connection also rejects the statements on it, which is where it is dealt with.
-        this.on('error', ignore);
-      }
-    };
-    this.place = this.#describePlace();
-
-    const session = `
-      SET search_path = "${schema}", "${bossSchema}";
-      SET default_transaction_isolation = 'read committed';
-      SET idle_in_transaction_session_timeout = ${MIN_LEASE_MS};
-      SET bytea_output = hex;
-      SET jit = off;
-      SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
-    const pool = (max: number, setUp: string): Pool =>
-      new driver.Pool({
-        Client: this.#Client,
-        max,
-        allowExitOnIdle: true,
-        onConnect: (client) => this.#send(client, setUp, undefined, CONNECT_TIMEOUT_MS),
-      }).on('error', ignore);
-    this.#main = pool(maxConnections - SIDE_CONNECTIONS - LISTENING_CONNECTIONS, `${session}; ${INDEXED_PLANS}`);
-    this.#side = pool(SIDE_CONNECTIONS, session);
+    const size = settings.maxConnections - LISTENING_CONNECTIONS;
+    this.pool = new ConnectionPool({ newConnection: this.newConnection, setUp }, size);
   }
 
-  rows<Row>(text: string, values?: unknown[]): Promise<Row[]> {
-    return this.#once(this.#main, text, values, ANSWER_TIMEOUT_MS);
+  rows<Row>(...statement: Parameters<Session['rows']>): Promise<Row[]> {
+    return this.#single('ordinary', statement);
   }
 
   /** Commits what `work` does, or none of it. `work` is called again if it loses a deadlock. */
-  async transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+  async transaction<T>(work: (transaction: Transaction) => Promise<T>, purpose: Purpose = 'ordinary'): Promise<T> {
     for (let retries = 0; ; retries++) {
       try {
-        return await this.#borrow(this.#main, (client) => this.#transact(client, work));
+        return await this.#borrow(purpose, (connection) => this.#start(connection, purpose).run(work));
       } catch (error) {
         if (!isDeadlock(error) || retries === DEADLOCK_RETRIES) throw error;
       }
     }
   }
 
-  /** A client outside the pools, not yet connected. The caller ends it. */
-  newClient(): Client {
-    return new this.#Client();
-  }
-
-  async close(): Promise<void> {
-    await Promise.all([this.#main.end(), this.#side.end()]);
-  }
-
-  async #transact<T>(client: ClientBase, work: (transaction: Transaction) => Promise<T>): Promise<T> {
-    const [{ now }] = await this.#send<{ now: number }>(client, `BEGIN; SELECT ${NOW} AS now`);
-    const result = await work({ now, rows: (text, values) => this.#send(client, text, values) });
-    await this.#send(client, 'COMMIT');
-    return result;
-  }
-
-  #once<Row>(pool: Pool, text: string, values: unknown[] | undefined, timeoutMs: number): Promise<Row[]> {
-    return this.#borrow(pool, (client) => this.#send<Row>(client, text, values, timeoutMs));
-  }
-
-  /**
-   * A connection on which anything failed is closed. That rolls back, refuses statements that were still on their way,
-   * and lets the next connection find the new primary after a failover.
-   */
-  async #borrow<T>(pool: Pool, use: (client: ClientBase) => Promise<T>): Promise<T> {
-    const client = await pool.connect().catch((error) => {
-      throw driverFailure(error, this.place);
+  /** Runs a statement that cannot be in a transaction, such as REINDEX CONCURRENTLY, and lets it wait for old snapshots. */
+  outsideTransaction<Row>(text: string): Promise<Row[]> {
+    return this.#borrow('maintenance', async (connection) => {
+      if (connection.direct) await connection.rows('RESET ALL');
+      return connection.rows<Row>(text).finally(() => connection.end());
     });
-    let failed = true;
+  }
+
+  /** Rejects whatever is still under way. */
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+
+  #start(connection: Connection, purpose: Purpose): OpenTransaction {
+    const begin = [this.#begin];
+    if (!connection.direct) begin.push(this.#localSettings);
+    if (purpose === 'maintenance') begin.push(...DEFAULT_PLANS);
+    return new OpenTransaction(connection, this.#schema, begin.join(';'));
+  }
+
+  #single<Row>(purpose: Purpose, statement: Parameters<Session['rows']>): Promise<Row[]> {
+    return this.#borrow(purpose, async (connection) => {
+      if (connection.direct) return connection.rows<Row>(...statement);
+      // Wrapped in an object, the answer is not awaited before the commit is sent.
+      const transaction = this.#start(connection, purpose);
+      return (await transaction.run(async () => ({ answer: transaction.rows<Row>(...statement) }))).answer;
+    });
+  }
+
+  /** A connection on which a statement failed is closed, which lets the next one find the new primary after a failover. */
+  async #borrow<T>(purpose: Purpose, use: (connection: Connection) => Promise<T>): Promise<T> {
+    const connection = await this.pool.borrow(purpose === 'urgent');
+    connection.timeoutMs = TIMEOUTS_MS[purpose];
     try {
-      const result = await use(client);
-      failed = false;
-      return result;
+      return await use(connection);
     } finally {
-      client.release(failed);
+      this.pool.giveBack(connection, !connection.failure);
     }
   }
+}
 
-  async #send<Row>(
-    client: ClientBase,
-    text: string,
-    values?: unknown[],
-    timeoutMs = ANSWER_TIMEOUT_MS,
-  ): Promise<Row[]> {
+/** BEGIN travels with the first statements, and COMMIT with the last. */
+class OpenTransaction implements Transaction {
+  readonly begun: Promise<unknown>;
+  readonly schema: string;
+  readonly stillOpen = 'true';
+  readonly #connection: Connection;
+  #now = Number.NaN;
+  #over = false;
+
+  constructor(connection: Connection, schema: string, begin: string) {
+    this.schema = schema;
+    this.#connection = connection;
+    this.begun = connection.rows<{ now: number }>(begin).then(([{ now }]) => {
+      this.#now = now;
+    });
+    this.begun.catch(ignore);
+  }
+
+  get now(): number {
+    assert(!Number.isNaN(this.#now), 'the time is read before BEGIN has been answered');
+    return this.#now;
+  }
+
+  rows<Row>(...statement: Parameters<Session['rows']>): Promise<Row[]> {
+    // Where one of several concurrent branches of the work has failed, the others must not go on after the rollback.
+    const answer = this.#over
+      ? Promise.reject(new Error('the transaction is over'))
+      : this.#connection.rows<Row>(...statement);
+    answer.catch(ignore);
+    return answer;
+  }
+
+  write(text: string, values?: unknown[]): void {
+    void this.rows(text, values);
+  }
+
+  async run<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    const connection = this.#connection;
+    let result: T;
     try {
-      const query: QueryConfig & { query_timeout: number } = {
-        text,
-        values,
-        name: this.#nameOf(text, values),
-        query_timeout: timeoutMs,
-      };
-      const result: QueryResult | QueryResult[] = await client.query(query);
-      return Array.isArray(result) ? result.flatMap(({ rows }) => rows) : result.rows;
+      result = await work(this);
     } catch (error) {
-      throw driverFailure(error, this.place);
+      this.#over = true;
+      if (!connection.failure) await connection.rows('ROLLBACK').catch(ignore);
+      throw connection.failure ?? error;
     }
-  }
-
-  /** For a few rows, planning a statement takes longer than running it, so those with parameters are prepared. */
-  #nameOf(text: string, values: readonly unknown[] = []): string | undefined {
-    if (values.length === 0) return undefined;
-    if (this.#prepared.size < MAX_PREPARED && !this.#prepared.has(text))
-      this.#prepared.set(text, `s${this.#prepared.size}`);
-    return this.#prepared.get(text);
-  }
-
-  #describePlace(): string {
-    try {
-      const { host, port, database } = this.newClient();
-      return `${host}:${port}/${database}`;
-    } catch (error) {
-      // Such as a certificate file that cannot be read. The cause is left out because it may hold the whole string.
-      throw new SkuaError(
-        'SKUA_INVALID_OPTION',
-        `postgres(): the connection string cannot be used: ${describeError(error)}`,
-      );
-    }
+    this.#over = true;
+    // After a failure, the server answers COMMIT by rolling back, and reports no error.
+    await connection.rows('COMMIT').catch(ignore);
+    if (connection.failure) throw connection.failure;
+    return result;
   }
 }
 

@@ -1,3 +1,4 @@
+// Gives the errors of the driver and the server their codes.
 import { describeError, SkuaError, type SkuaErrorCode } from '../../../api/errors.js';
 
 type Verdict = readonly [code: SkuaErrorCode, summary: string];
@@ -27,7 +28,8 @@ export function driverFailure(cause: unknown, place: string): SkuaError {
   if (/client password must be/.test(reason)) {
     return new SkuaError('SKUA_STORE_DENIED', `PostgreSQL at ${place} wants a password, and none was given`);
   }
-  const state = sqlState(cause);
+  // pgbouncer sends all of its own errors as protocol violations, which would pass for an outage.
+  const state = /authentication failed|no such (user|database)/.test(reason) ? '28000' : sqlState(cause);
   const [code, summary] = state ? (VERDICTS.find(([states]) => states.test(state))?.[1] ?? FAILED) : UNAVAILABLE;
   return new SkuaError(code, `PostgreSQL at ${place} ${summary}: ${reason}`, { cause });
 }
@@ -47,6 +49,6 @@ export function isDeadlock(error: unknown): boolean {
 }
 
 /** Only an error that the server sent has a severity; a socket's error has a `code` too. */
-function sqlState(error: unknown): string | undefined {
+export function sqlState(error: unknown): string | undefined {
   return error instanceof Error && 'severity' in error && 'code' in error ? String(error.code) : undefined;
 }

@@ -1,3 +1,4 @@
+// Makes the ids of runs and messages.
 import { randomUUID } from 'node:crypto';
 
 const MAX_SEQUENCE = 0xfff;

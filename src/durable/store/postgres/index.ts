@@ -1,3 +1,4 @@
+// The entry `skua/postgres`.
 import type { StoreSource } from '../contract.js';
 import { type PostgresOptions, resolveSettings } from './settings.js';
 import { PostgresStore } from './store.js';

@@ -2,6 +2,14 @@ import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { SkuaError } from '../../../api/errors.js';
 import { Merger } from './merger.js';
 
+// The platform's clock ignores fake timers.
+vi.mock('../../../platform/clock.js', () => ({
+  setTimeout: (callback, ms) => setTimeout(callback, ms),
+  clearTimeout: (timer) => clearTimeout(timer),
+  now: () => performance.now(),
+  nextTick: process.nextTick,
+}));
+
 beforeEach(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] }));
 afterEach(() => void vi.useRealTimers());
 
@@ -50,6 +58,17 @@ it('lingers when asked to, but not with a full batch', async () => {
   for (const n of [2 ** 24, 3]) void merger.submit([n]);
   await turn();
   expect(sent()).toEqual([[1], [2, 2 ** 24]]);
+});
+
+it('does not linger with an item that something waits for, and lingers again after it', async () => {
+  const { merger, batches, sent } = manual({ lingerMs: () => 30, isPressing: (n) => n === 3 });
+  for (const items of [[1], [2], [3], [4]]) {
+    void merger.submit(items);
+    await turn();
+    batches.at(-1).end();
+    await turn();
+  }
+  expect(sent()).toEqual([[1], [2, 3]]);
 });
 
 it('fails only the call with the bad value, but every call in an outage', async () => {

@@ -1,3 +1,6 @@
+// Merges the calls that arrive while a batch is under way into the next one. A round trip and a commit cost as much as
+// dozens of rows, so a busy process pays them once for many calls, and an idle one waits for nothing.
+import { clearTimeout, nextTick, now, setTimeout } from '../../../platform/clock.js';
 import { isUnavailable } from './failures.js';
 
 export interface Batching<Item, Result> {
@@ -6,6 +9,8 @@ export interface Batching<Item, Result> {
   bytesOf?(item: Item): number;
   /** How long after the start of one batch it pays to hold back the next, with this many items in it. */
   lingerMs?(items: number): number;
+  /** Whether other work waits for this item, so that its batch must not linger. */
+  isPressing?(item: Item): boolean;
 }
 
 interface Call<Item, Result> {
@@ -22,15 +27,12 @@ const MAX_BATCHES = 2;
 /** A batch that takes longer may be waiting for a lock, and the next does not wait for it. */
 const OVERTAKE_MS = 100;
 
-/**
- * Merges the calls that arrive while a batch is under way into the next one. A round trip and a commit cost as much as
- * dozens of rows, so a busy process pays them once for many calls, and an idle one waits for nothing.
- */
 export class Merger<Item, Result> {
   readonly #batching: Batching<Item, Result>;
   readonly #waiting: Call<Item, Result>[] = [];
   #items = 0;
   #bytes = 0;
+  #pressing = false;
   #underWay = 0;
   #lastStart = -Infinity;
   #planned = false;
@@ -45,9 +47,10 @@ export class Merger<Item, Result> {
     const bytes = items.reduce((sum, item) => sum + (this.#batching.bytesOf?.(item) ?? 0), 0);
     this.#items += items.length;
     this.#bytes += bytes;
+    this.#pressing ||= items.some((item) => this.#batching.isPressing?.(item));
     if (!this.#planned) {
       this.#planned = true;
-      process.nextTick(() => {
+      nextTick(() => {
         this.#planned = false;
         this.#advance();
       });
@@ -58,13 +61,13 @@ export class Merger<Item, Result> {
   #advance(): void {
     clearTimeout(this.#timer);
     while (this.#waiting.length > 0 && this.#underWay < MAX_BATCHES) {
-      const waitMs = this.#lastStart + this.#gapMs() - performance.now();
+      const waitMs = this.#lastStart + this.#gapMs() - now();
       if (waitMs >= 1) {
         this.#timer = setTimeout(() => this.#advance(), waitMs);
         return;
       }
       this.#underWay++;
-      this.#lastStart = performance.now();
+      this.#lastStart = now();
       void this.#settle(this.#takeBatch()).then(() => {
         this.#underWay--;
         this.#advance();
@@ -74,7 +77,8 @@ export class Merger<Item, Result> {
 
   #gapMs(): number {
     if (this.#items >= FULL_ITEMS || this.#bytes >= FULL_BYTES) return 0;
-    return this.#underWay > 0 ? OVERTAKE_MS : (this.#batching.lingerMs?.(this.#items) ?? 0);
+    if (this.#underWay > 0) return OVERTAKE_MS;
+    return this.#pressing ? 0 : (this.#batching.lingerMs?.(this.#items) ?? 0);
   }
 
   #takeBatch(): Call<Item, Result>[] {
@@ -85,6 +89,7 @@ export class Merger<Item, Result> {
     }
     this.#items -= items;
     this.#bytes -= bytes;
+    this.#pressing &&= this.#items > 0;
     return this.#waiting.splice(0, calls);
   }
 

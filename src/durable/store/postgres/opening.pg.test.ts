@@ -42,11 +42,11 @@ describe('migrating', () => {
     const schema = database.newSchema();
     const store = await database.open(schema);
     await store.add([job(store)]);
-    const { driver, Boss } = await loadPeers();
+    const { driver, boss } = await loadPeers();
     async function upgrade(migration: string) {
       const settings = resolveSettings(database.url, { schema });
       const connections = new Database(driver, settings);
-      const queue = new Queue(Boss, connections.maintenance, settings);
+      const queue = new Queue(boss, connections, settings);
       await migrate(connections, queue, settings, false, [...MIGRATIONS, migration]).finally(async () => {
         await queue.stop();
         await connections.close();
@@ -56,7 +56,7 @@ describe('migrating', () => {
     await expect(upgrade(`${addColumn}; SELECT 1 / 0`)).rejects.toMatchObject({ code: 'SKUA_STORE_FAILED' });
     await Promise.all([upgrade(addColumn), upgrade(addColumn)]);
     expect(await database.sql(`SELECT note FROM ${schema}.runs`)).toEqual([{ note: 7 }]);
-    expect(await refusal(database.url, schema)).toMatch(/^SKUA_STORE_VERSION .* has version 2, .* Upgrade skua/);
+    expect(await refusal(database.url, schema)).toMatch(/^SKUA_STORE_VERSION .* has version 3, .* Upgrade skua/);
   });
 
   it.each(['', '_boss'])("leaves alone a schema%s that holds somebody else's tables", async (suffix) => {
@@ -138,6 +138,8 @@ it('stays within maxConnections, and closes them all', async () => {
   const sessions = async () =>
     (await database.sql('SELECT FROM pg_stat_activity WHERE application_name = $1', [schema])).length;
   await Promise.all(Array.from({ length: 40 }, (_, index) => store.add([job(store, { name: `task ${index % 8}` })])));
+  // Additions are merged and share one connection. Summaries are not.
+  await Promise.all(Array.from({ length: 200 }, () => store.summary()));
   expect(await sessions()).toBeOneOf([3, 4]);
   await store.close();
   await vi.waitFor(async () => expect(await sessions()).toBe(0), PATIENCE);

@@ -24,11 +24,18 @@ it('gives the install command when the peers are missing', async () => {
   expect(await openIn(() => {})).toMatch(/^SKUA_LOAD_FAILED .*needs the packages.* npm install pg-boss@~12\S+ pg@/);
 });
 
-it('gives the install command when pg-boss exports as version 10 did', async () => {
+it.each([
+  ['10.4.0', 'old'],
+  ['12.30.0', 'old'],
+  ['13.0.0', 'new'],
+])('gives the install command when pg-boss is at %s', async (version, problem) => {
   const output = await openIn((modules) => {
     symlinkSync(resolve('node_modules/pg'), join(modules, 'pg'), 'junction');
     mkdirSync(join(modules, 'pg-boss'));
-    writeFileSync(join(modules, 'pg-boss/index.js'), 'module.exports = class PgBoss {};');
+    writeFileSync(join(modules, 'pg-boss/package.json'), JSON.stringify({ version }));
+    writeFileSync(join(modules, 'pg-boss/index.js'), 'exports.PgBoss = class {};');
   });
-  expect(output).toMatch(/^SKUA_LOAD_FAILED The installed pg-boss is too old.* npm install pg-boss@~12/);
+  expect(output).toMatch(
+    `SKUA_LOAD_FAILED The installed pg-boss is too ${problem} for skua (${version}). Run: npm install`,
+  );
 });

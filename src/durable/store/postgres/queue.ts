@@ -1,11 +1,12 @@
-// Everything that knows pg-boss. A run's message is a pg-boss job, which is only ever changed through pg-boss's API.
-// What that API cannot tell cheaply, such as when the next message is due, is read from its table, `job_common`.
-import { createHash } from 'node:crypto';
+// The writes to the queue. A run's message is a pg-boss job, which is changed through pg-boss's API, except for the two
+// things that the API lacks: to claim a message by its id, and to move a claimed one to another queue.
 import type { Clock, Db, PgBoss } from 'pg-boss';
-import type { RunKind } from '../contract.js';
+import { clearTimeout, setTimeout } from '../../../platform/clock.js';
+import type { ClaimRequest } from '../contract.js';
 import { texts } from './columns.js';
-import { NOW, type Session, type Transaction } from './database.js';
-import { MIN_LEASE_MS, type Settings } from './settings.js';
+import type { Database, Session, Transaction } from './database.js';
+import type { BossModule } from './peers.js';
+import type { Settings } from './settings.js';
 
 /** Where a message is. */
 export interface Address {
@@ -29,18 +30,16 @@ export interface Note {
 
 export interface NewMessage extends Address, Note {
   dueAt: number;
+  affinity: string | null;
+  limitKey: string | null;
 }
 
-export interface Outlook {
-  now: number;
-  /** The queues that have a message due. */
-  due: string[];
-  /** When the first of the other messages falls due. */
-  nextAt: number | null;
+/** Which of the due messages a claim may take. */
+export interface Eligibility {
+  busyGroups: string[];
+  leastRank: number;
 }
 
-const LATER = '/later';
-const LONG_WAIT_MS = 60_000;
 /** In a prepared statement, pg-boss's fence compares each message with every delivery that it was given. */
 const FENCE_BATCH = 128;
 const INT_MAX = 2 ** 31 - 1;
@@ -48,86 +47,79 @@ const INT_MAX = 2 ** 31 - 1;
 /** The engine counts attempts and keeps dead letters, so pg-boss must never give up on a message or let one lapse. */
 const QUEUE_OPTIONS = { retryLimit: INT_MAX, retentionSeconds: INT_MAX, expireInSeconds: 14 * 24 * 60 * 60 };
 
-/** SQL for the ids of the runs whose message is claimed, or was and has lost its claim. */
-export const STARTED_RUNS = ['active', 'retry']
-  .map(
-    (state) => `SELECT run FROM queue, LATERAL (
-      SELECT data->>'run' COLLATE "C" AS run FROM job_common
-      WHERE name = queue.name AND state = '${state}' AND NOT blocked ORDER BY start_after
-    ) started`,
-  )
-  .join(' UNION ALL ');
-
-/** SQL for whether that is so for one row of `runs`. */
-export const HAS_STARTED = `(SELECT state <> 'created' FROM job_common WHERE name = runs.queue AND id = runs.message)`;
-
 /** pg-boss's timers must not keep the process alive. */
 const UNREFERENCED_CLOCK: Clock = {
   now: Date.now,
   setTimeout: (callback, ms) => setTimeout(callback, ms).unref(),
-  setInterval: (callback, ms) => setInterval(callback, ms).unref(),
+  setInterval: (callback, ms) => {
+    const timer = setTimeout(() => {
+      timer.refresh();
+      callback();
+    }, ms);
+    return timer.unref();
+  },
   clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
-  clearInterval: (timer) => clearInterval(timer as NodeJS.Timeout),
+  clearInterval: (timer) => clearTimeout(timer as NodeJS.Timeout),
 };
-
-const MAX_CACHED_NAMES = 10_000;
-const queueNames = new Map<string, string>();
-
-/**
- * Each task or workflow has a queue for each group, so a process fetches only what it can run. The name is a digest
- * because pg-boss writes it into its SQL.
- */
-export function queueOf(kind: RunKind | 'task', name: string, group: string | null | undefined): string {
-  const family = kind === 'workflow' ? 'workflow' : 'task';
-  const route = group == null ? `${family}\0${name}` : `${family}\0${name}\0${group}`;
-  let queue = queueNames.get(route);
-  if (queue === undefined) {
-    if (queueNames.size === MAX_CACHED_NAMES) queueNames.clear();
-    queue = `${family}/${createHash('sha256').update(route).digest('hex').slice(0, 20)}`;
-    queueNames.set(route, queue);
-  }
-  return queue;
-}
-
-/**
- * pg-boss's fetch reads past every message that is not yet due, so long sleepers wait in a twin of their queue, which is
- * only fetched from when one of them is due.
- */
-export function queueForWait(queue: string, waitMs: number): string {
-  const prompt = queue.endsWith(LATER) ? queue.slice(0, -LATER.length) : queue;
-  return waitMs > LONG_WAIT_MS ? prompt + LATER : prompt;
-}
 
 /** A message that goes back to the front outranks the others of its priority. */
 export function rankOf(priority: number, front = false): number {
   return priority * 2 + Number(front);
 }
 
+export function eligibilityOf({ busyAffinities = [], urgentOnly }: ClaimRequest): Eligibility {
+  return { busyGroups: busyAffinities.map(groupOf), leastRank: rankOf(urgentOnly ? 1 : -1) };
+}
+
+/** An affinity is a group in pg-boss, which refuses one with an empty name. */
+function groupOf(affinity: string): string {
+  return `:${affinity}`;
+}
+
+/**
+ * Thrown within a transaction that has met queues which this process has not used before. pg-boss makes and looks up a
+ * queue on another connection, and a transaction that waited for one could wait for ever when connections are few.
+ */
+class UnpreparedQueues extends Error {
+  readonly queues: readonly string[];
+
+  constructor(queues: readonly string[]) {
+    super('a queue is not prepared');
+    this.queues = queues;
+  }
+}
+
 export class Queue {
+  readonly #database: Database;
+  readonly #newBoss: () => PgBoss;
+  readonly #installation: () => string;
   readonly #boss: PgBoss;
   readonly #leaseSeconds: number;
-  readonly #created = new Map<string, Promise<void>>();
+  readonly #prepared = new Set<string>();
 
-  constructor(Boss: typeof PgBoss, maintenance: Session, { bossSchema, leaseMs }: Settings) {
+  constructor({ PgBoss, getConstructionPlans }: BossModule, database: Database, { bossSchema, leaseMs }: Settings) {
+    this.#database = database;
     this.#leaseSeconds = Math.ceil(leaseMs / 1000);
-    this.#boss = new Boss({
-      ...through(maintenance),
-      schema: bossSchema,
-      createSchema: false,
-      clock: UNREFERENCED_CLOCK,
-      schedule: false,
-      registerInstance: false,
-      openTelemetry: { enabled: false },
-      // Upkeep decides when to supervise, and then it must not be put off.
-      supervise: false,
-      monitorIntervalSeconds: 1,
-    });
-    // From its timers, which try again. The calls that matter report the same trouble to their callers.
-    this.#boss.on('error', () => {});
+    this.#installation = () => getConstructionPlans(bossSchema, { createSchema: false });
+    this.#newBoss = () =>
+      new PgBoss({
+        db: { executeSql: async (text, values) => ({ rows: await this.#maintain(text, values) }) },
+        schema: bossSchema,
+        createSchema: false,
+        clock: UNREFERENCED_CLOCK,
+        schedule: false,
+        registerInstance: false,
+        openTelemetry: { enabled: false },
+        // Upkeep decides when to supervise, and then it must not be put off.
+        supervise: false,
+        monitorIntervalSeconds: 1,
+        // The errors come from its timers, which try again. The calls that matter report the same trouble to their callers.
+      }).on('error', () => {});
+    this.#boss = this.#newBoss();
   }
 
-  isInstalled(): Promise<boolean> {
-    return this.#boss.isInstalled();
+  async install(transaction: Transaction): Promise<void> {
+    await transaction.rows(withoutBeginAndCommit(this.#installation()));
   }
 
   async start(): Promise<void> {
@@ -138,81 +130,123 @@ export class Queue {
     return this.#boss.stop({ graceful: false });
   }
 
+  /** As `Database.transaction`, for work that uses this queue. `work` is called again once its queues are prepared. */
+  async transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await this.#database.transaction(work);
+      } catch (error) {
+        if (!(error instanceof UnpreparedQueues)) throw error;
+        await this.prepare(error.queues);
+      }
+    }
+  }
+
+  isPrepared(queue: string): boolean {
+    return this.#prepared.has(queue);
+  }
+
+  /** Creates those of the queues that do not exist, and has pg-boss look them up. */
+  async prepare(queues: Iterable<string>): Promise<void> {
+    for (const queue of queues) {
+      if (this.#prepared.has(queue)) continue;
+      await this.#boss.createQueue(queue, QUEUE_OPTIONS);
+      this.#prepared.add(queue);
+    }
+  }
+
+  /** Resolves when the statements are on their way. */
   async send(transaction: Transaction, messages: readonly NewMessage[]): Promise<void> {
-    await perQueue(messages, async (queue, batch) => {
-      await this.#create(queue);
-      const jobs = batch.map(({ message, run, bytes, rank, dueAt }) => ({
+    const db: Db = {
+      executeSql: async (text, values) => {
+        transaction.write(text, values);
+        return { rows: [] };
+      },
+    };
+    await this.#perQueue(messages, (queue, batch) => {
+      const jobs = batch.map(({ message, run, bytes, rank, dueAt, affinity, limitKey }) => ({
         id: message,
         data: { run, bytes, rank },
         priority: rank,
         startAfter: dueAt > transaction.now ? new Date(dueAt).toISOString() : undefined,
         heartbeatSeconds: this.#leaseSeconds,
+        group: affinity === null ? undefined : { id: groupOf(affinity) },
+        // In a queue of the standard policy this key is only a label, by which pg-boss indexes the waiting messages.
+        singletonKey: limitKey === null ? undefined : `${limitKey} ${rank}`,
       }));
-      await this.#boss.insert(queue, jobs, through(transaction));
+      return this.#boss.insert(queue, jobs, { db });
     });
   }
 
-  /** One cheap look at many queues, which is all that an idle process pays. */
-  async outlook(session: Session, queues: readonly string[]): Promise<Outlook> {
-    // With the state spelt out and this order, each probe is one descent of pg-boss's index on state and due time.
-    const heads = ['created', 'retry'].map((state) => {
-      const waiting = `FROM job_common WHERE name = queue AND state = '${state}' AND NOT blocked`;
-      return `SELECT queue,
-          (SELECT true ${waiting} AND start_after <= now() ORDER BY start_after DESC LIMIT 1) AS due,
-          (SELECT start_after ${waiting} AND start_after > now() ORDER BY start_after LIMIT 1) AS next
-        FROM unnest($1::text[]) queue`;
+  async fetch(
+    transaction: Transaction,
+    queue: string,
+    limit: number,
+    { busyGroups, leastRank }: Eligibility,
+  ): Promise<(Delivery & Note)[]> {
+    // pg-boss writes the limit into its statement.
+    const db: Db = { executeSql: async (text, values) => ({ rows: await transaction.rows(text, values, false) }) };
+    const jobs = await this.#boss.fetch<Note>(queue, {
+      batchSize: limit,
+      ignoreGroups: busyGroups,
+      minPriority: leastRank,
+      db,
     });
-    const [outlook] = await session.rows<Outlook>(
-      `WITH heads AS (${heads.join(' UNION ALL ')})
-       SELECT ${NOW} AS now, ARRAY(SELECT DISTINCT queue FROM heads WHERE due) AS due,
-              (SELECT ceil(extract(epoch FROM min(next)) * 1000)::bigint FROM heads) AS "nextAt"`,
-      [texts(queues)],
-    );
-    return outlook;
+    return jobs.map(({ id, retryCount, data }) => delivered(queue, id, retryCount, data));
   }
 
-  /** How many of the first `limit` due messages, by priority and then age, are in each of these queues. */
-  async shares(session: Session, queues: readonly string[], limit: number): Promise<Map<string, number>> {
-    const rows = await session.rows<{ queue: string; share: number }>(
-      `SELECT queue, count(*) AS share FROM (
-         SELECT queue FROM unnest($1::text[]) queue, LATERAL (
-           SELECT priority, created_on FROM job_common
-           WHERE name = queue AND state < 'active' AND NOT blocked AND start_after <= now()
-           ORDER BY priority DESC, created_on LIMIT $2
-         ) heads ORDER BY priority DESC, created_on LIMIT $2
-       ) first GROUP BY queue`,
-      [texts(queues), limit],
-    );
-    return new Map(rows.map(({ queue, share }) => [queue, share]));
+  /** As `fetch`, for those of these messages that are waiting and that no other transaction has locked. */
+  async fetchById(transaction: Transaction, addresses: readonly Address[]): Promise<(Delivery & Note)[]> {
+    const batches = await this.#perQueue(addresses, async (queue, batch) => {
+      const rows = await transaction.rows<{ id: string; retry_count: number; data: Note }>(
+        `UPDATE job_common SET state = 'active', started_on = now(), heartbeat_on = now(),
+           retry_count = retry_count + (started_on IS NOT NULL)::int
+         WHERE name = $1 AND id = ANY (ARRAY(
+           SELECT id FROM job_common WHERE name = $1 AND id = ANY ($2::text[]::uuid[])
+             AND state::text IN ('created', 'retry') FOR UPDATE SKIP LOCKED
+         )) RETURNING id, retry_count, data`,
+        [queue, texts(batch.map(idOf))],
+      );
+      return rows.map(({ id, retry_count, data }) => delivered(queue, id, retry_count, data));
+    });
+    return batches.flat();
   }
 
-  async fetch(transaction: Transaction, queue: string, limit: number): Promise<(Delivery & Note)[]> {
-    const jobs = await this.#boss.fetch<Note>(queue, { batchSize: limit, ...through(transaction) });
-    return jobs.map(({ id, retryCount, data }) => ({ queue, message: id, retryCount, ...data }));
+  /** Moves a message that the transaction has locked, with its claim. */
+  move(transaction: Transaction, { queue, message }: Address, to: string): void {
+    this.#require([to]);
+    transaction.write('UPDATE job_common SET name = $3 WHERE name = $1 AND id = $2', [queue, message, to]);
   }
 
   /** Renews the deliveries that are still current, locks their messages, and gives those messages' ids. */
   touch(session: Session, deliveries: readonly Delivery[]): Promise<Set<string>> {
-    return settled(deliveries, (queue, batch) => this.#boss.touch(queue, batch.map(attemptOf), through(session)));
+    return this.#settled(deliveries, (queue, batch) => this.#boss.touch(queue, batch.map(attemptOf), through(session)));
   }
 
   /** Deletes the messages whose delivery is still current, and gives their ids. This is the fence. */
   ack(transaction: Transaction, deliveries: readonly Delivery[]): Promise<Set<string>> {
-    return settled(deliveries, (queue, batch) =>
+    return this.#settled(deliveries, (queue, batch) =>
       this.#boss.deleteJob(queue, batch.map(attemptOf), through(transaction)),
     );
   }
 
   /** Ends deliveries as the end of their lease would. */
   async abandon(transaction: Transaction, deliveries: readonly Delivery[]): Promise<void> {
-    await perQueue(deliveries, (queue, batch) =>
+    await this.#perQueue(deliveries, (queue, batch) =>
       this.#boss.fail(queue, batch.map(attemptOf), null, through(transaction)),
     );
   }
 
+  /** Takes messages out of the queue without deleting them. */
+  async setAside(transaction: Transaction, addresses: readonly Address[]): Promise<void> {
+    await this.#perQueue(addresses, (queue, batch) => this.#boss.cancel(queue, batch.map(idOf), through(transaction)));
+  }
+
   /** Deletes messages, claimed or not, and gives the ids of those that were there. */
   remove(transaction: Transaction, addresses: readonly Address[]): Promise<Set<string>> {
-    return settled(addresses, (queue, batch) => this.#boss.deleteJob(queue, batch.map(idOf), through(transaction)));
+    return this.#settled(addresses, (queue, batch) =>
+      this.#boss.deleteJob(queue, batch.map(idOf), through(transaction)),
+    );
   }
 
   /** Deletes those of the messages that were never delivered, and gives their ids. */
@@ -227,40 +261,78 @@ export class Queue {
     return this.remove(transaction, undelivered);
   }
 
+  /** Has pg-boss make the messages whose lease has run out due again. */
+  recoverLeases(): Promise<void> {
+    return this.#boss.supervise(undefined, { reindex: false });
+  }
+
   /**
-   * Whether any lease has run out, on a server that has been up for long enough to renew it. Unlike `supervise`, this
-   * takes time by the number of claims, not by the backlog.
+   * Has pg-boss rebuild its bloated indexes, if no process has looked for a day. That waits for every older snapshot, and
+   * an instance of pg-boss does one chore at a time, so it gets an instance of its own and no queue to supervise.
    */
-  async hasLapsedLease(session: Session): Promise<boolean> {
-    const lapsed = await session.rows(
-      `SELECT FROM queue, LATERAL (
-         SELECT FROM job_common WHERE name = queue.name AND state = 'active' AND NOT blocked
-           AND heartbeat_on + heartbeat_seconds * interval '1s' < now() ORDER BY start_after LIMIT 1
-       ) lapsed WHERE now() > pg_postmaster_start_time() + $1 * interval '1ms' LIMIT 1`,
-      [MIN_LEASE_MS],
+  reindex(): Promise<void> {
+    return this.#newBoss().supervise('none', { reindex: true });
+  }
+
+  /** Runs one of pg-boss's own statements. */
+  #maintain(text: string, values?: unknown[]): Promise<unknown[]> {
+    if (/\bINDEX CONCURRENTLY\b/.test(text) && !BEGIN.test(text) && !values?.length)
+      return this.#database.outsideTransaction(text);
+    return this.#database.transaction(
+      (transaction) => transaction.rows(withoutBeginAndCommit(text), values, false),
+      'maintenance',
     );
-    return lapsed.length > 0;
   }
 
-  /** Has pg-boss make messages whose lease has run out due again, and if asked, rebuild its bloated indexes. */
-  supervise(reindex: boolean): Promise<void> {
-    return this.#boss.supervise(undefined, { reindex });
+  #require(queues: readonly string[]): void {
+    if (!queues.every((queue) => this.#prepared.has(queue))) throw new UnpreparedQueues(queues);
   }
 
-  #create(queue: string): Promise<void> {
-    let created = this.#created.get(queue);
-    if (!created) {
-      created = this.#boss.createQueue(queue, QUEUE_OPTIONS);
-      created.catch(() => this.#created.delete(queue));
-      this.#created.set(queue, created);
+  /** The calls share one round trip, because the connection is pipelined. */
+  #perQueue<Item extends Address, Result>(
+    items: readonly Item[],
+    call: (queue: string, batch: Item[]) => Promise<Result>,
+  ): Promise<Result[]> {
+    const batches = new Map<string, Item[]>();
+    for (const item of items) {
+      const batch = batches.get(item.queue);
+      if (batch) batch.push(item);
+      else batches.set(item.queue, [item]);
     }
-    return created;
+    const queues = [...batches.keys()].sort();
+    this.#require(queues);
+    return Promise.all(queues.map((queue) => call(queue, batches.get(queue) as Item[])));
   }
+
+  async #settled<Item extends Address>(
+    items: readonly Item[],
+    call: (queue: string, batch: Item[]) => Promise<{ settled?: string[] }>,
+  ): Promise<Set<string>> {
+    const responses = await this.#perQueue(items, (queue, batch) => {
+      const calls = [];
+      for (let at = 0; at < batch.length; at += FENCE_BATCH) calls.push(call(queue, batch.slice(at, at + FENCE_BATCH)));
+      return Promise.all(calls);
+    });
+    return new Set(responses.flat().flatMap((response) => response.settled ?? []));
+  }
+}
+
+const BEGIN = /^\s*BEGIN;/;
+
+/** pg-boss writes its transactions as scripts. They run inside the store's, which has the settings. */
+function withoutBeginAndCommit(script: string): string {
+  return BEGIN.test(script) ? script.replace(BEGIN, '').replace(/COMMIT;\s*$/, '') : script;
 }
 
 /** The option that has pg-boss run its statement in our session. */
 function through(session: Session): { db: Db } {
   return { db: { executeSql: async (text, values) => ({ rows: await session.rows(text, values) }) } };
+}
+
+/** Anybody can write to pg-boss's table, so a message may say nothing. Its `run` is then empty. */
+function delivered(queue: string, message: string, retryCount: number, note: Partial<Note> | null): Delivery & Note {
+  const run = typeof note?.run === 'string' ? note.run : '';
+  return { queue, message, retryCount, run, bytes: Number(note?.bytes) || 0, rank: Number(note?.rank) || 0 };
 }
 
 function idOf({ message }: Address): string {
@@ -269,30 +341,4 @@ function idOf({ message }: Address): string {
 
 function attemptOf({ message, retryCount }: Delivery): { id: string; retryCount: number } {
   return { id: message, retryCount };
-}
-
-/** The calls share one round trip, because the connection is pipelined. */
-function perQueue<Item extends Address, Result>(
-  items: readonly Item[],
-  call: (queue: string, batch: Item[]) => Promise<Result>,
-): Promise<Result[]> {
-  const batches = new Map<string, Item[]>();
-  for (const item of items) {
-    const batch = batches.get(item.queue);
-    if (batch) batch.push(item);
-    else batches.set(item.queue, [item]);
-  }
-  return Promise.all([...batches.keys()].sort().map((queue) => call(queue, batches.get(queue) as Item[])));
-}
-
-async function settled<Item extends Address>(
-  items: readonly Item[],
-  call: (queue: string, batch: Item[]) => Promise<{ settled?: string[] }>,
-): Promise<Set<string>> {
-  const responses = await perQueue(items, (queue, batch) => {
-    const calls = [];
-    for (let at = 0; at < batch.length; at += FENCE_BATCH) calls.push(call(queue, batch.slice(at, at + FENCE_BATCH)));
-    return Promise.all(calls);
-  });
-  return new Set(responses.flat().flatMap((response) => response.settled ?? []));
 }

@@ -2,17 +2,19 @@
 import type { Definition, Run, RunQuery, StoredEvent, Summary } from '../contract.js';
 import { numbers, texts } from './columns.js';
 import { NOW, type Session } from './database.js';
-import { HAS_STARTED, STARTED_RUNS } from './queue.js';
+import { HAS_STARTED, STARTED_RUNS } from './queue-reads.js';
 
+export const FINAL_STATES = `('completed', 'failed', 'cancelled')`;
 const STATE = `CASE WHEN state = 'pending' AND ${HAS_STARTED} THEN 'running' ELSE state END`;
 /** The runs that are stored as pending and shown as running. OFFSET keeps the planner from starting at the backlog. */
 const STARTED = `SELECT id, kind, name FROM (
     SELECT id, kind, name, state FROM runs WHERE id = ANY (ARRAY(${STARTED_RUNS})) OFFSET 0
   ) found WHERE state = 'pending'`;
 const RUN_COLUMNS = `id, kind, name, group_name AS "group", key, ${STATE} AS state, dead, created_at AS "createdAt",
-  finished_at AS "finishedAt", parent_id, parent_ref, options, ledger, outcome`;
+  finished_at AS "finishedAt", parent_id, parent_ref, parent_generation, options, ledger, outcome, progress, version,
+  nullif(generation, 0) AS generation`;
 
-type RunRow = Run & { parent_id: string | null; parent_ref: string };
+type RunRow = Run & { parent_id: string | null; parent_ref: string; parent_generation: number };
 
 /** PostgreSQL refuses NUL in text, so no stored string has one. */
 export function isStorable(text: string): boolean {
@@ -114,20 +116,35 @@ export async function summary(session: Session): Promise<Summary> {
        UNION ALL SELECT kind, name, 'pending', -1 FROM started
      ),
      run_sums AS (SELECT kind, name, state, sum(amount) AS count FROM amounts GROUP BY 1, 2, 3 HAVING sum(amount) > 0),
-     counter_sums AS (SELECT name, sum(amount) AS value, max(at) AS at FROM counters GROUP BY 1)
+     counter_sums AS (SELECT name, sum(amount) AS value, max(at) AS at FROM counters GROUP BY 1),
+     version_sums AS (
+       SELECT name, version, sum(amount) AS count FROM (
+         SELECT name, version, amount FROM version_tallies
+         UNION ALL SELECT name, NULL, -amount FROM version_tallies
+         UNION ALL SELECT name, NULL, amount FROM tallies WHERE kind = 'workflow' AND state NOT IN ${FINAL_STATES}
+       ) amounts GROUP BY 1, 2 HAVING sum(amount) > 0
+     ),
+     dead_sums AS (SELECT name, sum(amount) AS count FROM tallies WHERE dead GROUP BY 1 HAVING sum(amount) > 0)
      SELECT ${NOW} AS now, created_at AS "createdAt",
        (SELECT coalesce(json_agg(run_sums ORDER BY kind, name, state), '[]') FROM run_sums) AS runs,
-       (SELECT coalesce(sum(amount), 0)::bigint FROM tallies WHERE dead) AS "deadLetters",
+       (SELECT coalesce(json_strip_nulls(json_agg(version_sums ORDER BY name, version NULLS FIRST)), '[]') FROM version_sums) AS versions,
+       (SELECT coalesce(sum(count), 0) FROM dead_sums) AS "deadLetters",
+       (SELECT coalesce(json_agg(dead_sums ORDER BY name), '[]') FROM dead_sums) AS "deadLettersByTask",
+       to_json(ARRAY(SELECT name FROM paused_tasks ORDER BY name)) AS paused,
        (SELECT coalesce(json_agg(counter_sums ORDER BY name), '[]') FROM counter_sums) AS counters
      FROM skua_store`,
   );
   return row;
 }
 
-function toRun({ parent_id, parent_ref, ...row }: RunRow): Run {
+function toRun({ parent_id, parent_ref, parent_generation, ...row }: RunRow): Run {
   const run = withoutNulls(row);
-  if (parent_id !== null) run.parent = { id: parent_id, ref: parent_ref };
+  if (parent_id !== null) run.parent = parentOf(parent_id, parent_ref, parent_generation);
   return run;
+}
+
+export function parentOf(id: string, ref: string, generation: number): Run['parent'] {
+  return generation > 0 ? { id, ref, generation } : { id, ref };
 }
 
 function withoutNulls<T extends object>(row: T): T {

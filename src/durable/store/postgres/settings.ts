@@ -1,3 +1,4 @@
+// Checks the arguments of `postgres()`, and fills in their defaults.
 import { SkuaError } from '../../../api/errors.js';
 
 /** Options of `postgres()`. */

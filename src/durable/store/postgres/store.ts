@@ -1,6 +1,10 @@
+// The store that many processes share: pg-boss holds the messages, and tables beside it hold everything else.
 import { SkuaError } from '../../../api/errors.js';
+import { clearTimeout, setTimeout } from '../../../platform/clock.js';
 import type {
   Ack,
+  Advance,
+  Advanced,
   Change,
   Claimed,
   ClaimRequest,
@@ -9,19 +13,23 @@ import type {
   Fence,
   NewEvent,
   NewRun,
+  PostGuard,
+  RetryChange,
   Run,
   RunQuery,
   Store,
   StoredEvent,
   Summary,
 } from '../contract.js';
-import { applyAcks } from './acks.js';
-import { announce, ChangeFeed } from './changes.js';
+import { AckBatch } from './acks.js';
+import { addForCaller } from './caller.js';
+import { announce } from './changes.js';
 import { Changeset } from './changeset.js';
 import { Claims } from './claims.js';
 import * as commands from './commands.js';
 import { Database } from './database.js';
 import { storeFailure } from './failures.js';
+import { ChangeFeed } from './feed.js';
 import { newId } from './ids.js';
 import { Merger } from './merger.js';
 import { migrate } from './migrate.js';
@@ -33,26 +41,27 @@ import { Upkeep } from './upkeep.js';
 
 const MAX_ACK_LINGER_MS = 50;
 
-/** A store that many processes share: pg-boss holds the messages, and tables beside it hold everything else. */
 export class PostgresStore implements Store {
   readonly shared = true;
   /** From the shortest lease there can be, because a message has the lease of the process that sent it. */
   readonly renewEveryMs = MIN_LEASE_MS / 4;
 
+  readonly #settings: Settings;
   readonly #database: Database;
   readonly #queue: Queue;
   readonly #claims: Claims;
   readonly #feed: ChangeFeed;
   readonly #upkeep: Upkeep;
   readonly #adds = new Merger<NewRun, string>({
-    run: (runs) => this.#write((changes) => commands.add(changes, runs)),
+    run: (runs) => this.#write((changes) => changes.add(runs, 'refuse')),
     bytesOf: runBytes,
   });
-  readonly #acks = new Merger<Ack, boolean>({
-    run: (acks) => this.#ack(acks),
-    bytesOf: ackBytes,
+  readonly #acks = new Merger<Advance, Advanced>({
+    run: (advances) => this.#advance(advances),
+    bytesOf: ({ ack, turn }) => ackBytes(ack) + (turn ? ackBytes(turn) : 0),
     // The more claims are still being worked on, the more acks are about to follow.
     lingerMs: (acks) => Math.min(2 * (this.#claims.count - acks), MAX_ACK_LINGER_MS),
+    isPressing: (advance) => this.#claims.isAwaited(advance.ack),
   });
   readonly #posts = new Merger<commands.Post, boolean>({
     run: (posts) => this.#write((changes) => commands.post(changes, posts)),
@@ -60,19 +69,20 @@ export class PostgresStore implements Store {
   });
   readonly #gets = new Merger<string, Run | undefined>({ run: (ids) => reads.get(this.#database, ids, false) });
   readonly #logs = new Merger<reads.LogPage, StoredEvent[]>({ run: (pages) => reads.events(this.#database, pages) });
+  #databaseName = '';
   #calls = 0;
   #whenIdle: (() => void) | undefined;
   #closing: Promise<void> | undefined;
-  #anchor: NodeJS.Timeout | undefined;
+  #keepAliveTimer: NodeJS.Timeout | undefined;
 
   static async open(settings: Settings, create: boolean): Promise<PostgresStore> {
-    const { driver, Boss } = await loadPeers();
+    const { driver, boss } = await loadPeers();
     const database = new Database(driver, settings);
-    const queue = new Queue(Boss, database.maintenance, settings);
+    const queue = new Queue(boss, database, settings);
     const store = new PostgresStore(database, queue, settings);
     try {
-      await migrate(database, queue, settings, create);
-      await store.#feed.connect();
+      store.#databaseName = await migrate(database, queue, settings, create);
+      await store.#feed.start();
       return store;
     } catch (error) {
       await store.close();
@@ -81,11 +91,12 @@ export class PostgresStore implements Store {
   }
 
   private constructor(database: Database, queue: Queue, settings: Settings) {
+    this.#settings = settings;
     this.#database = database;
     this.#queue = queue;
     this.#claims = new Claims(database, queue);
     this.#feed = new ChangeFeed(database, settings.schema);
-    this.#upkeep = new Upkeep(database, queue, settings);
+    this.#upkeep = new Upkeep(database, queue, settings, (work) => this.#write(work));
   }
 
   newId(): string {
@@ -96,24 +107,13 @@ export class PostgresStore implements Store {
     return this.#call(() => reads.now(this.#database));
   }
 
-  add(runs: readonly NewRun[]): Promise<string[]> {
-    return this.#call(() => this.#adds.submit(runs));
-  }
-
-  advance(): Promise<never> {
-    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no advance yet.'));
-  }
-
-  retry(): Promise<never> {
-    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no retry yet.'));
-  }
-
-  pause(): Promise<never> {
-    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no pause yet.'));
-  }
-
-  backup(): Promise<never> {
-    return Promise.reject(new SkuaError('SKUA_STORE_FAILED', 'The PostgreSQL store has no backup yet.'));
+  add(runs: readonly NewRun[], { client }: { client?: unknown } = {}): Promise<string[]> {
+    return this.#call(() => {
+      if (client === undefined) return this.#adds.submit(runs);
+      this.#upkeep.start();
+      const { schema, bossSchema } = this.#settings;
+      return addForCaller(client, runs, { schema, bossSchema, database: this.#databaseName, queue: this.#queue });
+    });
   }
 
   claim(request: ClaimRequest): Promise<Claimed> {
@@ -125,12 +125,16 @@ export class PostgresStore implements Store {
     return this.#call(() => this.#claims.renew(claims));
   }
 
-  ack(acks: readonly Ack[]): Promise<boolean[]> {
-    return this.#call(() => this.#acks.submit(acks));
+  async ack(acks: readonly Ack[]): Promise<boolean[]> {
+    return (await this.advance(acks.map((ack) => ({ ack })))).map(({ held }) => held);
   }
 
-  post(id: string, events: readonly NewEvent[]): Promise<boolean> {
-    return this.#call(async () => reads.isStorable(id) && (await this.#posts.submit([{ id, events }]))[0]);
+  advance(advances: readonly Advance[]): Promise<Advanced[]> {
+    return this.#call(() => this.#acks.submit(advances));
+  }
+
+  post(id: string, events: readonly NewEvent[], guard?: PostGuard): Promise<boolean> {
+    return this.#call(async () => reads.isStorable(id) && (await this.#posts.submit([{ id, events, guard }]))[0]);
   }
 
   cancel(id: string): Promise<boolean> {
@@ -139,6 +143,14 @@ export class PostgresStore implements Store {
 
   revive(id: string, ledger: Uint8Array): Promise<boolean> {
     return this.#command(id, (changes) => commands.revive(changes, id, ledger));
+  }
+
+  retry(id: string, change: RetryChange): Promise<boolean> {
+    return this.#command(id, (changes) => commands.retry(changes, id, change));
+  }
+
+  pause(task: string, paused: boolean): Promise<boolean> {
+    return this.#command(task, (changes) => commands.pause(changes, task, paused));
   }
 
   discard(id: string): Promise<boolean> {
@@ -175,13 +187,17 @@ export class PostgresStore implements Store {
     );
   }
 
+  async backup(): Promise<void> {
+    throw new SkuaError('SKUA_INVALID_OPTION', 'backup copies a SQLite store. Copy a PostgreSQL store with pg_dump');
+  }
+
   watch(listener: (change: Change) => void): () => void {
     return this.#feed.watch(listener);
   }
 
   keepAlive(wanted: boolean): void {
-    clearInterval(this.#anchor);
-    if (wanted && !this.#closing) this.#anchor = setInterval(() => {}, 2 ** 30);
+    clearTimeout(this.#keepAliveTimer);
+    if (wanted && !this.#closing) this.#keepAliveTimer = setTimeout(() => this.keepAlive(true), 2 ** 30);
   }
 
   close(): Promise<void> {
@@ -192,19 +208,20 @@ export class PostgresStore implements Store {
   async #shutDown(): Promise<void> {
     this.keepAlive(false);
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#whenIdle = resolve));
-    this.#feed.close();
+    const stopping = [this.#feed.close(), this.#upkeep.stop(), this.#queue.stop()];
     // If the database cannot be reached, the leases run out instead.
     await this.#abandonClaims().catch(() => {});
-    await Promise.all([this.#upkeep.stop(), this.#queue.stop()]);
-    await this.#database.close();
+    // This cancels the chores that are under way, which may be waiting for a lock or for an old snapshot.
+    await Promise.all([this.#database.close(), ...stopping]);
   }
 
   async #abandonClaims(): Promise<void> {
     const held = this.#claims.all();
     if (held.length === 0) return;
-    await this.#database.transaction((transaction) =>
-      Promise.all([this.#queue.abandon(transaction, held), announce(transaction, { work: true })]),
-    );
+    await this.#database.transaction(async (transaction) => {
+      await this.#queue.abandon(transaction, held);
+      announce(transaction, { work: true });
+    }, 'urgent');
   }
 
   async #call<T>(work: () => Promise<T>): Promise<T> {
@@ -223,30 +240,26 @@ export class PostgresStore implements Store {
     return this.#call(async () => reads.isStorable(id) && this.#write(command));
   }
 
-  #write<T>(work: (changes: Changeset) => Promise<T>): Promise<T> {
+  async #write<T>(work: (changes: Changeset) => Promise<T>): Promise<T> {
     this.#upkeep.start();
-    return this.#database.transaction(async (transaction) => {
+    const { result, news } = await this.#queue.transaction(async (transaction) => {
       const changes = new Changeset(transaction, this.#queue);
       const result = await work(changes);
       await changes.flush();
-      return result;
+      return { result, news: changes.news };
     });
+    this.#feed.committed(news);
+    return result;
   }
 
-  async #ack(acks: readonly Ack[]): Promise<boolean[]> {
-    const entries = acks.map((ack) => {
-      const held = this.#claims.find(ack);
-      return held && { ack, held };
-    });
-    const known = entries.filter((entry) => entry !== undefined);
-    const applied = await this.#write((changes) => applyAcks(changes, this.#claims, known)).finally(() => {
-      for (const { held } of known) held.acking = false;
-    });
-    return entries.map((entry) => {
-      if (!entry) return false;
-      if (!applied.has(entry) || entry.ack.next.to !== 'hold') this.#claims.forget(entry.ack);
-      return applied.has(entry);
-    });
+  async #advance(advances: readonly Advance[]): Promise<Advanced[]> {
+    const batch = new AckBatch(this.#claims, advances);
+    try {
+      await this.#write((changes) => batch.apply(changes));
+      return batch.committed();
+    } finally {
+      batch.release();
+    }
   }
 }
 
@@ -262,7 +275,12 @@ function eventBytes({ data }: NewEvent): number {
   return data?.byteLength ?? 0;
 }
 
-function ackBytes({ next, ledger, events, runs }: Ack): number {
-  const outcome = next.to === 'finish' ? next.outcome : undefined;
-  return (outcome?.byteLength ?? 0) + (ledger?.byteLength ?? 0) + sum(events, eventBytes) + sum(runs, runBytes);
+function ackBytes({ next, ledger, progress, events, runs }: Omit<Ack, keyof Fence>): number {
+  const values = [
+    next.to === 'finish' ? next.outcome : undefined,
+    next.to === 'restart' ? next.input : undefined,
+    ledger,
+    progress,
+  ];
+  return sum(values, (value) => value?.byteLength ?? 0) + sum(events, eventBytes) + sum(runs, runBytes);
 }

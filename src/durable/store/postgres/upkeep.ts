@@ -1,54 +1,69 @@
+// The chores of a store. Every process that writes does them, so that none is special: each chore is skipped or is
+// harmless while another process is at it.
 import { describeError } from '../../../api/errors.js';
-import { announce } from './changes.js';
-import type { Database } from './database.js';
+import { clearTimeout, now, setTimeout } from '../../../platform/clock.js';
+import { type Database, NOW, TRANSACTION_MARK } from './database.js';
 import { isUnavailable } from './failures.js';
 import type { Queue } from './queue.js';
+import { hasLapsedLease } from './queue-reads.js';
+import { Repair, type Write } from './repair.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 
 const SECOND = 1000;
-const REINDEX_EVERY_MS = 3600 * SECOND;
 
-/**
- * The chores of a store. Every process that writes does them, so that none is special: each chore is skipped or is
- * harmless while another process is at it.
- */
+/** The tables that hold amounts to be summed, the columns that name a sum, and how the others are folded. */
+const SUMS = [
+  { table: 'tallies', by: 'kind, name, state, dead', folded: 'sum(amount)' },
+  { table: 'version_tallies', by: 'name, version', folded: 'sum(amount)' },
+  { table: 'counters', by: 'name', folded: 'sum(amount), max(at)' },
+];
+
 export class Upkeep {
   readonly #database: Database;
   readonly #queue: Queue;
   readonly #settings: Settings;
+  readonly #write: Write;
   readonly #warned = new Set<string>();
   readonly #timers: NodeJS.Timeout[] = [];
   readonly #running = new Set<Promise<void>>();
-  #lastReindex = performance.now();
   #lastOutage = -Infinity;
+  #stopped = false;
 
-  constructor(database: Database, queue: Queue, settings: Settings) {
+  constructor(database: Database, queue: Queue, settings: Settings, write: Write) {
     this.#database = database;
     this.#queue = queue;
     this.#settings = settings;
+    this.#write = write;
   }
 
   start(): void {
-    if (this.#timers.length > 0) return;
+    if (this.#timers.length > 0 || this.#stopped) return;
+    const repair = new Repair(this.#database, this.#write);
     this.#repeat(SECOND, () => this.#recoverLeases());
     this.#repeat(SECOND, () => this.#refreshStatistics());
+    this.#repeat(SECOND, () => repair.sendUnsent());
+    this.#repeat(2 * SECOND, () => repair.inspectNext());
     this.#repeat(2 * SECOND, () => this.#endStalledSessions());
-    this.#repeat(5 * SECOND, () => this.#foldSums());
+    this.#repeat(5 * SECOND, () => this.#tidy());
+    this.#repeat(3600 * SECOND, () => this.#queue.reindex());
   }
 
+  /** Resolves when the chores under way have ended, which closing the database makes them do. */
   async stop(): Promise<void> {
-    for (const timer of this.#timers) clearInterval(timer);
+    this.#stopped = true;
+    for (const timer of this.#timers) clearTimeout(timer);
     await Promise.all(this.#running);
   }
 
   /** Each chore has its own timer, because one may be waiting for a lock that another is there to free. */
   #repeat(everyMs: number, chore: () => Promise<void>): void {
-    let run: Promise<void> = Promise.resolve();
-    const timer = setInterval(() => {
-      if (this.#running.has(run)) return;
-      run = chore()
+    const timer = setTimeout(() => {
+      const run = chore()
         .catch((error) => this.#failed(error))
-        .finally(() => this.#running.delete(run));
+        .finally(() => {
+          this.#running.delete(run);
+          if (!this.#stopped) timer.refresh();
+        });
       this.#running.add(run);
     }, everyMs);
     this.#timers.push(timer.unref());
@@ -56,21 +71,21 @@ export class Upkeep {
 
   #failed(error: unknown): void {
     const message = describeError(error);
-    if (isUnavailable(error)) this.#lastOutage = performance.now();
-    else if (!this.#warned.has(message)) {
+    if (isUnavailable(error)) this.#lastOutage = now();
+    else if (!this.#stopped && !this.#warned.has(message)) {
       this.#warned.add(message);
       process.emitWarning(`Upkeep of the store failed and will be tried again. ${message}`, 'SkuaWarning');
     }
   }
 
   async #recoverLeases(): Promise<void> {
-    const reindex = performance.now() - this.#lastReindex > REINDEX_EVERY_MS;
-    if (!(await this.#queue.hasLapsedLease(this.#database)) && !reindex) return;
+    if (!(await hasLapsedLease(this.#database))) return;
     // Nobody could renew during an outage. Those who are alive get their chance first.
-    if (performance.now() - this.#lastOutage < MIN_LEASE_MS) return;
-    if (reindex) this.#lastReindex = performance.now();
-    await this.#queue.supervise(reindex);
-    await announce(this.#database, { work: true });
+    if (now() - this.#lastOutage < MIN_LEASE_MS) return;
+    await this.#queue.recoverLeases();
+    await this.#write(async ({ news }) => {
+      news.work = true;
+    });
   }
 
   /**
@@ -92,39 +107,38 @@ export class Upkeep {
 
   /**
    * A process that is paused or cut off inside a transaction keeps its locks. PostgreSQL ends such a session when it is
-   * between statements, but not in the middle of sending or receiving one. Only sessions of this role and application
-   * that are writing to this store are touched.
+   * between statements, but not in the middle of sending or receiving one. Only this store's own transactions carry the
+   * mark, so the application's are never touched.
    */
   async #endStalledSessions(): Promise<void> {
+    const { leaseMs, schema } = this.#settings;
     await this.#database.urgent.rows(
       `WITH stalled AS MATERIALIZED (
          SELECT pid FROM pg_stat_activity
-         WHERE datname = current_database() AND usename = current_user
-           AND application_name = current_setting('application_name') AND backend_xid IS NOT NULL
+         WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
            AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - $1 * interval '1ms'
        )
        SELECT pg_terminate_backend(pid) FROM stalled WHERE pid IN (
-         SELECT pid FROM pg_locks WHERE relation IN ('runs'::regclass, 'job_common'::regclass, 'definitions'::regclass)
+         SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = $2 AND objid = hashtext($3)::oid AND objsubid = 2
        )`,
-      [this.#settings.leaseMs],
+      [leaseMs, TRANSACTION_MARK, schema],
     );
   }
 
-  async #foldSums(): Promise<void> {
-    await this.#database.rows(`
-      WITH turn AS (SELECT pg_try_advisory_xact_lock(hashtextextended('skua folds ' || current_schema, 0)) AS ours),
-      old_tallies AS (
-        DELETE FROM tallies WHERE (SELECT ours FROM turn)
-          AND (SELECT count(*) > count(DISTINCT (kind, name, state, dead)) FROM tallies) RETURNING *
-      ),
-      old_counters AS (
-        DELETE FROM counters WHERE (SELECT ours FROM turn)
-          AND (SELECT count(*) > count(DISTINCT name) FROM counters) RETURNING *
-      ),
-      new_tallies AS (
-        INSERT INTO tallies SELECT kind, name, state, dead, sum(amount) FROM old_tallies
-        GROUP BY 1, 2, 3, 4 HAVING sum(amount) <> 0
-      )
-      INSERT INTO counters SELECT name, sum(amount), max(at) FROM old_counters GROUP BY 1`);
+  /** Folds the rows of each sum into one, and forgets the rates that hold nothing back any more. */
+  #tidy(): Promise<void> {
+    return this.#database.transaction(async (transaction) => {
+      const [{ ours }] = await transaction.rows<{ ours: boolean }>(
+        `SELECT pg_try_advisory_xact_lock(hashtextextended('skua folds ' || current_schema, 0)) AS ours`,
+      );
+      if (!ours) return;
+      for (const { table, by, folded } of SUMS) {
+        transaction.write(`
+          WITH old AS (DELETE FROM ${table} WHERE (SELECT count(*) > count(DISTINCT (${by})) FROM ${table}) RETURNING *)
+          INSERT INTO ${table} SELECT ${by}, ${folded} FROM old GROUP BY ${by} HAVING sum(amount) <> 0`);
+      }
+      transaction.write(`DELETE FROM rates WHERE limit_key = ANY (ARRAY(
+        SELECT limit_key FROM rates WHERE next_at < ${NOW} - ${SECOND} FOR UPDATE SKIP LOCKED))`);
+    }, 'maintenance');
   }
 }

@@ -380,6 +380,8 @@ export interface Summary {
   runs: { kind: RunKind; name: string; state: RunState; count: number }[];
   /** How many instances are unfinished, by workflow and version. Those without a version have not been pinned. */
   versions: { name: string; version?: number; count: number }[];
+  /** How many pending jobs and steps are not due yet, by task. Tasks with none are left out. */
+  delayed: { name: string; count: number }[];
   deadLetters: number;
   deadLettersByTask: { name: string; count: number }[];
   /** The tasks that are paused. */

@@ -1,4 +1,4 @@
-import { describeStore } from '../conformance.js';
+import { describeStore } from '../conformance/index.js';
 import { useDatabase } from './fixtures/database.js';
 
 const database = await useDatabase();

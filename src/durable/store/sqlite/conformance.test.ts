@@ -1,5 +1,5 @@
 import { scratchFiles } from '../../fixtures/scratch.js';
-import { describeStore } from '../conformance.js';
+import { describeStore } from '../conformance/index.js';
 import { sqlite } from './store.js';
 
 const newFile = scratchFiles();

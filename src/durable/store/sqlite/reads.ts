@@ -3,8 +3,8 @@
 import type { Definition, Run, RunQuery, StoredEvent, Summary } from '../contract.js';
 import type { Connection, SqlValue } from './driver.js';
 import { NO_ROW, rowOf } from './ids.js';
-import { AMONG, COMPLETED, INPUT, RUN_COLUMNS, type RunRow, runOf, WORKFLOW } from './rows.js';
-import { KINDS, STATES } from './schema.js';
+import { AMONG, COMPLETED, INPUT, PENDING, RUN_COLUMNS, type RunRow, runOf, WORKFLOW } from './rows.js';
+import { KINDS, READY, STATES } from './schema.js';
 
 export interface CountRow {
   kind: number;
@@ -12,6 +12,14 @@ export interface CountRow {
   state: number;
   count: number;
 }
+
+const QUEUED = `runs INDEXED BY runs_due WHERE kind = ? AND name = ? AND due IS NOT NULL AND claimed = ${READY}`;
+/** It steps from group to group and names each rank, so that it reads nothing of a backlog that is due. */
+const COUNT_DELAYED = `
+  WITH RECURSIVE groups (this) AS (
+    SELECT '' UNION ALL SELECT (SELECT min(grp) FROM ${QUEUED} AND grp > this) FROM groups WHERE this IS NOT NULL
+  )
+  SELECT count(*) AS count FROM ${QUEUED} AND grp IN groups AND version IS NULL AND rank IN (-1, 0, 1) AND due > ?`;
 
 export class Reads {
   readonly #connection: Connection;
@@ -71,6 +79,7 @@ export class Reads {
       now,
       createdAt,
       versions: this.#versions(counts),
+      delayed: this.#delayed(counts, now),
       deadLetters: deadLettersByTask.reduce((sum, { count }) => sum + count, 0),
       deadLettersByTask,
       paused: this.pausedTasks(),
@@ -86,6 +95,16 @@ export class Reads {
 
   pausedTasks(): string[] {
     return this.#connection.all<{ name: string }>('SELECT name FROM paused_tasks').map(({ name }) => name);
+  }
+
+  #delayed(counts: readonly CountRow[], now: number): Summary['delayed'] {
+    const delayed = new Map<string, number>();
+    for (const { kind, name, state } of counts) {
+      if (kind === WORKFLOW || state !== PENDING) continue;
+      const [{ count }] = this.#connection.all<{ count: number }>(COUNT_DELAYED, [kind, name, kind, name, now]);
+      if (count > 0) delayed.set(name, (delayed.get(name) ?? 0) + count);
+    }
+    return [...delayed].map(([name, count]) => ({ name, count }));
   }
 
   #versions(counts: readonly CountRow[]): Summary['versions'] {

@@ -1,0 +1,107 @@
+// How a store keeps failed runs, and takes them up again.
+
+import { describe, expect, it } from 'vitest';
+import {
+  ack,
+  add,
+  bytes,
+  claim,
+  claimOne,
+  DIE,
+  FLOWS,
+  finish,
+  get,
+  HOUR,
+  instance,
+  instanceWithStep,
+  job,
+  list,
+  log,
+  reported,
+  store,
+  text,
+} from './subject.js';
+
+export function describeFailures(): void {
+  describe('dead letters', () => {
+    it('revives a job once, with the given ledger', async () => {
+      const id = await add(job());
+      expect(await store.revive(id, bytes('early'))).toBe(false);
+      await ack(await claimOne(), DIE);
+      expect([await list({ dead: true }), (await store.summary()).deadLetters]).toEqual([[id], 1]);
+      expect([await store.revive(id, bytes('fresh')), await store.revive(id, bytes('again'))]).toEqual([true, false]);
+      const run = await get(id);
+      expect([run?.state, run?.dead, run?.outcome, run?.finishedAt]).toEqual(['pending', false, undefined, undefined]);
+      const claimed = await claimOne();
+      expect([text(claimed.ledger), text(claimed.input), claimed.lost]).toEqual(['fresh', 'input', 0]);
+    });
+
+    it('keeps a discarded job as failed', async () => {
+      const id = await add(job());
+      await ack(await claimOne(), DIE);
+      expect([await store.discard(id), await store.discard(id)]).toEqual([true, false]);
+      expect(await get(id)).toMatchObject({ state: 'failed', dead: false });
+      expect((await store.summary()).deadLetters).toBe(0);
+    });
+
+    it('keeps a dead step, and tells its parent of each ending', async () => {
+      const { parent, child } = await instanceWithStep();
+      await ack(await claimOne(), DIE);
+      expect(await list({ kinds: ['job', 'step'], dead: true })).toEqual([child]);
+      await store.revive(child, bytes('fresh'));
+      await ack(await claimOne(), DIE);
+      await store.discard(child);
+      expect(await get(child)).toBeUndefined();
+      expect((await log(parent)).map(([type]) => type)).toEqual(['failed', 'failed', 'discarded']);
+    });
+  });
+
+  describe('retrying', () => {
+    it('makes a failed job pending once, under its id and key, without what it left', async () => {
+      const id = await add(job({ key: 'k', keepKeyMs: HOUR }));
+      await ack(await claimOne(), finish('failed'), { ledger: bytes('old'), progress: bytes('half') });
+      const answers = await reported('work', () => Promise.all([store.retry(id, {}), store.retry(id, {})]));
+      expect(answers.sort()).toEqual([false, true]);
+      const run = await get(id);
+      expect([run?.state, run?.outcome, run?.ledger, run?.progress, run?.finishedAt]).toEqual([
+        'pending',
+        undefined,
+        undefined,
+        undefined,
+        undefined,
+      ]);
+      expect(await add(job({ key: 'k', keepKeyMs: HOUR }))).toBe(id);
+      expect(await claimOne()).toMatchObject({ id, key: 'k', lost: 0 });
+    });
+
+    it('takes a dead letter off the list, with the given ledger', async () => {
+      const id = await add(job());
+      await ack(await claimOne(), DIE);
+      expect(await store.retry(id, { ledger: bytes('fresh') })).toBe(true);
+      expect([await list({ dead: true }), text((await claimOne()).ledger)]).toEqual([[], 'fresh']);
+    });
+
+    it('passes over a step, and any run that has not failed', async () => {
+      const { parent, child } = await instanceWithStep();
+      await ack(await claimOne(), DIE);
+      const completed = await add(job());
+      await ack(await claimOne(), finish('completed'));
+      const [cancelled, pending] = await store.add([job(), job()]);
+      await store.cancel(cancelled);
+      for (const id of [parent, child, completed, cancelled, pending, 'nope'])
+        expect(await store.retry(id, {})).toBe(false);
+    });
+
+    it("adds to a failed instance's log, if that is as long as the caller saw it", async () => {
+      const id = await add(instance());
+      await ack(await claimOne(FLOWS), finish('failed'), { events: [{ type: 'own', ref: 'a' }], version: 3 });
+      const events = [{ type: 'retried', ref: 'a' }];
+      expect(await store.retry(id, { events, lastSeq: 0 })).toBe(false);
+      expect((await get(id))?.state).toBe('failed');
+      expect(await store.retry(id, { events, lastSeq: 1 })).toBe(true);
+      expect((await log(id)).map(([type]) => type)).toEqual(['own', 'retried']);
+      expect(await claim(FLOWS)).toEqual([]);
+      expect(await claimOne({ ...FLOWS, versions: [{ name: 'flow', version: 3 }] })).toMatchObject({ id, version: 3 });
+    });
+  });
+}

@@ -8,6 +8,7 @@ import { threadSourcePlugin } from './scripts/thread-source.js';
 
 const ENTRIES = {
   index: 'src/index.ts',
+  task: 'src/task/index.ts',
   piscina: 'src/piscina/index.ts',
   durable: 'src/durable/index.ts',
   postgres: 'src/durable/store/postgres/index.ts',

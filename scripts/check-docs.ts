@@ -9,6 +9,7 @@ const SNIPPETS = resolve('.cache/snippets');
 /** Each entry, and the page that must name all that it exports. */
 const REFERENCE_PAGES: Record<string, string> = {
   'src/index.ts': 'docs/reference.md',
+  'src/task/index.ts': 'docs/task-modules.md',
   'src/piscina/index.ts': 'docs/migrating.md',
   'src/durable/index.ts': 'docs/durable.md',
   'src/durable/store/postgres/index.ts': 'docs/scaling.md',

@@ -15,7 +15,7 @@ const ORDERS: Record<string, string[][]> = {
     ['durable'],
     ['piscina'],
     [OWN_FILES],
-    ['pool', 'worker'],
+    ['pool', 'worker', 'task'],
     ['retry'],
     ['options'],
     ['codec'],

@@ -5,6 +5,7 @@ const TASKS = new URL('fixtures/context-tasks.js', import.meta.url);
 const context = { capture: () => 'captured' };
 const VALUES = ['attempt', 'context', 'itemId', 'key', 'workerId'];
 const DOCUMENTED = [...VALUES, 'aborted', 'fork', 'heartbeat', 'progress', 'signal'].sort();
+const SYMBOLS = ['Symbol(nodejs.util.inspect.custom)', 'Symbol(original)'];
 
 test('a context and a fork handle show what is documented and nothing else, wherever the task runs', async () => {
   const pool = startPool({ threads: 2, context }, TASKS);
@@ -18,7 +19,7 @@ test('a context and a fork handle show what is documented and nothing else, wher
     expect(spread).toMatchObject({ attempt: 1, context: 'captured' });
     expect(json).toEqual(spread);
     expect(DOCUMENTED).toEqual(expect.arrayContaining(logged.match(/\w+(?=\]?: )/g)));
-    expect(rest).toEqual({ fromContext: DOCUMENTED, fromHandle: ['join', 'then'], handleJson: '{}' });
+    expect(rest).toEqual({ fromContext: [...SYMBOLS, ...DOCUMENTED], fromHandle: ['join', 'then'], handleJson: '{}' });
   }
 });
 
@@ -50,3 +51,17 @@ test('a task can add properties to its context, extend it and destructure it', a
   expect(reported).toEqual(['mine']);
   expect(await pool.run('readOwn')).toBeUndefined();
 });
+
+test.each(['proxy', 'deepProxy', 'heirOfProxy', 'proxyOfHeir', 'copy'])(
+  'a %s of a context works as it does',
+  async (kind) => {
+    const pool = startPool({}, TASKS);
+    const reported: unknown[] = [];
+    expect(await pool.run('useThrough', kind, { onProgress: (value) => reported.push(value) })).toEqual([
+      kind,
+      false,
+      1,
+    ]);
+    expect(reported).toEqual([kind]);
+  },
+);

@@ -12,6 +12,9 @@ export interface ContextSource {
   progress(value: unknown): void;
 }
 
+/** The key under which a context holds itself. Private fields do not reach a proxy, an heir or a copy, and this does. */
+const ORIGINAL = Symbol('original');
+
 /** The values are plain properties, which loggers and spreads see. The rest is made only for a task that asks. */
 export class TaskContext {
   attempt: number;
@@ -19,6 +22,7 @@ export class TaskContext {
   key: string | undefined;
   workerId: number;
   context: unknown;
+  readonly [ORIGINAL]: TaskContext;
   readonly #source: ContextSource;
   /** Kept here after its first use, which spares each fork two calls. */
   #fork: Fork | undefined;
@@ -29,12 +33,15 @@ export class TaskContext {
     this.key = undefined;
     this.workerId = workerId;
     this.context = context;
+    this[ORIGINAL] = this;
     this.#source = source;
   }
 
-  /** A task may extend its context with `Object.create(ctx)`, which does not inherit private fields. */
+  /** The descriptor is read, and not the property, because a proxy may wrap whatever is read through it. */
   static #sourceOf(context: object): ContextSource {
-    return #source in context ? context.#source : TaskContext.#sourceOf(Object.getPrototypeOf(context));
+    if (#source in context) return context.#source;
+    const original = Object.getOwnPropertyDescriptor(context, ORIGINAL)?.value;
+    return TaskContext.#sourceOf(original ?? Object.getPrototypeOf(context));
   }
 
   static #firstFork(context: object): Fork {
@@ -65,5 +72,9 @@ export class TaskContext {
 
   get fork(): Fork {
     return (#fork in this && this.#fork) || TaskContext.#firstFork(this);
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    return Object.fromEntries(Object.entries(this));
   }
 }

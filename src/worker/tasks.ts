@@ -1,11 +1,13 @@
 /** Finds the tasks and hooks that a task module exports, and looks tasks up by name or by number. */
+import { argumentsOf } from '../api/arguments.js';
 import { unknownTask } from '../api/errors.js';
+import { taskHooks } from '../api/task-hooks.js';
 import type { WorkerInfo } from '../api/task-types.js';
 import type { TaskNames } from '../protocol/memory/task-names.js';
+import { type TaskFunction, wrapped, wrappedChild } from './wrappers.js';
 
 export { isThenable } from '../api/thenable.js';
 
-export type TaskFunction = (input: unknown, context: unknown) => unknown;
 type Hook = (worker: WorkerInfo) => unknown;
 
 export interface Task {
@@ -15,6 +17,12 @@ export interface Task {
   isAsync: boolean;
   /** The module has no such task, and `run` throws to say so. */
   missing: boolean;
+}
+
+/** A task as an item calls it. */
+export interface ItemTask extends Task {
+  /** Takes the input for the function's arguments, and does not pass it the context. */
+  call: TaskFunction;
 }
 
 /** Node finds only some of a CommonJS module's exports by name; all of them are properties of its default export. */
@@ -42,8 +50,12 @@ export class Tasks {
   readonly names: string[];
   private readonly table: TaskNames;
   private readonly resolve: ((name: string) => unknown) | undefined;
+  private readonly functions: Map<string, TaskFunction>;
+  private readonly hooks = taskHooks();
+  /** The wrappers that the tasks in `named` and `numbered` were made with. */
+  private wrappers = this.hooks.wrappers;
   private readonly named = new Map<string, Task>();
-  private readonly numbered: (Task | undefined)[] = [];
+  private numbered: (ItemTask | undefined)[] = [];
 
   constructor(namespace: Record<string, unknown>, table: TaskNames, dynamic: boolean) {
     const functions = exportedFunctions(namespace);
@@ -57,35 +69,67 @@ export class Tasks {
     this.resolve = dynamic ? take('resolveTask') : undefined;
     this.names = [...functions.keys()];
     this.table = table;
-    if (!dynamic) for (const [name, run] of functions) this.named.set(name, taskOf(name, run));
+    this.functions = dynamic ? new Map() : functions;
   }
 
-  byNumber(number: number): Task {
-    this.numbered[number] ??= this.byName(this.table.get(number));
+  /** The task of an item. */
+  byNumber(number: number): ItemTask {
+    if (this.wrappers !== this.hooks.wrappers) this.forgetTasks();
+    this.numbered[number] ??= this.forItem(this.table.get(number));
     return this.numbered[number];
   }
 
+  /** The task of a forked child. */
   byName(name: string): Task {
+    if (this.wrappers !== this.hooks.wrappers) this.forgetTasks();
     const known = this.named.get(name);
     if (known) return known;
-    if (this.resolve) return this.resolvedOnFirstUse(name, this.resolve);
+    const task = this.find(name);
+    if (task.missing) return task;
+    task.run = wrappedChild(task.run, this.wrappers);
+    this.named.set(name, task);
+    return task;
+  }
+
+  forItem(name: string): ItemTask {
+    const { run, isAsync, missing } = this.find(name);
+    const wrappers = missing ? [] : this.hooks.wrappers;
+    const call: TaskFunction = (input) => (run as (...list: unknown[]) => unknown)(...argumentsOf(input));
+    return { name, run: wrapped(run, wrappers), isAsync, missing, call: wrapped(call, wrappers) };
+  }
+
+  private forgetTasks(): void {
+    this.wrappers = this.hooks.wrappers;
+    this.named.clear();
+    this.numbered = [];
+  }
+
+  private find(name: string): Task {
+    const found = this.functions.get(name);
+    if (found) return taskOf(name, found);
+    if (this.resolve) return taskOf(name, this.resolvedOnFirstUse(name, this.resolve));
     const refuse = (): never => {
       throw unknownTask(name, this.names);
     };
     return taskOf(name, refuse, true);
   }
 
-  private resolvedOnFirstUse(name: string, resolve: (name: string) => unknown): Task {
+  private resolvedOnFirstUse(name: string, resolve: (name: string) => unknown): TaskFunction {
     let resolving: Promise<TaskFunction> | undefined;
-    const task = taskOf(name, async (input, context) => {
-      resolving ??= (async () => (await resolve(name)) as TaskFunction)().finally(() => {
+    const resolveOnce = async (): Promise<TaskFunction> => {
+      const run = (await resolve(name)) as TaskFunction;
+      this.functions.set(name, run);
+      this.forgetTasks();
+      return run;
+    };
+    const standIn: TaskFunction = async (...list) => {
+      resolving ??= resolveOnce().catch((error) => {
         resolving = undefined;
+        throw error;
       });
-      const run = await resolving;
-      Object.assign(task, taskOf(name, run));
-      return run(input, context);
-    });
-    this.named.set(name, task);
-    return task;
+      return (await resolving)(...list);
+    };
+    this.functions.set(name, standIn);
+    return standIn;
   }
 }

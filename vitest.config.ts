@@ -41,7 +41,10 @@ const test: UserConfig = {
     project(
       {
         name: 'postgres',
-        include: ['{src,bench}/**/*.pg.test.ts', 'src/durable/*/{jobs,workflows,sagas,schedules,choreography}.test.ts'],
+        include: [
+          '{src,bench}/**/*.pg.test.ts',
+          'src/durable/*/{jobs,workflows,sagas,chains,deploys,operating,schedules,choreography}.test.ts',
+        ],
         testTimeout: 120_000,
       },
       postgresStorePlugin,

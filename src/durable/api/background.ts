@@ -23,7 +23,7 @@ export function startBackgroundWork(
 ): BackgroundWork {
   const leases = new Leases(engine);
   const tasks = new TaskRunner(engine, leases, pool, poolReady);
-  const workflows = engine.catalogue.workflows.size > 0 ? new WorkflowRunner(engine, leases) : undefined;
+  const workflows = engine.catalogue.workflows.size > 0 ? new WorkflowRunner(engine, leases, tasks) : undefined;
   const scheduler = new Scheduler(engine);
   const chores = [startPruning(engine, retentionMs), startStalenessWatch(engine, pool.settings.staleAfterMs)];
   let tasksDrained: Promise<void> | undefined;

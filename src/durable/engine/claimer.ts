@@ -34,6 +34,14 @@ export class Claimer {
     this.#unwatch = engine.gateway.store.watch((change) => change.type === 'work' && this.#loop.wake());
   }
 
+  /** Hands claims to the runner, and counts them until they are released. */
+  hold(claims: Claim[]): void {
+    this.held += claims.length;
+    this.#engine.activity.begin(claims.length);
+    for (const claim of claims) this.#heldBytes += claim.input.length;
+    this.#options.take(claims);
+  }
+
   /** The runner has finished with a claim. */
   release(claim: Claim): void {
     this.held--;
@@ -53,7 +61,7 @@ export class Claimer {
   }
 
   async #claim(): Promise<number | undefined> {
-    const { queue, names, group, versions, room, least, take } = this.#options;
+    const { queue, names, group, versions, room, least } = this.#options;
     const maxBytes = Math.max(MAX_HELD_BYTES - this.#heldBytes, this.held < least ? 1 : 0);
     const limit = maxBytes > 0 ? Math.min(room(), MAX_CLAIMS_PER_CALL) : 0;
     this.#wantsRoom = limit <= 0;
@@ -62,10 +70,7 @@ export class Claimer {
     const { claims, now, retryAt } = await this.#engine.gateway.call((store) => store.claim(request));
     this.#engine.setClock(now);
     this.backlogged = claims.length === limit;
-    this.held += claims.length;
-    this.#engine.activity.begin(claims.length);
-    for (const claim of claims) this.#heldBytes += claim.input.length;
-    take(claims);
+    this.hold(claims);
     return this.backlogged ? 0 : retryAt && retryAt - now;
   }
 }

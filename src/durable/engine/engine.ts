@@ -4,7 +4,7 @@ import { EventEmitter } from 'node:events';
 import { describeError } from '../../api/errors.js';
 import { nextTick } from '../../platform/clock.js';
 import type { DurableObserver } from '../extension.js';
-import type { Ack, Claim, FinalState } from '../store/contract.js';
+import type { Ack, Advance, Advanced, Claim, FinalState } from '../store/contract.js';
 import type { DurableEvents } from '../types.js';
 import { Activity } from './activity.js';
 import type { Catalogue } from './catalogue.js';
@@ -83,5 +83,14 @@ export class Engine {
       }
     } while (await this.gateway.pause(RETRY_PAUSE_MS));
     return false;
+  }
+
+  /** As `ack`, with a turn or claims in the same commit. If the store cannot take all of that, it gets the ack alone. */
+  async advance(advance: Advance): Promise<Advanced> {
+    const wantsMore = advance.turn || advance.claim?.length;
+    const advanced = wantsMore && (await this.gateway.advance(advance).catch((error) => this.report(error)));
+    if (!advanced) return { held: await this.ack(advance.ack), turned: false, claims: [] };
+    if (!advanced.held) this.staleAcks++;
+    return advanced;
   }
 }

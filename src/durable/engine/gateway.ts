@@ -2,7 +2,7 @@
 
 import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
-import type { Ack, Definition, NewRun, Run, Store, StoredEvent } from '../store/contract.js';
+import type { Ack, Advance, Advanced, Definition, NewRun, Run, Store, StoredEvent } from '../store/contract.js';
 import { Batcher } from './batcher.js';
 
 /** How long a call is repeated while the store cannot be reached. Background work then starts over. */
@@ -19,6 +19,10 @@ const mayBeOneItem = (error: unknown) => hasCode(error, 'SKUA_STORE_FULL') || ha
 
 function inputBytes(runs: readonly NewRun[] = []): number {
   return runs.reduce((sum, run) => sum + run.input.length, 0);
+}
+
+function ackBytes({ next, runs }: Omit<Ack, 'id' | 'token'>): number {
+  return inputBytes(runs) + (next.to === 'finish' ? (next.outcome?.length ?? 0) : 0);
 }
 
 export class Gateway {
@@ -41,7 +45,13 @@ export class Gateway {
 
   readonly #acks = new Batcher<Ack, boolean>({
     send: (acks) => this.call((store) => store.ack(acks)),
-    bytesOf: ({ next, runs }) => inputBytes(runs) + (next.to === 'finish' ? (next.outcome?.length ?? 0) : 0),
+    bytesOf: ackBytes,
+    mayBeOneItem,
+  });
+
+  readonly #advances = new Batcher<Advance, Advanced>({
+    send: (advances) => this.call((store) => store.advance(advances)),
+    bytesOf: ({ ack, turn }) => ackBytes(ack) + (turn ? ackBytes(turn) : 0),
     mayBeOneItem,
   });
 
@@ -76,6 +86,10 @@ export class Gateway {
 
   ack(ack: Ack): Promise<boolean> {
     return this.#acks.submit(ack);
+  }
+
+  advance(advance: Advance): Promise<Advanced> {
+    return this.#advances.submit(advance);
   }
 
   get(id: string): Promise<Run | undefined> {
@@ -117,7 +131,7 @@ export class Gateway {
 
   /** Resolves when every call made so far has ended. */
   async settle(): Promise<void> {
-    for (const batcher of [this.#adds, this.#acks, this.#gets, this.#definitionReads]) batcher.flush();
+    for (const batcher of [this.#adds, this.#acks, this.#advances, this.#gets, this.#definitionReads]) batcher.flush();
     await Promise.allSettled(this.#underWay);
   }
 

@@ -1,11 +1,12 @@
 /** Moves jobs and steps from the store to the pool, and their outcomes back. */
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { PoolExtension } from '../../pool/extension.js';
+import type { Chain, StepRunner } from '../engine/chaining.js';
 import { Claimer } from '../engine/claimer.js';
 import type { Engine } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
 import { NAME } from '../options.js';
-import type { Claim } from '../store/contract.js';
+import type { Claim, NewRun } from '../store/contract.js';
 import { type Conclusion, Delivery, type DeliveryParts, failedConclusion } from './delivery.js';
 import { RetryBudget } from './retry-budget.js';
 
@@ -26,6 +27,7 @@ interface Waiting {
 
 /** One of the pool's groups. */
 interface Lane {
+  group: string | undefined;
   claimer: Claimer;
   /** Tasks that it can run at once. */
   places: number;
@@ -35,11 +37,13 @@ interface Lane {
   inPool: number;
 }
 
-export class TaskRunner {
+export class TaskRunner implements StepRunner {
   readonly #parts: DeliveryParts;
   readonly #leases: Leases;
   readonly #poolReady: () => Promise<unknown>;
   readonly #lanes: Lane[];
+  readonly #taskNames: ReadonlySet<string>;
+  #chain: Chain | undefined;
   readonly #inPool = new Set<Delivery>();
   /** While there are any, nothing else starts, and they run one by one. */
   readonly #suspects: Waiting[] = [];
@@ -54,6 +58,7 @@ export class TaskRunner {
     this.#leases = leases;
     this.#poolReady = poolReady;
     const names = pool.taskNames().filter(NAME.accepts);
+    this.#taskNames = new Set(names);
     this.#lanes = pool.settings.groups.map(({ name, threads, concurrency }) => {
       const places = threads * concurrency;
       const claimer = new Claimer(engine, {
@@ -64,9 +69,34 @@ export class TaskRunner {
         room: () => this.#room(lane),
         take: (claims) => this.#take(lane, claims),
       });
-      const lane: Lane = { claimer, places, sharesThreads: concurrency > 1, window: places, waiting: [], inPool: 0 };
+      const lane: Lane = {
+        group: name,
+        claimer,
+        places,
+        sharesThreads: concurrency > 1,
+        window: places,
+        waiting: [],
+        inPool: 0,
+      };
       return lane;
     });
+  }
+
+  startable(runs: readonly NewRun[]): NewRun[] {
+    if (runs.length === 0 || this.#stopping || this.#suspectRuns || this.#suspects.length > 0) return [];
+    return this.#lanes.flatMap(({ group, claimer, places, waiting, inPool }) => {
+      const free = claimer.backlogged ? 0 : Math.max(0, places - waiting.length - inPool);
+      const fits = (run: NewRun) => run.kind === 'step' && run.group === group && this.#taskNames.has(run.name);
+      return runs.filter((run) => fits(run) && run.affinity === undefined).slice(0, free);
+    });
+  }
+
+  adopt(claim: Claim, group: string | undefined): void {
+    this.#lanes.find((lane) => lane.group === group)?.claimer.hold([claim]);
+  }
+
+  offerStepsTo(chain: Chain): void {
+    this.#chain = chain;
   }
 
   /** Takes no more work, gives back what has not started, and resolves when the rest is acked. */
@@ -173,7 +203,10 @@ export class TaskRunner {
 
   async #ack(lane: Lane, claim: Claim, { next, ledger, count, announce }: Conclusion): Promise<void> {
     this.#acking++;
-    if (await this.#parts.engine.ack({ id: claim.id, token: claim.token, next, ledger, count })) announce?.();
+    const ack = { id: claim.id, token: claim.token, next, ledger, count };
+    const chained = claim.parent && this.#chain?.(claim, ack, announce);
+    if (chained) await chained;
+    else if (await this.#parts.engine.ack(ack)) announce?.();
     this.#acking--;
     lane.claimer.release(claim);
     if (this.#inPool.size + this.#acking > 0) return;

@@ -10,6 +10,10 @@ export class InstanceCache {
   readonly #entries = new Map<string, { instance: Instance; usedAt: number }>();
   #sweeper: NodeJS.Timeout | undefined;
 
+  peek(id: string): Instance | undefined {
+    return this.#entries.get(id)?.instance;
+  }
+
   /** Removes the instance, which is kept again only once its next decision is stored. */
   take(id: string): Instance | undefined {
     const entry = this.#entries.get(id);

@@ -7,7 +7,7 @@ import { serialize, serializeFailure } from '../../codec/index.js';
 import type { Engine } from '../engine/engine.js';
 import { MAX_HISTORY_EVENTS } from '../limits.js';
 import { countersOfEnd, readSettings, readValue, type Settings, storeError, storeResult } from '../records.js';
-import type { Ack, Claim, StoredEvent } from '../store/contract.js';
+import type { Ack, Claim, NewEvent, StoredEvent } from '../store/contract.js';
 import type { Wait } from '../types.js';
 import { signalWait } from './answers.js';
 import { createContext } from './context.js';
@@ -21,6 +21,10 @@ import { isRevoked, type LastingState, lastingPart, readInstanceState } from './
 import { versionNumbers, versionsOf } from './versions.js';
 
 const MAX_LISTED_WAITS = 100;
+/** A history this short is quicker to replay than it is worth to keep. */
+export const SHORT_HISTORY = 64;
+/** After a replay, the history must grow by this share before the instance risks another by deciding ahead. */
+const GROWTH_BEFORE_AHEAD = 1 / 8;
 
 /** A decision in the store's terms. */
 export interface Turn {
@@ -48,6 +52,10 @@ export class Instance {
   #version: number | undefined;
   /** Whether it began under a plain function, and this turn is its first under a version. */
   #adopting = false;
+  /** What the last turn appended to the log, unless that turn left the instance due or had the store append more. */
+  #lastWritten: readonly NewEvent[] | undefined;
+  /** The length of the log when it was read into memory. */
+  #replayed: number | undefined;
 
   constructor(engine: Engine, claim: Claim) {
     const { id, generation } = claim;
@@ -81,9 +89,39 @@ export class Instance {
       events = [];
     }
     await this.#apply(events, !early);
+    this.#replayed ??= this.seq;
     if (this.#replay || this.#saga.unwinding) return this.#turnOf(await this.#decide());
     this.seq = 0;
     return this.#turnOf({ next: { to: 'suspend', state: 'waiting', at: startAt } });
+  }
+
+  /**
+   * Whether this step's outcome is likely to be the next event in the log. A wrong guess costs a replay of the whole
+   * history, so a long one is not risked often.
+   */
+  expects({ ref, generation }: NonNullable<Claim['parent']>): boolean {
+    const [replay, replayed = 0] = [this.#replay, this.#replayed];
+    if (!replay || !this.#lastWritten || generation !== this.claim.generation) return false;
+    if (replayed > SHORT_HISTORY && this.seq < replayed * (1 + GROWTH_BEFORE_AHEAD)) return false;
+    return replay.open.size - replay.timed.size === 1 && replay.open.has(ref);
+  }
+
+  /**
+   * Decides the turn that follows an outcome which it `expects`, before that is stored. The turn counts only if the log
+   * then has `lastSeq` events. If it has more, this object has seen a false history and must be dropped.
+   */
+  async takeTurnAhead(outcome: NewEvent): Promise<Turn & { lastSeq: number }> {
+    const at = this.#engine.now();
+    const assumed = [...(this.#lastWritten ?? []), outcome];
+    const events = assumed.map(({ type, ref, data }, index) => ({ type, ref, data, at, seq: this.seq + index + 1 }));
+    this.#lastWritten = undefined;
+    await this.#apply(events, true);
+    const lastSeq = this.seq - 1;
+    // A memo may have effects and may take long, so it waits until the outcome is stored and the instance is claimed.
+    if (this.#replay?.matcher.newCommands.some(({ compute }) => compute)) {
+      return { writes: { next: { to: 'suspend', state: 'running', at } }, lastSeq };
+    }
+    return { ...this.#turnOf(await this.#decide()), lastSeq };
   }
 
   async #apply(events: readonly StoredEvent[], mayRunCode: boolean): Promise<void> {
@@ -230,7 +268,9 @@ export class Instance {
   }
 
   #turnOf({ state, ...writes }: Decision): Turn {
-    const { next, events = [] } = writes;
+    const { next, events = [], withdraw = [] } = writes;
+    const rests = next.to === 'suspend' && (next.at === undefined || next.at > this.#engine.now());
+    this.#lastWritten = rests && withdraw.length === 0 ? events : undefined;
     if (next.to === 'restart') {
       const version = versionNumbers(this.#engine.catalogue.workflows.get(this.claim.name)).at(-1);
       return { writes: { ...writes, version, ledger: serialize(state) } };

@@ -1,19 +1,18 @@
 /** Claims the instances that are due, gives each its turn on the main thread, and stores what it decides. */
 import { SkuaError } from '../../api/errors.js';
 import { serializeFailure } from '../../codec/index.js';
+import type { StepRunner } from '../engine/chaining.js';
 import { Claimer } from '../engine/claimer.js';
 import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
-import type { Claim } from '../store/contract.js';
+import type { Ack, Claim, NewEvent } from '../store/contract.js';
 import { InstanceCache } from './cache.js';
-import { Instance, type Turn } from './instance.js';
+import { Instance, SHORT_HISTORY, type Turn } from './instance.js';
 import { Resumer } from './resuming.js';
 import { lastingPart, readInstanceState } from './state.js';
 import { versionNumbers } from './versions.js';
 
 const MAX_TURNS_AT_ONCE = 256;
-/** A waiting instance with a history this short is quicker to replay than it is worth to keep. */
-const SHORT_HISTORY = 64;
 /** After this many lost turns an instance takes its turns by itself, and after this many more it is parked. */
 const DEATHS_BEFORE_ALONE = 2;
 const DEATHS_ALONE = 3;
@@ -31,17 +30,22 @@ function parking({ ledger }: Claim, error: unknown): Turn {
 export class WorkflowRunner {
   readonly #engine: Engine;
   readonly #leases: Leases;
+  readonly #steps: StepRunner;
   readonly #claimer: Claimer;
   readonly #resumer: Resumer;
   readonly #cache = new InstanceCache();
   readonly #turns = new Set<Promise<void>>();
+  /** The turns that are being taken ahead of a step's outcome, by instance. */
+  readonly #turnsAhead = new Map<string, Promise<void>>();
   /** The turns of instances that may have ended a process, which run one after another. */
   #suspects = Promise.resolve();
 
-  constructor(engine: Engine, leases: Leases) {
+  constructor(engine: Engine, leases: Leases, steps: StepRunner) {
     const { workflows } = engine.catalogue;
     this.#engine = engine;
     this.#leases = leases;
+    this.#steps = steps;
+    steps.offerStepsTo((step, ack, announce) => this.#chain(step, ack, announce));
     this.#claimer = new Claimer(engine, {
       queue: 'workflow',
       names: [...workflows.keys()],
@@ -58,7 +62,7 @@ export class WorkflowRunner {
   /** Takes no more turns, and resolves when those under way are acked. */
   async drain(): Promise<void> {
     await Promise.all([this.#claimer.stop(), this.#resumer.stop()]);
-    await Promise.all(this.#turns);
+    await Promise.all([...this.#turns, ...this.#turnsAhead.values()]);
     this.#cache.clear();
   }
 
@@ -78,6 +82,8 @@ export class WorkflowRunner {
   async #takeTurn(claim: Claim, suspect: boolean): Promise<void> {
     const engine = this.#engine;
     const { id, token } = claim;
+    // The turn that made it due may be stored already, with the instance still on its way to the cache.
+    if (this.#turnsAhead.has(id)) await this.#turnsAhead.get(id);
     let instance = this.#cache.take(id);
     let turn: Turn | undefined;
     while (!turn) {
@@ -91,7 +97,46 @@ export class WorkflowRunner {
         if (!turn && !(await engine.gateway.pause(RETRY_PAUSE_MS))) return;
       }
     }
-    if (await engine.ack({ ...turn.writes, id, token })) this.#afterTurn(claim, turn, instance);
+    const ack = { ...turn.writes, id, token };
+    const { held, claims } = await engine.advance({ ack, claim: this.#startable(turn) });
+    if (held) this.#afterTurn(claim, turn, instance);
+    this.#start(claims, turn);
+  }
+
+  #chain({ parent }: Claim, ack: Ack, announce?: () => void): Promise<void> | undefined {
+    const { next } = ack;
+    if (!parent || next.to !== 'finish' || this.#engine.closing) return undefined;
+    const instance = this.#cache.peek(parent.id);
+    if (!instance?.expects(parent)) return undefined;
+    this.#cache.take(parent.id);
+    const outcome = { type: next.state, ref: parent.ref, data: next.outcome };
+    const turn = this.#takeTurnAhead(instance, outcome, ack, announce).then(
+      () => void this.#turnsAhead.delete(parent.id),
+    );
+    this.#turnsAhead.set(parent.id, turn);
+    return turn;
+  }
+
+  async #takeTurnAhead(instance: Instance, outcome: NewEvent, ack: Ack, announce?: () => void): Promise<void> {
+    // Whatever goes wrong here will go wrong again in a claimed turn, which deals with it.
+    const turn = await instance.takeTurnAhead(outcome).catch(() => undefined);
+    const { held, turned, claims } = await this.#engine.advance({
+      ack,
+      turn: turn && { ...turn.writes, lastSeq: turn.lastSeq },
+      claim: this.#startable(turn),
+    });
+    if (held) announce?.();
+    if (!turn || !turned) return;
+    this.#afterTurn(instance.claim, turn, instance);
+    this.#start(claims, turn);
+  }
+
+  #startable(turn: Turn | undefined): string[] {
+    return this.#steps.startable(turn?.writes.runs ?? []).map(({ id }) => id);
+  }
+
+  #start(claims: readonly Claim[], { writes: { runs = [] } }: Turn): void {
+    for (const claim of claims) this.#steps.adopt(claim, runs.find(({ id }) => id === claim.id)?.group);
   }
 
   /** Announces a turn that has been stored, and keeps the instance in memory if it will soon be needed. */

@@ -179,10 +179,16 @@ export interface WorkerStats {
   stolen: number;
   /** Time that this thread has spent on work since it started, as opposed to waiting for some. */
   busyMs: number;
+  /** How many of this worker's earlier threads ended and had to be replaced. One that stopped as idle does not count. */
+  restarts: number;
+  /** How the worker's previous thread ended. `message` describes the cause, if there was one. */
+  lastExit: { reason: WorkerExitEvent['reason']; message: string | undefined } | undefined;
 }
 
 /** One task, in `stats().tasks`. */
 export interface TaskStats {
+  /** Its items that no worker has claimed. */
+  queued: number;
   completed: number;
   failed: number;
   /** Time since the task last succeeded, or since the pool was made if it never has. */

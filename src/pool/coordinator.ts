@@ -52,6 +52,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const observers = new Observers();
   const progress = new Progress();
   const running = new Set<ParallelLoop>();
+  const onceLoaded: (() => void)[] = [];
 
   const dispatcherOf = (item: Item): Dispatcher => groups[item.route.group].dispatcher;
   const deadLetters = new DeadLetterList(inputs, settings.maxDeadLetters, emit);
@@ -65,9 +66,11 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
       if (tasks.known === undefined) {
         tasks.learn(names);
         if (!settings.extension.dynamicTasks) warnOfStaleNames(settings.staleAfterMs, tasks);
+        for (const step of onceLoaded.splice(0)) step();
       }
       lifecycle.check();
     },
+    whenLoaded: (step) => (tasks.known === undefined ? onceLoaded.push(step) : step()),
     threadEnded() {
       lifecycle.check();
       ackLoop.wake();

@@ -1,5 +1,5 @@
 /** Wires together the parts that serve one group of workers: its memory, threads, dispatch and watchdog. */
-import { SkuaError } from '../api/errors.js';
+import { describeError, SkuaError } from '../api/errors.js';
 import { SHAPE_TABLE_BYTES } from '../codec/index.js';
 import type { Boot } from '../codec/port-messages.js';
 import { startThread } from '../platform/threads.js';
@@ -10,18 +10,22 @@ import { Acks } from './dispatch/acks.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Fences } from './dispatch/fences.js';
 import { PortInputs } from './dispatch/port-inputs.js';
+import { warn } from './items/callbacks.js';
 import type { Inputs } from './items/inputs.js';
 import type { ItemStates } from './items/item-states.js';
 import type { Observers } from './items/observers.js';
 import type { Progress } from './items/progress.js';
-import type { Emit } from './items/status.js';
+import { type Emit, loadFailed } from './items/status.js';
 import type { TaskTable } from './items/task-table.js';
 import type { Redelivery } from './recovery/redelivery.js';
+import { rejectUnserved } from './recovery/unserved.js';
 import { Watchdog } from './recovery/watchdog.js';
 import type { GroupSettings, Settings } from './settings.js';
+import { ExitLog } from './threads/exits.js';
 import { ForkRelay } from './threads/fork-relay.js';
 import { GroupMemory } from './threads/group-memory.js';
 import { LaneScaling } from './threads/scaling.js';
+import { StartFailures } from './threads/start-failures.js';
 import { Supervisor, type SupervisorListener } from './threads/supervisor.js';
 
 /** What all the groups of a pool have in common. */
@@ -38,6 +42,8 @@ export interface PoolParts {
   emit: Emit;
   wakeAckLoop(): void;
   threadLoaded(tasks: readonly string[]): void;
+  /** Runs a step once some thread of the pool has loaded, or at once if one has. */
+  whenLoaded(step: () => void): void;
   threadEnded(): void;
   loadFailed(cause: unknown): void;
 }
@@ -59,6 +65,8 @@ export class Group {
   readonly affinity: Affinity;
   /** What threads that have exited had stolen. */
   stolenByExited = 0;
+  readonly exits = new ExitLog();
+  private readonly failures = new StartFailures();
 
   constructor(index: number, own: GroupSettings, pool: PoolParts) {
     const { settings, timers, items, inputs, observers, redelivery, wakeAckLoop } = pool;
@@ -68,10 +76,17 @@ export class Group {
       drop: (item, ack, area) => acks.drop(item, ack, area),
       fetch: (item, slot, area) => acks.fetch(item, slot, area),
     });
+    const { failures } = this;
+    const scaling = new LaneScaling({
+      ...{ group, failures, minThreads: own.minThreads, idleTimeoutMs: settings.idleTimeoutMs },
+      hasLoaded: () => pool.tasks.known !== undefined,
+      startFailed: (worker, cause, isNews) => this.startFailed(worker, cause, isNews, pool),
+    });
     const supervisor = new Supervisor({
+      failures,
       group,
       timers,
-      policy: extension.scaling ?? new LaneScaling(group, own.minThreads, settings.idleTimeoutMs, pool.loadFailed),
+      policy: extension.scaling ?? scaling,
       launch: (script, boot) => (extension.startThread ?? startThread)(script, own.workerOptions, boot),
       bootOf: (area, worker) => this.bootOf(area, worker, pool),
       exitError: extension.exitError ?? exitError,
@@ -119,6 +134,16 @@ export class Group {
     };
   }
 
+  private startFailed(index: number, cause: unknown, isNews: boolean, pool: PoolParts): void {
+    const problem = `Worker ${this.firstWorkerId + index} did not start, and will be tried again`;
+    // If no thread ever loads, the pool's own failure says it all.
+    if (isNews) pool.whenLoaded(() => warn(`${problem}: ${describeError(cause)}`, cause));
+    if (pool.tasks.known === undefined) pool.loadFailed(cause);
+    if (!this.failures.isDown(index)) return;
+    const error = loadFailed(pool.settings.module, cause);
+    rejectUnserved(this.dispatcher, pool.items, index, !this.supervisor.canServe(), error);
+  }
+
   private listenerOf(pool: PoolParts): SupervisorListener {
     const { extension } = pool.settings;
     return {
@@ -141,21 +166,25 @@ export class Group {
         this.watchdog.evacuate(thread);
         this.relay.evict(thread.area);
       },
-      vacated: ({ worker, cause }, exit) =>
-        extension.onWorkerExit?.(worker, { ...exit, uncaught: cause !== undefined }),
-      ended: ({ workerId, threadId, ending: reason = 'crash' }, exit) => {
-        if (exit !== undefined) {
-          pool.emit('workerExit', {
-            workerId,
-            threadId,
-            group: this.name,
-            exitCode: exit.exitCode,
-            reason,
-            cause: exit.cause,
-          });
-        }
+      vacated: ({ worker, workerId, cause, ending = 'crash' }, exit) => {
+        this.exits.add(workerId, ending, exit.cause);
+        extension.onWorkerExit?.(worker, { ...exit, uncaught: cause !== undefined });
+      },
+      ended: ({ workerId, threadId, loaded, cause, ending: reason = 'crash' }, exit) => {
+        const event = exit && {
+          workerId,
+          threadId,
+          group: this.name,
+          exitCode: exit.exitCode,
+          reason,
+          cause: exit.cause,
+        };
+        const isHeard = (event && pool.emit('workerExit', event)) || extension.onWorkerExit !== undefined;
+        const crash = reason === 'killed' || reason === 'terminated' ? undefined : (exit?.cause ?? cause);
+        if (crash !== undefined && loaded && !isHeard) this.exits.warnOfCrash(crash);
         pool.threadEnded();
       },
+      rested: pool.threadEnded,
     };
   }
 }

@@ -9,7 +9,7 @@ import type { Group } from './group.js';
 import { transition, warn } from './items/callbacks.js';
 import { DELAY, type Item, type Reject } from './items/item.js';
 import type { ItemStates } from './items/item-states.js';
-import type { PoolStatus } from './items/status.js';
+import { loadFailed, type PoolStatus } from './items/status.js';
 import type { ParallelLoop } from './parallel/loop.js';
 import type { Settings } from './settings.js';
 
@@ -98,9 +98,10 @@ export class Lifecycle {
     return this.ended();
   }
 
+  /** Called when a thread has failed to start before any has loaded. The pool fails with the last such thread. */
   loadFailed(cause: unknown): void {
-    const { status, settings } = this.parts;
-    if (status.isStopped) return;
+    const { status, settings, groups } = this.parts;
+    if (status.isStopped || groups.some(({ supervisor }) => supervisor.canServe())) return;
     status.loadFailure = { module: settings.module, cause };
     this.stop();
   }
@@ -130,10 +131,12 @@ export class Lifecycle {
   }
 
   private checkStarted(): void {
-    const { status, groups, ackLoop } = this.parts;
-    if (!status.isStopped && !groups.every(({ supervisor }) => supervisor.allLoaded())) return;
+    const { status, groups, ackLoop, settings } = this.parts;
+    const [outage] = groups.flatMap(({ supervisor }) => supervisor.outage() ?? []);
+    if (!status.isStopped && !outage && !groups.every(({ supervisor }) => supervisor.allLoaded())) return;
     for (const { resolve, reject } of this.startWaiters.splice(0)) {
       if (status.isStopped) reject(status.refusal());
+      else if (outage) reject(loadFailed(settings.module, outage.cause));
       else resolve();
     }
     ackLoop.wake();

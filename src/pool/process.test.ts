@@ -11,7 +11,7 @@ describe('a script that never closes its pool', () => {
     ['a delay', `pool.run('echo', 'done', { delayMs: 300, key: 'k', deadlineMs: 1e6 }).then(console.log)`],
     [
       'a crash and a backoff',
-      `pool.run('faulty', { faults: ['exit', 'exit'], value: 'done' }).then(({ value }) => console.log(value))`,
+      `pool.on('workerExit', () => {}).run('faulty', { faults: ['exit', 'exit'], value: 'done' }).then(({ value }) => console.log(value))`,
     ],
     [
       'an abort that its task ignores',
@@ -57,7 +57,7 @@ describe('what a task logs', () => {
 
   test.each(['spin', 'exit', 'nothing'])('all appears, if it goes on to %s', async (then) => {
     const { stdout, stderr } = await runScript(`
-      const pool = createPool(tasks, { threads: 1, maxAttempts: 1 });
+      const pool = createPool(tasks, { threads: 1, maxAttempts: 1 }).on('workerExit', () => {});
       const gate = new Gate();
       const outcome = pool.run('logThen', { faults: ${then === 'nothing' ? '[]' : `['${then}']`}, gate: gate.id });
       if (${then === 'spin'}) gate.reached().then(() => pool.killWorker());

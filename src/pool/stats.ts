@@ -1,9 +1,11 @@
 /** Takes the snapshot that `pool.stats()` returns. */
 import type { PoolStats, TaskStats, WorkerStats } from '../api/pool-types.js';
 import { now } from '../platform/clock.js';
+import { NO_OWNER } from '../protocol/memory/slot.js';
 import { RUNNING } from '../protocol/sleep/parking.js';
 import type { Coordinator } from './coordinator.js';
 import type { Group } from './group.js';
+import type { TaskRecord } from './items/task-table.js';
 import type { Thread } from './threads/thread.js';
 
 /** An attempt that has been acked counts until its ack is read, up to the worker's concurrency. */
@@ -28,6 +30,19 @@ export function queuedIn({ groups, items }: Coordinator): number {
   return Math.max(0, queued);
 }
 
+/** Each task's unsettled items, less those that have been claimed. The slots are read only when the totals leave it open. */
+function queuedByTask(groups: readonly Group[], records: TaskRecord[], running: number): Map<TaskRecord, number> {
+  const busy = records.filter((record) => record.unsettled > 0);
+  if (busy.length === 1) return new Map([[busy[0], Math.max(0, busy[0].unsettled - running)]]);
+  const queued = new Map(busy.map((record) => [record, record.unsettled]));
+  for (const { shared } of running > 0 ? groups : []) {
+    for (const { task, slot } of shared.slotTable.currentItems()) {
+      if (shared.slotTable.claimantOf(slot) !== NO_OWNER) queued.set(task, (queued.get(task) ?? 1) - 1);
+    }
+  }
+  return queued;
+}
+
 export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coordinator): PoolStats {
   const { unsettled } = items;
   const time = now();
@@ -42,6 +57,7 @@ export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coord
         completed: thread.attempts(),
         stolen: thread.stolen(),
         busyMs: thread.gauges.busyMs(now()),
+        ...group.exits.of(thread.workerId),
       }),
     ),
   );
@@ -52,6 +68,7 @@ export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coord
     unsettled,
     sum(workers, (worker) => worker.running),
   );
+  const queued = queuedByTask(groups, records, running);
   return {
     queued: unsettled - running,
     running,
@@ -64,10 +81,10 @@ export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coord
     stolen: sum(groups, (group) => group.stolenByExited) + sum(workers, (worker) => worker.stolen),
     workers: workers.sort((a, b) => a.workerId - b.workerId),
     tasks: Object.fromEntries(
-      records.map(({ name, completed, failed, lastSuccessAt }): [string, TaskStats] => [
-        name,
-        { completed, failed, stalenessMs: time - lastSuccessAt },
-      ]),
+      records.map((record): [string, TaskStats] => {
+        const { name, completed, failed, lastSuccessAt } = record;
+        return [name, { queued: queued.get(record) ?? 0, completed, failed, stalenessMs: time - lastSuccessAt }];
+      }),
     ),
   };
 }

@@ -50,6 +50,7 @@ export class ItemStates {
     if (ids > 0) item.id = this.nextId;
     this.nextId += ids;
     this.unsettled++;
+    item.task.unsettled++;
     this.bytes += item.size + item.extras.movedBytes;
   }
 
@@ -110,6 +111,7 @@ export class ItemStates {
     const { extras } = item;
     this.move(item, 'settled', NO_SLOT);
     this.unsettled--;
+    item.task.unsettled--;
     this.bytes -= item.size;
     if (extras.isShared) return;
     this.bytes -= extras.movedBytes;

@@ -14,8 +14,8 @@ export type ItemState = 'new' | 'held' | 'backlogged' | 'published' | 'taken' | 
 
 export const NO_SLOT = -1;
 
-/** Why the pool itself ends a call. `invalid`: its input turned out not to be sendable. */
-export type CancelReason = 'abort' | 'deadline' | 'closed' | 'invalid';
+/** Why the pool itself ends a call. `invalid`: its input cannot be sent. `unavailable`: no thread can be started for it. */
+export type CancelReason = 'abort' | 'deadline' | 'closed' | 'invalid' | 'unavailable';
 
 export type Resolve = (result: unknown) => void;
 /** `why` is left out when the error is the task's own. */

@@ -5,6 +5,11 @@ import type { PoolEvents } from '../../api/pool-types.js';
 /** Emits one of the pool's events, and says whether anybody was listening. Never called during a transition. */
 export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
 
+export function loadFailed(module: string, cause: unknown): SkuaError {
+  const problem = `The task module ${module} did not load: ${describeError(cause)}`;
+  return new SkuaError('SKUA_LOAD_FAILED', problem, { cause });
+}
+
 export class PoolStatus {
   /** False from `close` on. */
   isOpen = true;
@@ -15,8 +20,6 @@ export class PoolStatus {
   /** The error of a call to a pool that is not open. */
   refusal(): SkuaError {
     if (this.loadFailure === undefined) return new SkuaError('SKUA_CLOSED', 'The pool has been closed');
-    const { module, cause } = this.loadFailure;
-    const problem = `The task module ${module} did not load: ${describeError(cause)}`;
-    return new SkuaError('SKUA_LOAD_FAILED', problem, { cause });
+    return loadFailed(this.loadFailure.module, this.loadFailure.cause);
   }
 }

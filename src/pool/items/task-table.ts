@@ -7,6 +7,7 @@ import { NAME_TABLE_UNITS, NO_NAME, TaskNames } from '../../protocol/memory/task
 export class TaskRecord {
   readonly name: string;
   readonly number: number;
+  unsettled = 0;
   completed = 0;
   failed = 0;
   lastSuccessAt: number;

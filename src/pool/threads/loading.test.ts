@@ -63,19 +63,6 @@ describe('a module that does not load', () => {
     pool.on('workerExit', ({ reason }) => reason === 'crash' && writeFileSync(path, text));
     expect(await result).toBe(1);
   });
-
-  test('in three replacements running fails the pool, so that no item waits for that worker for ever', async () => {
-    const path = moduleOf('export const one = () => 1;');
-    const pool = startPool({ threads: 2 }, path);
-    const exits = record(pool, 'workerExit');
-    await pool.started();
-    rmSync(path);
-    pool.killWorker(1);
-    await next(pool, 'workerExit');
-    expect((await rejection(pool.broadcast('one'))).code).toBe('SKUA_LOAD_FAILED');
-    await pool.close();
-    expect(exits.filter(({ reason }) => reason === 'crash')).toHaveLength(3);
-  });
 });
 
 test('a misspelt task is named beside the tasks that there are, before the module has loaded and after', async () => {

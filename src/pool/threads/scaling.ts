@@ -2,6 +2,7 @@
 import { now } from '../../platform/clock.js';
 import { FIRST_OWN_LANE } from '../../protocol/memory/layout.js';
 import type { GroupMemory } from './group-memory.js';
+import type { StartFailures } from './start-failures.js';
 import type { Thread } from './thread.js';
 
 /** Workers are named by their index within the group. A wait of `Infinity` leaves a worker to `nextToStart`. */
@@ -19,19 +20,24 @@ export interface ScalingPolicy {
   restartDelayMs(thread: Thread, hadWork: boolean, cause: unknown): number;
   /** The same when `new Worker` has thrown. */
   startFailed(index: number, cause: unknown): number;
+  /** Asked when such a wait has passed. If the answer is no, the worker waits as long again. */
+  mayRestart?(): boolean;
 }
 
 const FIRST_RESTART_MS = 10;
 const LONGEST_RESTART_MS = 5000;
 /** A thread that has lived this long was no part of a crash loop. */
 const SETTLED_LIFE_MS = 10_000;
-const REPLACEMENT_LOAD_TRIES = 3;
 
-/** How one worker's threads have fared. */
-class History {
-  everLoaded = false;
-  idleDeaths = 0;
-  loadFailures = 0;
+interface Parts {
+  group: GroupMemory;
+  minThreads: number;
+  idleTimeoutMs: number;
+  failures: StartFailures;
+  /** Whether any thread of the pool has ever loaded. */
+  hasLoaded(): boolean;
+  /** `isNews`: no other start has failed in this group for a while. */
+  startFailed(index: number, cause: unknown, isNews: boolean): void;
 }
 
 /** A pool's own policy: enough threads for what the lanes hold, and a backoff for those that keep dying. */
@@ -39,21 +45,19 @@ export class LaneScaling implements ScalingPolicy {
   readonly minThreads: number;
   readonly idleTimeoutMs: number;
   readonly followsLanes = true;
-  private readonly group: GroupMemory;
-  private readonly histories: History[];
-  private readonly giveUp: (cause: unknown) => void;
+  private readonly parts: Parts;
+  /** By worker, how many of its threads in a row have died without doing any work. */
+  private readonly idleDeaths: number[];
 
-  /** `giveUp` is called when the task module does not load. */
-  constructor(group: GroupMemory, minThreads: number, idleTimeoutMs: number, giveUp: (cause: unknown) => void) {
-    this.group = group;
-    this.minThreads = minThreads;
-    this.idleTimeoutMs = idleTimeoutMs;
-    this.histories = Array.from({ length: group.threads }, () => new History());
-    this.giveUp = giveUp;
+  constructor(parts: Parts) {
+    this.parts = parts;
+    this.minThreads = parts.minThreads;
+    this.idleTimeoutMs = parts.idleTimeoutMs;
+    this.idleDeaths = Array.from({ length: parts.group.threads }, () => 0);
   }
 
   nextToStart(vacant: readonly number[]): number | undefined {
-    const { routes, threads, concurrency } = this.group;
+    const { routes, threads, concurrency } = this.parts.group;
     for (const index of vacant) if (routes[FIRST_OWN_LANE + index].lane.occupied > 0) return index;
     let shared = 0;
     let withOwnWork = 0;
@@ -70,21 +74,23 @@ export class LaneScaling implements ScalingPolicy {
   }
 
   restartDelayMs(thread: Thread, hadWork: boolean, cause: unknown): number {
-    const history = this.histories[thread.index];
-    if (thread.loaded) Object.assign(history, { everLoaded: true, loadFailures: 0 });
+    const { index } = thread;
     if (thread.ending === 'idle') return Infinity;
-    if (!thread.loaded && !thread.terminating) return this.startFailed(thread.index, cause);
+    if (!thread.loaded && (thread.ending ?? 'crash') === 'crash')
+      return this.startFailed(index, cause, thread.startedAt);
     if (thread.ending !== undefined || hadWork) return 0;
-    if (thread.attempts() > 0 || now() - thread.startedAt > SETTLED_LIFE_MS) history.idleDeaths = 0;
-    return Math.min(FIRST_RESTART_MS * 2 ** history.idleDeaths++, LONGEST_RESTART_MS);
+    if (thread.attempts() > 0 || now() - thread.startedAt > SETTLED_LIFE_MS) this.idleDeaths[index] = 0;
+    return Math.min(FIRST_RESTART_MS * 2 ** this.idleDeaths[index]++, LONGEST_RESTART_MS);
   }
 
-  startFailed(index: number, cause: unknown): number {
-    const history = this.histories[index];
-    if (history.everLoaded && ++history.loadFailures < REPLACEMENT_LOAD_TRIES) {
-      return FIRST_RESTART_MS * 10 ** history.loadFailures;
-    }
-    this.giveUp(cause);
-    return Infinity;
+  startFailed(index: number, cause: unknown, startedAt = now()): number {
+    const { failures, startFailed } = this.parts;
+    startFailed(index, cause, failures.add(index, startedAt, cause));
+    return failures.retryDelayMs(index);
+  }
+
+  /** Until some thread has loaded, nothing shows that a failure may pass. */
+  mayRestart(): boolean {
+    return this.parts.hasLoaded();
   }
 }

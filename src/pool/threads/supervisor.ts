@@ -10,6 +10,7 @@ import { PARKED } from '../../protocol/sleep/parking.js';
 import { afterTransition, transition, warn } from '../items/callbacks.js';
 import type { GroupMemory } from './group-memory.js';
 import type { ScalingPolicy } from './scaling.js';
+import type { StartFailures } from './start-failures.js';
 import { type Launch, Thread, type ThreadListener } from './thread.js';
 
 /**
@@ -20,6 +21,9 @@ const STUCK_AFTER_LOOKS = 10;
 const STUCK_LOOK_MS = 50;
 /** How long a thread that should leave may take over loading, `teardown` and its own timers. */
 const LEAVE_LIMIT_MS = 30_000;
+/** Once a thread of the group has loaded, a later one may take this long over it, or this many times the slowest load. */
+const LOAD_LIMIT_MS = 60_000;
+const LOAD_LIMIT_FACTOR = 10;
 const LEAST_IDLE_LOOK_MS = 10;
 
 type ExitReason = WorkerExitEvent['reason'];
@@ -48,12 +52,15 @@ export interface SupervisorListener {
   vacated(thread: Thread, exit: ThreadExit): void;
   /** The pool no longer waits for the thread. `exit` is left out if it is stuck. */
   ended(thread: Thread, exit?: ThreadExit): void;
+  /** A worker has waited out its backoff, and has been given a thread if one is wanted. */
+  rested(): void;
 }
 
 export interface SupervisorParts {
   group: GroupMemory;
   timers: Timers;
   policy: ScalingPolicy;
+  failures: StartFailures;
   launch: Launch;
   bootOf(area: number, index: number): Omit<Boot, 'port'>;
   /** The cause that is given for a thread that has exited without an error. */
@@ -73,6 +80,7 @@ export class Supervisor implements ThreadListener {
   private readonly areas: (Thread | undefined)[];
   private isShutDown = false;
   private watchesIdleness = false;
+  private slowestLoadMs: number | undefined;
 
   constructor(parts: SupervisorParts) {
     this.parts = parts;
@@ -85,15 +93,29 @@ export class Supervisor implements ThreadListener {
     return this.areas[area] as Thread;
   }
 
-  /** The indices of the workers that have a thread, or are about to have one again. */
+  /** The indices of the workers that have a thread or are about to, without those that are down unless all are. */
   activeWorkers(): number[] {
-    return this.workers.flatMap((entry, index) =>
+    const active = this.workers.flatMap((entry, index) =>
       entry === 'resting' || (entry && entry.ending !== 'idle') ? index : [],
     );
+    const up = active.filter((index) => !this.parts.failures.isDown(index));
+    return up.length > 0 ? up : active;
   }
 
   allLoaded(): boolean {
     return this.workers.every((entry) => entry !== 'resting' && (entry?.loaded ?? true));
+  }
+
+  /** Whether some thread has loaded, or is loading for a worker that has not just failed to. */
+  canServe(): boolean {
+    return this.threads.some(({ stuck, index }) => !stuck && !this.parts.failures.has(index));
+  }
+
+  /** What keeps a worker down, if one that should have a thread is. */
+  outage(): { cause: unknown } | undefined {
+    const { failures } = this.parts;
+    const index = this.workers.findIndex((entry, index) => entry !== undefined && failures.isDown(index));
+    return index < 0 ? undefined : { cause: failures.causeOf(index) };
   }
 
   /** Starts a thread for a vacant worker. False if there is no room for one. Throws what `new Worker` throws. */
@@ -107,6 +129,7 @@ export class Supervisor implements ThreadListener {
     this.areas[area] = thread;
     this.threads = [...this.threads, thread];
     this.assign(index, thread);
+    this.limitLoading(thread);
     this.watchIdleness();
     listener.started(thread);
     return true;
@@ -172,6 +195,9 @@ export class Supervisor implements ThreadListener {
     if (message.type === 'loaded') {
       thread.loaded = true;
       thread.lastActive.at = now();
+      this.slowestLoadMs = Math.max(this.slowestLoadMs ?? 0, now() - thread.startedAt);
+      this.parts.failures.clear(thread.index);
+      if (thread.ending === undefined) this.parts.timers.cancel(thread.timer);
       afterTransition(() => listener.loaded(thread, message.tasks));
     } else if (message.type === 'loadFailed') {
       thread.cause = unpack(new Decoder(), message.error);
@@ -225,11 +251,22 @@ export class Supervisor implements ThreadListener {
 
   private restartAfter(index: number, ms: number): void {
     if (ms === 0) this.tryToStart(index);
-    if (ms === 0 || ms === Infinity) return;
+    if (ms === 0 || ms === Infinity || this.isShutDown) return;
     this.assign(index, 'resting');
     this.parts.timers.after(ms, () => {
       this.assign(index, undefined);
-      this.tryToStart(index);
+      if (this.parts.policy.mayRestart?.() === false) this.restartAfter(index, ms);
+      else this.scale();
+      this.parts.listener.rested();
+    });
+  }
+
+  private limitLoading(thread: Thread): void {
+    if (this.slowestLoadMs === undefined || !this.parts.policy.followsLanes) return;
+    const limitMs = Math.max(LOAD_LIMIT_MS, Math.ceil(LOAD_LIMIT_FACTOR * this.slowestLoadMs));
+    this.limitEnding(thread, limitMs, () => {
+      const problem = `Worker ${thread.workerId} was still loading after ${limitMs} ms`;
+      this.terminate(thread, 'crash', new SkuaError('SKUA_TIMEOUT', problem));
     });
   }
 

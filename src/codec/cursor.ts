@@ -23,6 +23,7 @@ export class Cursor {
     this.region = region;
     this.#view = region.view;
     this.position = position;
+    this.objects = undefined;
     this.#strings = this.#pageEnd = 0;
   }
 
@@ -31,6 +32,19 @@ export class Cursor {
     this.region = EMPTY_REGION;
     this.#view = EMPTY_REGION.view;
     this.objects = undefined;
+  }
+
+  /** Runs `read`, which may open the cursor on another value, and then goes back to this place. */
+  aside<Result>(read: () => Result): Result {
+    const { region, position, objects } = this;
+    const block = this.#block;
+    const blockPosition = this.#blockPosition;
+    const result = read();
+    this.open(region, position);
+    this.objects = objects;
+    this.#block = block;
+    this.#blockPosition = blockPosition;
+    return result;
   }
 
   /** Gives a new object its number, by which a REFERENCE finds it. */

@@ -1,5 +1,5 @@
-// Turns encoded bytes back into values. Reading runs none of the user's code, so no value is begun inside another, and
-// the state of a read can live in this module, where it is cheapest to reach.
+// Turns encoded bytes back into values. Reading runs none of the user's code, so the state of a read can live in this
+// module, where it is cheapest to reach. Only a shared value is ever begun inside another value.
 
 import { Buffer } from 'node:buffer';
 import { SkuaError } from '../api/errors.js';
@@ -18,6 +18,7 @@ import {
   ERROR,
   EXTERNAL,
   FALSE,
+  HANDLE,
   INT,
   KEYED_ARRAY,
   LATIN1,
@@ -38,6 +39,7 @@ import {
   UTF16,
   VIEW,
 } from './format.js';
+import type { ResolveHandle } from './handles.js';
 import { copyInto, EMPTY_REGION, type Region } from './region.js';
 import { define, type Shape } from './shape.js';
 import type { ShapeReader } from './shape-table.js';
@@ -47,16 +49,19 @@ const globals = globalThis as unknown as Record<string, new (...parameters: unkn
 const cursor = new Cursor();
 let shapes: ShapeReader | undefined;
 let externals: unknown[] | undefined;
+let resolve: ResolveHandle | undefined;
 
 /** Turns an Encoder's bytes back into values, which never alias the bytes. It reads one content at a time. */
 export class Decoder {
   readonly #shapes: ShapeReader | undefined;
+  readonly #resolve: ResolveHandle | undefined;
   #region = EMPTY_REGION;
   #position = 0;
   #externals: unknown[] | undefined;
 
   /** @param table The table of the encoder that wrote the bytes, if it had one. */
-  constructor(table?: ShapeReader) {
+  constructor(table?: ShapeReader, resolveHandle?: ResolveHandle) {
+    this.#resolve = resolveHandle;
     this.#shapes = table;
   }
 
@@ -80,6 +85,7 @@ export class Decoder {
     cursor.open(this.#region, this.#position);
     shapes = this.#shapes;
     externals = this.#externals;
+    resolve = this.#resolve;
     try {
       const tag = cursor.byte();
       if (tag >= LINKED) cursor.objects = [];
@@ -87,7 +93,7 @@ export class Decoder {
     } finally {
       this.#position = cursor.position;
       cursor.close();
-      shapes = externals = undefined;
+      shapes = externals = resolve = undefined;
     }
   }
 }
@@ -161,6 +167,8 @@ function readLeaf(tag: number): unknown {
   switch (tag) {
     case EXTERNAL:
       return (externals as unknown[])[cursor.count()];
+    case HANDLE:
+      return readHandle(read() as number);
     case DOUBLE_ARRAY:
       return readDoubles(cursor.count());
     case TEXT_ARRAY:
@@ -183,6 +191,17 @@ function readLeaf(tag: number): unknown {
     default:
       throw new RangeError(`unknown tag ${tag}`);
   }
+}
+
+function readHandle(id: number): unknown {
+  const outerShapes = shapes;
+  const outerExternals = externals;
+  const outerResolve = resolve as ResolveHandle;
+  const value = cursor.aside(() => outerResolve(id));
+  shapes = outerShapes;
+  externals = outerExternals;
+  resolve = outerResolve;
+  return value;
 }
 
 function readProperties(object: object, enumerable: boolean): object {

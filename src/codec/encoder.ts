@@ -1,6 +1,7 @@
 // Turns values into bytes, for a `Decoder` on another thread or for a store.
 
 import { UNDEFINED } from './format.js';
+import type { Handle, HandleFinder } from './handles.js';
 import { Identities } from './identities.js';
 import { BORROW, COPY_TO_EXTERNALS, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import { Output } from './output.js';
@@ -21,10 +22,21 @@ export class Encoder {
    * @param shapes Without a shape table, the bytes are self-contained.
    * @param root Starts the path in error messages.
    * @param allowExternals If false, what cannot become bytes is uncloneable.
+   * @param finder Without one, the bytes name no handles.
    */
-  constructor(shapes?: ShapeWriter, root = 'value', allowExternals = true) {
+  constructor(shapes?: ShapeWriter, root = 'value', allowExternals = true, finder?: HandleFinder) {
     const externals = allowExternals ? this.#externals : undefined;
-    this.#target = { output: this.#output, shapes, seen: new Identities(), externals, copies: [] };
+    const seen = new Identities();
+    this.#target = {
+      output: this.#output,
+      shapes,
+      seen,
+      externals,
+      copies: [],
+      finder,
+      handles: undefined,
+      whole: undefined,
+    };
     this.#root = root;
   }
 
@@ -48,9 +60,15 @@ export class Encoder {
     return this.#target.copies;
   }
 
+  /** The handles that the content names, which must stay live for as long as it may be read. Held until `writeTo`. */
+  get handles(): Handle[] | undefined {
+    return this.#target.handles;
+  }
+
   /** Empties the content and lets go of the externals. */
   reset(): void {
     this.#output.clear();
+    this.#target.handles = undefined;
     if (this.#externals.size === 0) return;
     this.#externals.clear();
     this.#target.copies = [];
@@ -75,6 +93,16 @@ export class Encoder {
     return this.#output.size;
   }
 
+  /** Like `encode`, for a value whose transferred buffers travel as bytes. The caller detaches them after `writeTo`. */
+  encodeWhole(value: unknown, buffers: readonly ArrayBuffer[]): number {
+    this.#target.whole = buffers;
+    try {
+      return this.encode(value);
+    } finally {
+      this.#target.whole = undefined;
+    }
+  }
+
   /** Adds a value that shares no identity with earlier ones, captured at once. If it throws, nothing has changed. */
   append(value: unknown): void {
     this.#walk(value, 0, this.#externals.size);
@@ -96,6 +124,7 @@ export class Encoder {
   /** Copies the `size` bytes of the content, once. */
   writeTo(region: Region, offset: number): void {
     this.#output.writeTo(region, offset);
+    this.#target.handles = undefined;
   }
 
   /** If the value is refused, the output is left as it was and only the first `keptExternals` externals stay. */

@@ -4,7 +4,7 @@
 // below LONG_COUNT, or LONG_COUNT and a uint32. `properties` are pairs of a string and a value, closed by END.
 //
 // These bytes are also the stored format (stored.ts): tags and table entries may be added, never changed. A stored value
-// holds no EXTERNAL, SHAPED, TEXT_BLOCK or SUBSTRING.
+// holds no EXTERNAL, HANDLE, SHAPED, TEXT_BLOCK or SUBSTRING.
 
 export const UNDEFINED = 0;
 export const NULL = 1;
@@ -61,6 +61,8 @@ export const TEXT_ARRAY = 27;
 export const TEXT_BLOCK = 28;
 /** a byte: a string made of that many of the next characters of the latest TEXT_BLOCK */
 export const SUBSTRING = 29;
+/** a number: the id of a handle (handles.ts) */
+export const HANDLE = 30;
 
 /** Added to the first tag of a value that holds a REFERENCE. Only then does the decoder keep a list of its objects. */
 export const LINKED = 128;

@@ -12,6 +12,7 @@ import {
   DOUBLE_ARRAY,
   ERROR,
   EXTERNAL,
+  HANDLE,
   LONG_COUNT,
   MAP,
   OBJECT,
@@ -50,13 +51,16 @@ export function isOrdinary(value: object): boolean {
 export function kindOf(value: object): number {
   if (ArrayBuffer.isView(value)) return VIEW;
   if (value instanceof Error) return ERROR;
+  // Each of Node's tests is a native call, which these two spare the buffer of every view.
+  if (value instanceof ArrayBuffer && types.isArrayBuffer(value)) return ARRAY_BUFFER;
+  if (value instanceof SharedArrayBuffer && types.isSharedArrayBuffer(value)) return HANDLE;
   if (types.isDate(value)) return DATE;
   const name = Object.prototype.toString.call(value).slice(8, -1);
   if (name !== 'Object') {
     if (types.isMap(value)) return MAP;
     if (types.isSet(value)) return SET;
     if (types.isArrayBuffer(value)) return ARRAY_BUFFER;
-    if (types.isSharedArrayBuffer(value)) return EXTERNAL;
+    if (types.isSharedArrayBuffer(value)) return HANDLE;
     if (types.isRegExp(value)) return REGEXP;
     if (types.isNativeError(value)) return ERROR;
     if (types.isBoxedPrimitive(value)) return BOXED;

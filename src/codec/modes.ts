@@ -10,3 +10,5 @@ export const SKIP_TOO_LARGE = 4;
 export const COPY_TO_EXTERNALS = 8;
 /** Set by the walk once it has written a reference. */
 export const HAS_REFERENCES = 16;
+/** Any object may be a shared value, which has a handle. */
+export const FIND_SHARED = 32;

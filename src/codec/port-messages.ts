@@ -29,6 +29,10 @@ export interface Boot {
 /** Why a running attempt is no longer wanted. */
 export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
 
+/** Sends a thread what a handle stands for, shared memory or an encoded value, or has it let go of some. */
+export type HandleMessage =
+  { type: 'handle'; id: number; content: SharedArrayBuffer | PortPayload } | { type: 'forget'; ids: number[] };
+
 export type ToWorker =
   /** Without a payload if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
   | { type: 'input'; slot: number; id: number; payload: PortPayload | undefined }

@@ -10,6 +10,10 @@ export const KEPT_SCRATCH_BYTES = 262144;
 export const BORROW_BYTES = 192;
 /** From this size on, moving a copy of binary data through a port costs the receiver less than copying it once more. */
 export const MOVED_COPY_BYTES = 131072;
+/** Up to this size, copying a transferred input twice costs less than the two wake-ups that moving it by port takes. */
+export const COPIED_INPUT_BYTES = 131072;
+/** A transferred result needs no wake-up of its own, so a copy beats its message only up to this size. */
+export const COPIED_RESULT_BYTES = 16384;
 /** Up to this length, a loop over a string's characters is faster than a native call. */
 export const SHORT_ENCODED_TEXT = 24;
 /** The first strings of a value are written by themselves, until they have cost about as much as a text block does. */

@@ -16,6 +16,7 @@ import {
   ERROR,
   EXTERNAL,
   FALSE,
+  HANDLE,
   KEYED_ARRAY,
   MAP,
   MAX_DEPTH,
@@ -29,6 +30,7 @@ import {
   UNDEFINED,
   VIEW,
 } from './format.js';
+import type { Handle, HandleFinder } from './handles.js';
 import type { Identities } from './identities.js';
 import {
   arrayKindOf,
@@ -40,7 +42,7 @@ import {
   unbox,
   viewClassOf,
 } from './kinds.js';
-import { BORROW, COPY_TO_EXTERNALS, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
+import { BORROW, COPY_TO_EXTERNALS, FIND_SHARED, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import type { Output } from './output.js';
 import { Refusal, refusalAt } from './refusal.js';
 import { copyInto } from './region.js';
@@ -58,6 +60,11 @@ export interface Target {
   externals: Map<unknown, number> | undefined;
   /** Those of the externals that the encoder made itself, as copies of binary data. */
   copies: ArrayBuffer[];
+  finder: HandleFinder | undefined;
+  /** The handles that the bytes name, some perhaps more than once. */
+  handles: Handle[] | undefined;
+  /** The buffers that travel whole, because they are transferred by a copy. */
+  whole: readonly ArrayBuffer[] | undefined;
 }
 
 const { isProxy, isSharedArrayBuffer } = types;
@@ -77,7 +84,7 @@ export function writeValue(value: unknown, to: Target, startMode: number): void 
   const outerMode = mode;
   target = to;
   output = to.output;
-  mode = startMode;
+  mode = to.finder?.hasValues ? startMode | FIND_SHARED : startMode;
   try {
     const start = output.position;
     // The stored format has no text blocks, and a part that is left out could not be taken back from one.
@@ -128,6 +135,7 @@ function writeObject(value: object, outerDepth: number, guess: ShapeGuess): void
     output.header(REFERENCE, known);
   } else if (depth > MAX_DEPTH) throw new Refusal(`it is nested more than ${MAX_DEPTH} levels deep`, true);
   else if (externals?.size && externals.has(value)) writeExternal(value);
+  else if (mode & FIND_SHARED && writeHandle(target.finder?.ofValue(value))) return;
   else if (isProxy(value)) throw new Refusal('it is a Proxy');
   else if (Array.isArray(value)) writeArray(value, depth, guess);
   // A shape has no way to say that a key was left out.
@@ -224,6 +232,7 @@ function writeBuiltIn(kind: number, value: object, depth: number, guess: ShapeGu
   else if (kind === MAP || kind === SET) writeCollection(kind, value, depth, guess);
   else if (kind === ERROR) writeError(value as Error, depth);
   else if (kind === EXTERNAL) writeExternal(value);
+  else if (kind === HANDLE) writeSharedMemory(value as SharedArrayBuffer);
   else {
     output.tag(kind);
     if (kind === DATE) output.number(Date.prototype.getTime.call(value));
@@ -277,7 +286,7 @@ function writeView(view: ArrayBufferView): void {
   const buffer = view.buffer;
   const index = viewClassOf(view);
   const isSlice = index === 0 && byteLength < buffer.byteLength;
-  if (isSlice && !isSharedArrayBuffer(buffer) && !target.externals?.has(buffer) && target.seen.find(buffer) < 0) {
+  if (isSlice && !isSharedArrayBuffer(buffer) && !travelsAnyway(buffer)) {
     writeSlice(view as Buffer, byteLength);
     return;
   }
@@ -286,6 +295,10 @@ function writeView(view: ArrayBufferView): void {
   output.number(byteOffset);
   if (followsBuffer(view)) output.tag(UNDEFINED);
   else output.number(byteLength / ((view as Uint8Array).BYTES_PER_ELEMENT ?? 1));
+}
+
+function travelsAnyway(buffer: ArrayBuffer): boolean {
+  return target.externals?.has(buffer) || target.whole?.includes(buffer) || target.seen.find(buffer) >= 0;
 }
 
 /** Writes a Buffer without the rest of the memory that it was cut from. */
@@ -315,6 +328,21 @@ function copyOf(bytes: Uint8Array): ArrayBuffer {
 function followsBuffer({ buffer, byteOffset, byteLength }: ArrayBufferView): boolean {
   const resizable = (buffer as ArrayBuffer).resizable || (buffer as SharedArrayBuffer).growable;
   return resizable && byteOffset + byteLength === buffer.byteLength;
+}
+
+function writeSharedMemory(buffer: SharedArrayBuffer): void {
+  if (!writeHandle(target.finder?.ofBuffer(buffer))) writeExternal(buffer);
+}
+
+/** Returns false if there is no handle to write. */
+function writeHandle(handle: Handle | undefined): boolean {
+  if (handle === undefined) return false;
+  const { handles } = target;
+  if (handles === undefined) target.handles = [handle];
+  else if (handles[handles.length - 1] !== handle) handles.push(handle);
+  output.tag(HANDLE);
+  output.number(handle.id);
+  return true;
 }
 
 function writeExternal(value: object): void {

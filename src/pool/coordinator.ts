@@ -7,6 +7,7 @@ import { Keys } from './admission/keys.js';
 import { AckLoop } from './dispatch/ack-loop.js';
 import type { Dispatcher } from './dispatch/dispatcher.js';
 import { Group, type PoolParts } from './group.js';
+import { HandleTable } from './items/handle-table.js';
 import { Inputs } from './items/inputs.js';
 import type { Item } from './items/item.js';
 import { ItemStates } from './items/item-states.js';
@@ -29,6 +30,8 @@ export interface Coordinator {
   readonly status: PoolStatus;
   readonly items: ItemStates;
   readonly tasks: TaskTable;
+  readonly inputs: Inputs;
+  readonly handles: HandleTable;
   readonly observers: Observers;
   readonly groups: readonly Group[];
   readonly redelivery: Redelivery;
@@ -46,9 +49,12 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const doorbell = new Doorbell(new Int32Array(new SharedArrayBuffer(128)));
   const timers = new Timers();
   const status = new PoolStatus();
-  const items = new ItemStates(timers);
+  const handles = new HandleTable(timers, (message) => {
+    for (const { supervisor } of groups) for (const thread of supervisor.threads) thread.post(message);
+  });
+  const items = new ItemStates(timers, handles);
   const tasks = new TaskTable(settings.extension.dynamicTasks === true);
-  const inputs = new Inputs();
+  const inputs = new Inputs(handles);
   const observers = new Observers();
   const progress = new Progress();
   const running = new Set<ParallelLoop>();
@@ -60,7 +66,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const redelivery = new Redelivery({ items, status, retries, deadLetters, dispatcherOf, emit });
 
   const poolParts: PoolParts = {
-    ...{ settings, doorbell, timers, items, tasks, inputs, observers, progress, redelivery, emit },
+    ...{ settings, doorbell, timers, items, tasks, inputs, handles, observers, progress, redelivery, emit },
     wakeAckLoop: () => ackLoop.wake(),
     threadLoaded(names) {
       if (tasks.known === undefined) {
@@ -118,7 +124,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   watchStaleness(settings.staleAfterMs, tasks, timers, emit);
 
   return {
-    ...{ settings, status, items, tasks, observers, groups, redelivery, deadLetters },
+    ...{ settings, status, items, tasks, inputs, handles, observers, groups, redelivery, deadLetters },
     ...{ backpressure, admission, keys, loops, lifecycle },
   };
 }

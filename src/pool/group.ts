@@ -11,6 +11,7 @@ import { Dispatcher } from './dispatch/dispatcher.js';
 import { Fences } from './dispatch/fences.js';
 import { PortInputs } from './dispatch/port-inputs.js';
 import { warn } from './items/callbacks.js';
+import type { HandleTable } from './items/handle-table.js';
 import type { Inputs } from './items/inputs.js';
 import type { ItemStates } from './items/item-states.js';
 import type { Observers } from './items/observers.js';
@@ -36,6 +37,7 @@ export interface PoolParts {
   items: ItemStates;
   tasks: TaskTable;
   inputs: Inputs;
+  handles: HandleTable;
   observers: Observers;
   progress: Progress;
   redelivery: Redelivery;
@@ -147,7 +149,11 @@ export class Group {
   private listenerOf(pool: PoolParts): SupervisorListener {
     const { extension } = pool.settings;
     return {
-      started: ({ worker, workerId }) => extension.onWorker?.(worker, workerId),
+      started: (thread) => {
+        for (const message of pool.handles.announcements()) thread.post(message);
+        extension.onWorker?.(thread.worker, thread.workerId);
+      },
+      resolveHandle: pool.handles.bufferOf,
       loaded: ({ worker, workerId }, tasks) => {
         extension.onWorkerReady?.(worker, workerId);
         pool.threadLoaded(tasks);

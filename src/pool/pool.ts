@@ -166,6 +166,25 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     return Promise.all(workerIds.map(runOn));
   }
 
+  /**
+   * Captures an object and returns it. Wherever it then occurs in an input or a fork, only a handle travels, and each
+   * thread decodes it once. Tasks must not change it. Sharing it again captures it anew, for later calls.
+   */
+  share<Value extends object>(value: Value): Value {
+    const { status, inputs } = this.#coordinator;
+    if (typeof value !== 'object' || value === null) {
+      throw invalidOption(`share needs an object, not ${value === null ? 'null' : typeof value}: put the value in one`);
+    }
+    if (!status.isOpen) throw status.refusal();
+    inputs.share(value);
+    return value;
+  }
+
+  /** Lets the threads release a shared object once no item needs it. Returns whether it was shared. */
+  unshare(value: object): boolean {
+    return this.#coordinator.handles.unshare(value);
+  }
+
   /** Resolves when the workers have loaded the module and run `setup`. */
   started(): Promise<void> {
     return this.#coordinator.lifecycle.started();

@@ -27,7 +27,17 @@ import { isThenable } from './tasks.js';
 
 type Needs = Pick<
   Parts,
-  'memory' | 'bytes' | 'inputShapes' | 'resultShapes' | 'claimant' | 'doorbell' | 'gauges' | 'port' | 'tasks' | 'loop'
+  | 'memory'
+  | 'bytes'
+  | 'inputShapes'
+  | 'resultShapes'
+  | 'claimant'
+  | 'doorbell'
+  | 'gauges'
+  | 'port'
+  | 'handles'
+  | 'tasks'
+  | 'loop'
 >;
 
 function errorFor(reason: SignalReason): Error {
@@ -62,7 +72,7 @@ export class Attempts {
       onAck(scope.cell);
     });
     this.batches = new Batches(parts, this.replies, shapes, guard);
-    this.decoder = new Decoder(shapes);
+    this.decoder = new Decoder(shapes, parts.handles.resolve);
   }
 
   /** Starts the attempt that `hint` names, and returns true if it is still in flight. */
@@ -156,6 +166,7 @@ export class Attempts {
 
   private read(scope: Scope, region: Region, offset: number, externals: unknown[] | undefined): unknown {
     const { decoder } = this;
+    this.parts.handles.attempt = scope;
     decoder.open(region, offset, externals);
     const input = decoder.next();
     if ((scope.format & ENVELOPE) !== 0) {

@@ -19,7 +19,7 @@ import type { Replies } from './replies.js';
 import type { Scope } from './scope.js';
 import { isThenable, type Task } from './tasks.js';
 
-type Needs = Pick<Parts, 'memory' | 'claimant' | 'loop'>;
+type Needs = Pick<Parts, 'memory' | 'claimant' | 'handles' | 'loop'>;
 
 /** What the batches of one worker share. */
 interface Shared {
@@ -197,6 +197,7 @@ class Batch {
 
   private addResult(result: unknown): void {
     const moved = transferListOf(result);
+    if (typeof result === 'object') this.shared.parts.handles.attempt = this.scope;
     try {
       this.outcomes.add(!this.calls.keepsResults ? 0 : moved === undefined ? result : unmarked(result));
     } catch (refusal) {
@@ -209,6 +210,7 @@ class Batch {
 
   private addFailure(error: unknown, final: boolean): void {
     this.failures.push(final ? ~this.outcomes.count : this.outcomes.count);
+    this.shared.parts.handles.attempt = this.scope;
     this.outcomes.addError(error);
     this.halted = (this.scope.format & HALT) !== 0;
   }
@@ -244,7 +246,9 @@ export class Batches {
   }
 
   start(scope: Scope, task: Task, region: Region, offset: number, externals: unknown[] | undefined): void {
-    const decoder = new Decoder(this.shapes);
+    const { handles } = this.shared.parts;
+    const decoder = new Decoder(this.shapes, handles.resolve);
+    handles.attempt = scope;
     let captured: unknown;
     let calls: Calls;
     try {

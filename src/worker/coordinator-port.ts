@@ -1,6 +1,6 @@
 /** A worker's end of its message port to the coordinator, for what cannot go through shared memory. */
 import type { MessagePort, Transferable } from 'node:worker_threads';
-import type { ToCoordinator, ToWorker } from '../codec/port-messages.js';
+import type { HandleMessage, ToCoordinator, ToWorker } from '../codec/port-messages.js';
 import type { PortPayload } from '../codec/port-payload.js';
 import { soon } from '../platform/clock.js';
 import { pollPort, wait } from '../platform/threads.js';
@@ -9,6 +9,10 @@ import { POSTED } from '../protocol/memory/format.js';
 const FIRST_NAP_MS = 0.02;
 const LONGEST_NAP_MS = 2;
 
+function isAboutHandles(message: ToWorker | HandleMessage): message is HandleMessage {
+  return message.type === 'handle' || message.type === 'forget';
+}
+
 export class CoordinatorPort {
   private readonly port: MessagePort;
   /** Nothing notifies this word, so a wait on it is a plain sleep. */
@@ -16,12 +20,18 @@ export class CoordinatorPort {
   /** The messages that came while the task module was loading. */
   private readonly unread: ToWorker[] = [];
   private handle: (message: ToWorker) => void = (message) => this.unread.push(message);
+  private readonly onHandle: (message: HandleMessage) => void;
   private flag = 0;
 
-  constructor(port: MessagePort) {
+  /** `onHandle` is called at once, whatever the worker is doing, so that those messages keep their order. */
+  constructor(port: MessagePort, onHandle: (message: HandleMessage) => void) {
+    this.onHandle = onHandle;
     this.port = port;
     // The listener is also what keeps the thread alive, which a pending `waitAsync` does not.
-    port.on('message', (message: ToWorker) => this.handle(message));
+    port.on('message', (message: ToWorker | HandleMessage) => {
+      if (isAboutHandles(message)) onHandle(message);
+      else this.handle(message);
+    });
     // An input that cannot be read would leave its attempt waiting for ever; a crash gets it redelivered.
     port.on('messageerror', (error) => {
       throw error;
@@ -49,19 +59,37 @@ export class CoordinatorPort {
 
   /** Handles a message that has arrived, without waiting for the event loop. Returns false if there is none. */
   poll(): boolean {
-    const received = pollPort(this.port);
-    if (received) this.handle(received.message as ToWorker);
-    return received !== undefined;
+    const message = this.next();
+    if (message !== undefined) this.handle(message);
+    return message !== undefined;
+  }
+
+  /** Takes in the handles that have arrived, and leaves other messages until the caller's task has returned. */
+  readHandles(): void {
+    for (let message = this.next(); message !== undefined; message = this.next()) this.handleSoon(message);
   }
 
   /** Fetches a payload that another worker left with the coordinator. It blocks, because a synchronous `join` cannot yield. */
   collect(key: number): PortPayload | undefined {
     this.post({ type: 'collect', key });
     for (let napMs = FIRST_NAP_MS; ; napMs = Math.min(napMs * 1.25, LONGEST_NAP_MS)) {
-      const message = pollPort(this.port)?.message as ToWorker | undefined;
+      const message = this.next();
       if (message === undefined) wait(this.sleepWord, 0, 0, napMs);
       else if (message.type === 'collected') return message.payload;
-      else soon(() => this.handle(message));
+      else this.handleSoon(message);
+    }
+  }
+
+  private handleSoon(message: ToWorker): void {
+    soon(() => this.handle(message));
+  }
+
+  /** The next message that has arrived and is not about handles. */
+  private next(): ToWorker | undefined {
+    for (;;) {
+      const message = pollPort(this.port)?.message as ToWorker | HandleMessage | undefined;
+      if (message === undefined || !isAboutHandles(message)) return message;
+      this.onHandle(message);
     }
   }
 }

@@ -8,6 +8,7 @@ import { type Memory, openMemory } from '../protocol/memory/layout.js';
 import { Claimant } from '../protocol/queue/claimant.js';
 import { Doorbell } from '../protocol/sleep/doorbell.js';
 import type { CoordinatorPort } from './coordinator-port.js';
+import type { KnownHandles } from './known-handles.js';
 import type { Tasks } from './tasks.js';
 
 /** What the coordinator tells a new worker, apart from the port. */
@@ -35,12 +36,16 @@ export interface Parts {
   readonly offers: Offers;
   readonly gauges: Gauges;
   readonly port: CoordinatorPort;
+  readonly handles: KnownHandles;
   readonly tasks: Tasks;
   readonly loop: LoopControl;
 }
 
+/** The parts that exist before the worker is put together. */
+export type EarlyParts = Pick<Parts, 'port' | 'handles' | 'tasks'>;
+
 /** Opens this worker's views of the shared memory. */
-export function openParts(boot: WorkerBoot, port: CoordinatorPort, tasks: Tasks, loop: LoopControl): Parts {
+export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl): Parts {
   const { workerId, area, cores } = boot;
   const memory = openMemory(boot.layout, boot.words);
   const doorbell = new Doorbell(new Int32Array(boot.doorbell));
@@ -58,8 +63,7 @@ export function openParts(boot: WorkerBoot, port: CoordinatorPort, tasks: Tasks,
     claimant,
     offers: new Offers(memory, claimant.parking),
     gauges: new Gauges(memory, area),
-    port,
-    tasks,
+    ...early,
     loop,
   };
 }

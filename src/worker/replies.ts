@@ -1,7 +1,9 @@
 /** Turns the outcome of an attempt into its ack. Each attempt ends in exactly one call here. */
 import { transferListOf, unmarked } from '../api/transfer.js';
+import { detach, isSmallTransfer } from '../codec/detach.js';
 import { Encoder, encodeFailure, ShapeWriter } from '../codec/index.js';
 import { pack, refusedByPort } from '../codec/port-payload.js';
+import { COPIED_RESULT_BYTES } from '../codec/tuning.js';
 import { now } from '../platform/clock.js';
 import { NO_ROOM } from '../protocol/memory/arena.js';
 import { BY_PORT, BYTES, FINAL, kindOf, THROWN, TIMED, WAS_STOLEN } from '../protocol/memory/format.js';
@@ -9,7 +11,7 @@ import { slotOfHint, timesOf } from '../protocol/memory/slot.js';
 import type { Parts } from './parts.js';
 import type { Scope } from './scope.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'resultShapes' | 'claimant' | 'port'>;
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'resultShapes' | 'claimant' | 'port' | 'handles'>;
 
 export class Replies {
   private readonly parts: Needs;
@@ -24,8 +26,9 @@ export class Replies {
     this.onAck = onAck;
   }
 
+  /** Its user sets `handles.attempt` before it encodes. */
   newEncoder(): Encoder {
-    return new Encoder(this.shapes, 'result');
+    return new Encoder(this.shapes, 'result', true, this.parts.handles.inResults);
   }
 
   succeed(scope: Scope, result: unknown): void {
@@ -35,16 +38,21 @@ export class Replies {
       return;
     }
     const moved = transferListOf(result);
+    const byCopy = moved !== undefined && isSmallTransfer(moved, COPIED_RESULT_BYTES);
+    this.parts.handles.attempt = scope;
     try {
-      this.encoder.encode(moved === undefined ? result : unmarked(result), moved, true);
+      if (byCopy) this.encoder.encodeWhole(unmarked(result), moved);
+      else this.encoder.encode(moved === undefined ? result : unmarked(result), moved, true);
     } catch (refusal) {
       this.fail(scope, refusal, FINAL);
       return;
     }
-    this.send(scope, this.encoder, 0, moved);
+    this.send(scope, this.encoder, 0, byCopy ? undefined : moved);
+    if (byCopy) detach(moved);
   }
 
   fail(scope: Scope, error: unknown, flags: number): void {
+    this.parts.handles.attempt = scope;
     encodeFailure(this.encoder, error);
     this.send(scope, this.encoder, THROWN | flags, undefined);
   }

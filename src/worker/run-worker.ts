@@ -3,13 +3,15 @@
  * so any number of workers can share a thread.
  */
 import type { MessagePort } from 'node:worker_threads';
+import { Region } from '../codec/index.js';
 import type { ToCoordinator } from '../codec/port-messages.js';
 import { TaskNames } from '../protocol/memory/task-names.js';
 import { Attempts } from './attempts.js';
 import { CoordinatorPort } from './coordinator-port.js';
 import { Departure, packFailure, workerInfo } from './departure.js';
 import { Forks } from './fork/forks.js';
-import { openParts, type WorkerBoot } from './parts.js';
+import { KnownHandles } from './known-handles.js';
+import { type EarlyParts, openParts, type WorkerBoot } from './parts.js';
 import { Scope, type ScopeServices } from './scope.js';
 import { Tasks } from './tasks.js';
 import { WorkerLoop } from './worker-loop.js';
@@ -32,7 +34,8 @@ export interface RunningWorker {
 }
 
 export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): RunningWorker {
-  const port = new CoordinatorPort(environment.port);
+  const handles = new KnownHandles(new Region(boot.inputShapes), () => port.readHandles());
+  const port: CoordinatorPort = new CoordinatorPort(environment.port, (message) => handles.receive(message));
   let loop: WorkerLoop | undefined;
   let halted = false;
 
@@ -60,7 +63,7 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
     }
     if (halted) return;
     port.post({ type: 'loaded', tasks: tasks.names });
-    loop = assemble(boot, port, tasks, () => exit(0));
+    loop = assemble(boot, { port, tasks, handles }, () => exit(0));
     port.onMessage(loop.receive.bind(loop));
     loop.resume();
   }
@@ -71,12 +74,12 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
 }
 
 /** Builds the worker from the bottom up. A part reaches one that is built after it only through a callback. */
-function assemble(boot: WorkerBoot, port: CoordinatorPort, tasks: Tasks, exit: () => void): WorkerLoop {
-  const parts = openParts(boot, port, tasks, {
+function assemble(boot: WorkerBoot, early: EarlyParts, exit: () => void): WorkerLoop {
+  const parts = openParts(boot, early, {
     resume: () => loop.resume(),
     stopSearching: () => loop.stopSearching(),
   });
-  const { workerId, memory, claimant, offers } = parts;
+  const { workerId, memory, claimant, offers, port, tasks } = parts;
   const forks = new Forks(
     parts,
     (hint, format, itemId, attempt) => new Scope(services, hint, 0, format, itemId, attempt),

@@ -1,7 +1,9 @@
 /** Turns calls into items: it routes them, captures their inputs and checks for room. What throws here accepts nothing. */
 import type { AsyncResource } from 'node:async_hooks';
 import type { RunOptions } from '../../api/pool-types.js';
+import { detach, isSmallTransfer } from '../../codec/detach.js';
 import type { Encoder } from '../../codec/index.js';
+import { COPIED_INPUT_BYTES } from '../../codec/tuning.js';
 import { invalidOption } from '../../options/checks.js';
 import type { Timers } from '../../platform/timers.js';
 import { BYTES, ENVELOPE, kindOf, PROGRESS, TIMED } from '../../protocol/memory/format.js';
@@ -10,6 +12,7 @@ import { ALONE, WATCHED } from '../../protocol/memory/slot.js';
 import { type Policy, policyOf, timeLimit } from '../../retry/policy.js';
 import type { AckLoop } from '../dispatch/ack-loop.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { HandleEntry } from '../items/handle-table.js';
 import type { Inputs } from '../items/inputs.js';
 import { type CancelReason, Extras, Item, type Reject, type Resolve, type Route } from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
@@ -85,6 +88,17 @@ function flagsOf(policy: Policy, watched: boolean): number {
 /** Transferred buffers take no encoded bytes, but wait in memory all the same. */
 function movedBytes(transfer: readonly object[]): number {
   return transfer.reduce((sum: number, object) => sum + (object instanceof ArrayBuffer ? object.byteLength : 0), 0);
+}
+
+function encodeWithTransfer(extras: Extras, encoder: Encoder, input: unknown, transfer: readonly object[]): void {
+  if (isSmallTransfer(transfer, COPIED_INPUT_BYTES)) {
+    extras.transfer = 'copied';
+    encoder.encodeWhole(input, transfer);
+    return;
+  }
+  extras.transfer = 'moved';
+  extras.movedBytes = movedBytes(transfer);
+  encoder.encode(input, transfer);
 }
 
 export class Admission {
@@ -167,6 +181,7 @@ export class Admission {
     item.format = dead.format & ~(PROGRESS | TIMED);
     item.input = dead.input;
     item.size = dead.size;
+    item.handles = dead.handles;
     if ((flags & ALONE) !== 0 && affinity === undefined) item.route = dead.route;
     this.admit(item, false);
     this.accept(item, undefined, { affinity }, { id: dead.id }, 0);
@@ -186,7 +201,6 @@ export class Admission {
     extras.attempt = terms.attempt ?? 1;
     extras.unlisted = terms.unlisted === true;
     extras.affinity = options.affinity;
-    if (options.transfer !== undefined) extras.movedBytes = movedBytes(options.transfer);
     if ('observation' in terms) extras.observation = terms.observation;
     else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
     const item = new Item(task, extras, resolve, reject);
@@ -207,7 +221,8 @@ export class Admission {
       return undefined;
     }
     const encoder = inputs.encoder();
-    encoder.encode(input, transfer);
+    if (transfer?.length) encodeWithTransfer(item.ownExtras(), encoder, input, transfer);
+    else encoder.encode(input);
     if (hasEnvelope) {
       encoder.append(key);
       inputs.appendContext(encoder, context);
@@ -226,19 +241,23 @@ export class Admission {
     const group = this.groupOf(item);
     const direct = encoder !== undefined && affinity === undefined && delayMs === 0 && encoder.externals === undefined;
     this.throwIfStopped();
-    if (encoder !== undefined && !direct)
-      item.input = this.parts.inputs.store(encoder, transfer && new Set(transfer).size);
+    item.handles ??= encoder?.handles as HandleEntry[] | undefined;
+    if (encoder !== undefined && !direct) {
+      item.input = this.parts.inputs.store(encoder, item.extras.transfer === 'moved' ? new Set(transfer).size : 0);
+    }
     item.id = terms.id ?? 0;
     this.enter(item, terms.id === undefined ? ids : 0);
     if (terms.onProgress !== undefined) this.parts.progress.listen(item, terms.onProgress);
     if (affinity !== undefined) group.affinity.join(item, affinity);
     if (direct) group.dispatcher.placeEncoded(item, encoder);
     else group.dispatcher.sendAfter(item, delayMs);
+    if (item.extras.transfer === 'copied') detach(transfer as ArrayBuffer[]);
   }
 
   /** Accepts a prepared item as one whose first attempt has just failed, for the caller to pass on to redelivery. */
   acceptFailed(item: Item, encoder: Encoder | undefined, id: number | undefined): void {
     this.throwIfStopped();
+    item.handles = encoder?.handles as HandleEntry[] | undefined;
     if (encoder !== undefined) item.input = this.parts.inputs.store(encoder);
     item.id = id ?? 0;
     this.enter(item, id === undefined ? 1 : 0);
@@ -280,6 +299,7 @@ export class Admission {
     const { inputs } = this.parts;
     const encoder = inputs.encoder();
     item.size = encoder.encode(input);
+    item.handles = encoder.handles as HandleEntry[] | undefined;
     this.admit(item, false);
     if (encoder.externals !== undefined) item.input = inputs.store(encoder);
     this.enter(item, 1);

@@ -3,9 +3,11 @@ import type { Transferable } from 'node:worker_threads';
 import { describeError, SkuaError } from '../../api/errors.js';
 import { copyBytes, Decoder, Encoder, Region, SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from '../../codec/index.js';
 import type { ToWorker } from '../../codec/port-messages.js';
-import { allocate, type PortPayload, refusedByPort } from '../../codec/port-payload.js';
+import { allocate, type PortPayload, pack, refusedByPort, unpack } from '../../codec/port-payload.js';
+import { types } from '../../platform/builtins.js';
 import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
 import { padded } from '../../protocol/memory/layout.js';
+import type { HandleEntry, HandleTable } from './handle-table.js';
 import type { Item } from './item.js';
 
 /** Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. */
@@ -17,6 +19,7 @@ export class StoredInput {
   readonly region: Region;
   readonly offset: number;
   externals: unknown[] | undefined = undefined;
+  handles: readonly HandleEntry[] | undefined = undefined;
   /** How many of the externals, from the first, are moved rather than copied. */
   transferred = 0;
   /** When it was last posted to a claimant, whose lease does not count the wait for it. */
@@ -34,12 +37,33 @@ export class Inputs {
   readonly shapeTable = new SharedArrayBuffer(SHAPE_TABLE_BYTES);
   private readonly shapes = new ShapeWriter(new Region(this.shapeTable));
   private readonly shapeReader = new ShapeReader(new Region(this.shapeTable));
-  private readonly spare = this.newEncoder();
+  private readonly spare: Encoder;
+  private readonly handles: HandleTable;
   private slab: Region | undefined;
   private slabUsed = 0;
 
+  constructor(handles: HandleTable) {
+    this.handles = handles;
+    this.spare = this.newEncoder();
+  }
+
   newEncoder(): Encoder {
-    return new Encoder(this.shapes, 'input');
+    return new Encoder(this.shapes, 'input', true, this.handles);
+  }
+
+  /** Captures a value that travels as a handle from now on. */
+  share(value: object): void {
+    // Shared memory has a handle whenever it needs one.
+    if (types.isSharedArrayBuffer(value)) return;
+    const encoder = new Encoder(this.shapes, 'The shared value');
+    encoder.encode(value);
+    const captured = pack(encoder);
+    try {
+      captured.externals &&= structuredClone(captured.externals);
+    } catch (cause) {
+      throw refusedByPort('shared value', cause);
+    }
+    this.handles.share(value, captured);
   }
 
   /** Write its content out before any other code runs. There may be several, as a getter in an input may call `run`. */
@@ -61,6 +85,7 @@ export class Inputs {
   store(encoder: Encoder, transferred = 0): StoredInput {
     const stored = this.allocate(encoder.size);
     const { externals } = encoder;
+    stored.handles = encoder.handles as HandleEntry[] | undefined;
     encoder.writeTo(stored.region, stored.offset);
     if (externals === undefined) return stored;
     encoder.reset();
@@ -81,6 +106,7 @@ export class Inputs {
     if ((item.format & KIND_MASK) !== BYTES || item.input !== undefined) return;
     const stored = this.allocate(item.size);
     copyBytes(from, offset, stored.region, stored.offset, item.size);
+    stored.handles = item.handles;
     item.input = stored;
   }
 
@@ -91,17 +117,33 @@ export class Inputs {
     return { bytes: copy.buffer as ArrayBuffer, externals };
   }
 
-  /** A decoder at the start of a stored input. */
-  open({ region, offset, externals }: StoredInput): Decoder {
-    const decoder = new Decoder(this.shapeReader);
+  /** A decoder at the start of a stored input, for values that will be encoded again and that users never see. */
+  open(stored: StoredInput): Decoder {
+    return this.decoderOf(stored, (entry) => entry.copy ?? this.handles.adopt(entry, this.copyOf(entry)));
+  }
+
+  /** A fresh copy of the input of an item that has no slot. */
+  read({ format, input, extras }: Item): unknown {
+    if ((format & KIND_MASK) < BYTES) return input;
+    if (extras.transfer !== undefined) return undefined;
+    return this.decoderOf(input as StoredInput, (entry) => this.copyOf(entry)).next();
+  }
+
+  private decoderOf(
+    { region, offset, externals, handles }: StoredInput,
+    sharedValueOf: (of: HandleEntry) => object,
+  ): Decoder {
+    const entries = handles && new Map(handles.map((entry) => [entry.id, entry]));
+    const decoder = new Decoder(this.shapeReader, (id) => {
+      const entry = entries?.get(id) as HandleEntry;
+      return 'bytes' in entry.content ? sharedValueOf(entry) : entry.content;
+    });
     decoder.open(region, offset, externals);
     return decoder;
   }
 
-  /** A fresh copy of the input of an item that has no slot. */
-  read({ format, input }: Item): unknown {
-    if ((format & KIND_MASK) < BYTES) return input;
-    return (input as StoredInput).transferred > 0 ? undefined : this.open(input as StoredInput).next();
+  private copyOf({ content }: HandleEntry): object {
+    return unpack(new Decoder(this.shapeReader), content as PortPayload) as object;
   }
 
   private allocate(size: number): StoredInput {

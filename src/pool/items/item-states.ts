@@ -18,6 +18,7 @@ import { assert } from '../../platform/assert.js';
 import { now } from '../../platform/clock.js';
 import type { Timers } from '../../platform/timers.js';
 import { afterTransition } from './callbacks.js';
+import type { HandleTable } from './handle-table.js';
 import { type CancelReason, type Item, type ItemState, NO_SLOT } from './item.js';
 import { LinkedList } from './linked-list.js';
 
@@ -39,8 +40,10 @@ export class ItemStates {
   readonly held = new LinkedList<Item>();
   readonly taken = new LinkedList<Item>();
   private readonly timers: Timers;
+  private readonly handles: HandleTable;
 
-  constructor(timers: Timers) {
+  constructor(timers: Timers, handles: HandleTable) {
+    this.handles = handles;
     this.timers = timers;
   }
 
@@ -52,6 +55,7 @@ export class ItemStates {
     this.unsettled++;
     item.task.unsettled++;
     this.bytes += item.size + item.extras.movedBytes;
+    if (item.handles !== undefined) this.handles.retain(item.handles);
   }
 
   hold(item: Item): void {
@@ -113,6 +117,7 @@ export class ItemStates {
     this.unsettled--;
     item.task.unsettled--;
     this.bytes -= item.size;
+    if (item.handles !== undefined) this.handles.release(item.handles);
     if (extras.isShared) return;
     this.bytes -= extras.movedBytes;
     this.timers.cancel(extras.timer);

@@ -5,6 +5,7 @@ import type { Timer } from '../../platform/timers.js';
 import { UNDEFINED } from '../../protocol/memory/format.js';
 import type { Lane } from '../../protocol/queue/lane.js';
 import type { Policy } from '../../retry/policy.js';
+import type { HandleEntry } from './handle-table.js';
 import type { LinkedList } from './linked-list.js';
 import type { Observation } from './observers.js';
 import type { TaskRecord } from './task-table.js';
@@ -100,7 +101,9 @@ export class Extras {
   batch: Batch | undefined = undefined;
   observation: Observation | undefined = undefined;
   unlisted = false;
-  /** The size of the buffers that were transferred with the input. */
+  /** How the objects in its transfer list travel, if it has any: as bytes, or themselves by port. */
+  transfer: 'copied' | 'moved' | undefined = undefined;
+  /** The size of the buffers that are moved with the input. */
   movedBytes = 0;
 
   constructor(policy: Policy, flags: number, home: Route) {
@@ -124,6 +127,8 @@ export class Item {
   /** The input if it fits in a slot; otherwise its `StoredInput`, or `undefined` while its only copy is in the arena. */
   input: unknown = undefined;
   size = 0;
+  /** The handles that its input names, which it keeps live until it settles. */
+  handles: readonly HandleEntry[] | undefined = undefined;
   previous: Item | undefined = undefined;
   next: Item | undefined = undefined;
   extras: Readonly<Extras>;

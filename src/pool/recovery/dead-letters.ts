@@ -2,7 +2,7 @@
 import { SkuaError } from '../../api/errors.js';
 import type { DeadLetter } from '../../api/pool-types.js';
 import { warn } from '../items/callbacks.js';
-import { type Inputs, StoredInput } from '../items/inputs.js';
+import type { Inputs } from '../items/inputs.js';
 import type { Item } from '../items/item.js';
 import type { Emit } from '../items/status.js';
 
@@ -46,7 +46,7 @@ export class DeadLetterList {
   toReplay(id: number): Item {
     const item = this.letters.get(id);
     if (item === undefined) throw new SkuaError('SKUA_NOT_FOUND', `There is no dead letter ${String(id)}`);
-    if (!(item.input instanceof StoredInput) || item.input.transferred === 0) return item;
+    if (item.extras.transfer === undefined) return item;
     throw new SkuaError('SKUA_NOT_FOUND', `The input of dead letter ${id} was transferred, and went with its worker`);
   }
 

@@ -7,7 +7,6 @@ import { ALONE } from '../../protocol/memory/slot.js';
 import { isLoss, retryDelayMs } from '../../retry/backoff.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import { callUser, transition } from '../items/callbacks.js';
-import { StoredInput } from '../items/inputs.js';
 import type { Blame, Item } from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Emit, PoolStatus } from '../items/status.js';
@@ -99,7 +98,7 @@ export class Redelivery {
   private deadLetter(item: Item, attempts: FailedAttempt[]): void {
     const { charged } = item.extras;
     const last = attempts[attempts.length - 1];
-    const wasMoved = item.input instanceof StoredInput && item.input.transferred > 0;
+    const wasMoved = item.extras.transfer !== undefined;
     const count = charged === 1 ? 'its one attempt' : `all ${charged} attempts`;
     const why = wasMoved ? ' (an input that is transferred goes with its worker, so it gets no other)' : '';
     const problem = `Task "${item.task.name}" failed ${count}${why}. The last ended in ${last.reason}: ${describeError(last.cause)}`;

@@ -38,6 +38,7 @@ export interface ThreadExit {
 
 /** What the parts above do when something happens to a thread. */
 export interface SupervisorListener {
+  readonly resolveHandle: ThreadListener['resolveHandle'];
   started(thread: Thread): void;
   loaded(thread: Thread, tasks: readonly string[]): void;
   /** Called for a message that is not about the thread itself, possibly in the middle of a transition. */
@@ -73,6 +74,7 @@ export class Supervisor implements ThreadListener {
   threads: Thread[] = [];
   /** Whether the ack loop should call `scale`. */
   canGrow = false;
+  readonly resolveHandle: ThreadListener['resolveHandle'];
   private readonly parts: SupervisorParts;
   /** By worker index, its thread, or `'resting'` while it waits out a backoff. */
   private readonly workers: (Thread | 'resting' | undefined)[];
@@ -84,6 +86,7 @@ export class Supervisor implements ThreadListener {
 
   constructor(parts: SupervisorParts) {
     this.parts = parts;
+    this.resolveHandle = parts.listener.resolveHandle;
     this.workers = Array.from({ length: parts.group.threads }, () => undefined);
     this.areas = parts.group.memory.layout.areas.map(() => undefined);
     this.assign(0, undefined);

@@ -2,8 +2,9 @@
 import source from 'thread:../../worker/main.ts';
 import type { MessagePort, Transferable, Worker } from 'node:worker_threads';
 import type { WorkerExitEvent } from '../../api/pool-types.js';
+import type { ResolveHandle } from '../../codec/handles.js';
 import { Decoder, Region, ShapeReader } from '../../codec/index.js';
-import type { Boot, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
+import type { Boot, HandleMessage, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
 import { pollPort, type StartedThread } from '../../platform/threads.js';
@@ -13,6 +14,8 @@ import { afterTransition } from '../items/callbacks.js';
 import type { GroupMemory } from './group-memory.js';
 
 export interface ThreadListener {
+  /** Finds the shared memory that a result names. */
+  readonly resolveHandle: ResolveHandle;
   /** Called for every message but results and output, possibly in the middle of a transition. */
   received(thread: Thread, message: ToCoordinator): void;
   /** The thread's port has closed. Its `exit` follows, once Node has no request of its own pending there. */
@@ -62,7 +65,7 @@ export class Thread {
     this.listener = listener;
     this.slotTable = slotTable;
     this.endedBefore = slotTable.endedClaims(boot.area);
-    this.decoder = new Decoder(new ShapeReader(new Region(boot.resultShapes)));
+    this.decoder = new Decoder(new ShapeReader(new Region(boot.resultShapes)), listener.resolveHandle);
     this.gauges = new Gauges(memory, boot.area);
     this.gauges.reset();
     const { worker, port } = launch(source, boot);
@@ -84,7 +87,7 @@ export class Thread {
     worker.unref();
   }
 
-  post(message: ToWorker, moved: readonly object[] = []): void {
+  post(message: ToWorker | HandleMessage, moved: readonly object[] = []): void {
     const transfers = 'payload' in message && message.payload ? [message.payload.bytes, ...moved] : moved;
     this.port.postMessage(message, transfers as Transferable[]);
   }

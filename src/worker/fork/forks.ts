@@ -8,7 +8,10 @@ import { OfferedChildren } from './offered-children.js';
 import { OwnChildren } from './own-children.js';
 import { type NewScope, StolenChildren } from './stolen-children.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'tasks' | 'loop'>;
+type Needs = Pick<
+  Parts,
+  'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'handles' | 'tasks' | 'loop'
+>;
 
 export class Forks {
   readonly guard: ForkGuard;

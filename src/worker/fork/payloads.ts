@@ -2,9 +2,10 @@
 import { Decoder, Encoder, Region } from '../../codec/index.js';
 import { pack, releaseBuffer } from '../../codec/port-payload.js';
 import { BY_PORT, BYTES, KIND_MASK } from '../../protocol/memory/format.js';
+import { ReleasedHandle } from '../known-handles.js';
 import type { Parts } from '../parts.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'offers' | 'port'>;
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'offers' | 'port' | 'handles'>;
 
 /** The keys under which a stolen child's input, or its outcome, waits with the coordinator. */
 export const inputKey = (ticket: number): number => ticket;
@@ -12,15 +13,17 @@ export const outcomeKey = (ticket: number): number => ~ticket;
 
 export class Payloads {
   private readonly parts: Needs;
-  private readonly decoder = new Decoder();
-  private readonly spare = new Encoder();
+  private readonly decoder: Decoder;
+  private readonly spare: Encoder;
 
   constructor(parts: Needs) {
     this.parts = parts;
+    this.decoder = new Decoder(undefined, parts.handles.resolveInFork);
+    this.spare = this.newEncoder();
   }
 
   encoder(): Encoder {
-    return this.spare.busy ? new Encoder() : this.spare;
+    return this.spare.busy ? this.newEncoder() : this.spare;
   }
 
   /** Returns the format's kind. Throws if the port refuses the externals. */
@@ -34,7 +37,7 @@ export class Payloads {
     return BY_PORT;
   }
 
-  /** Returns `count` values, or `undefined` if their payload has been discarded. */
+  /** Returns `count` values, or `undefined` if their payload has been discarded or names a handle that has. */
   read(ticket: number, key: number, count: number): unknown[] | undefined {
     const { offers, bytes, port } = this.parts;
     const { decoder } = this;
@@ -46,8 +49,18 @@ export class Payloads {
       decoder.open(new Region(payload.bytes), 0, payload.externals);
     }
     const values: unknown[] = [];
-    while (values.length < count) values.push(decoder.next());
-    releaseBuffer(decoder);
+    try {
+      while (values.length < count) values.push(decoder.next());
+    } catch (error) {
+      if (error instanceof ReleasedHandle) return undefined;
+      throw error;
+    } finally {
+      releaseBuffer(decoder);
+    }
     return values;
+  }
+
+  private newEncoder(): Encoder {
+    return new Encoder(undefined, 'value', true, this.parts.handles);
   }
 }

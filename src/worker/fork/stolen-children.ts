@@ -11,7 +11,10 @@ import type { ForkGuard } from './guard.js';
 import type { OfferedChildren } from './offered-children.js';
 import { inputKey, outcomeKey, Payloads } from './payloads.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'tasks' | 'loop'>;
+type Needs = Pick<
+  Parts,
+  'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'handles' | 'tasks' | 'loop'
+>;
 
 export type NewScope = (hint: number, format: number, itemId: number, attempt: number) => Scope;
 

@@ -13,6 +13,7 @@ const ENTRIES = {
   durable: 'src/durable/index.ts',
   postgres: 'src/durable/store/postgres/index.ts',
   observe: 'src/observe/index.ts',
+  testing: 'src/testing/index.ts',
   cli: 'src/cli/main.ts',
 };
 

@@ -10,6 +10,7 @@ const SNIPPETS = resolve('.cache/snippets');
 const REFERENCE_PAGES: Record<string, string> = {
   'src/index.ts': 'docs/reference.md',
   'src/task/index.ts': 'docs/task-modules.md',
+  'src/testing/index.ts': 'docs/testing-tasks.md',
   'src/piscina/index.ts': 'docs/migrating.md',
   'src/durable/index.ts': 'docs/durable.md',
   'src/durable/store/postgres/index.ts': 'docs/scaling.md',

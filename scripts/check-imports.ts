@@ -62,6 +62,8 @@ export function problemWith(file: string, specifier: string): string | undefined
     const [from, to] = [placeIn(folder, file), placeIn(folder, target)];
     if (to.part !== from.part && to.depth <= from.depth) return 'imports up the layers';
   }
+  // A test pool runs the real worker on the caller's thread.
+  if (file.startsWith('testing/') && target.startsWith('worker/')) return undefined;
   const isInternal = INSIDE_THE_POOL.test(target) && target !== POOL_EXTENSION;
   return isInternal && !isInCore(file) ? 'reaches past the extension interface' : undefined;
 }

@@ -2,8 +2,18 @@
 import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
 
-// Taken once, so that an application's fake timers do not stop the pool under it.
-export const { setTimeout, clearTimeout, setImmediate } = timers;
+/**
+ * Each function is taken once, so that an application's fake timers do not stop the pool under it. They may be there
+ * already: @sinonjs/fake-timers, which Jest and vitest use, keeps what it has replaced on its clock.
+ */
+function real<Owner, Name extends keyof Owner & string>(owner: Owner, name: Name): Owner[Name] {
+  const found: Owner[Name] = owner[name];
+  return (found as { clock?: Record<string, Owner[Name]> }).clock?.[`_${name}`] ?? found;
+}
+
+export const setTimeout = real(timers, 'setTimeout');
+export const clearTimeout = real(timers, 'clearTimeout');
+export const setImmediate = real(timers, 'setImmediate');
 
 /** Milliseconds on a monotonic clock that all threads share. */
 export const now: () => number = performance.now.bind(performance);
@@ -19,7 +29,7 @@ export function soon(callback: () => void): void {
 }
 
 /** Called from inside a microtask, this runs the callback once the microtask queue is empty. */
-export const nextTick: (callback: () => void) => void = process.nextTick;
+export const nextTick: (callback: () => void) => void = real(process, 'nextTick');
 
 /** A fraction from 0 up to 1. */
 export const { random } = Math;

@@ -48,7 +48,7 @@ export class Tasks {
   readonly setup: Hook | undefined;
   readonly teardown: Hook | undefined;
   readonly names: string[];
-  private readonly table: TaskNames;
+  private readonly table: Pick<TaskNames, 'get'>;
   private readonly resolve: ((name: string) => unknown) | undefined;
   private readonly functions: Map<string, TaskFunction>;
   private readonly hooks = taskHooks();
@@ -57,7 +57,7 @@ export class Tasks {
   private readonly named = new Map<string, Task>();
   private numbered: (ItemTask | undefined)[] = [];
 
-  constructor(namespace: Record<string, unknown>, table: TaskNames, dynamic: boolean) {
+  constructor(namespace: Record<string, unknown>, table: Pick<TaskNames, 'get'>, dynamic: boolean) {
     const functions = exportedFunctions(namespace);
     const take = <Found>(name: string): Found => {
       const found = functions.get(name);

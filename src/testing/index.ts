@@ -1,0 +1,2 @@
+export { createTestContext, type TestContextFields, withTaskContext } from './test-context.js';
+export { createTestPool } from './test-pool.js';

@@ -15,8 +15,8 @@ const flag = { type: 'boolean', default: false } as const;
 const { values } = parseArgs({ options: { 'write-docs': flag, quick: flag } });
 if (values.quick && values['write-docs']) throw new Error('The figures of --quick are not for the docs.');
 const sizes = values.quick
-  ? { rounds: 1, jobs: 400, rowsMs: 20, steps: 20, backlog: 20_000 }
-  : { rounds: 3, jobs: 60_000, rowsMs: 700, steps: 10_000, backlog: 1_000_000 };
+  ? { rounds: 1, jobs: 400, rowsMs: 20, steps: 20, flushes: 5, backlog: 20_000 }
+  : { rounds: 3, jobs: 60_000, rowsMs: 700, steps: 10_000, flushes: 2000, backlog: 1_000_000 };
 
 const driver = defaultDriver();
 const load = loadavg()[0];
@@ -63,7 +63,10 @@ function throughput(): string[][] {
 }
 
 function longWorkflow(): string[][] {
+  const before = measure('flush', sizes.flushes);
   const { shortMs, longMs } = measure('steps', sizes.steps);
+  const flushMs = (before.ms + measure('flush', sizes.flushes).ms) / 2;
+  const stepMs = longMs / sizes.steps;
   const ratio = longMs / shortMs;
   return [
     row(`A workflow of ${formatCount(sizes.steps / 10, 'step')} in a row`, formatDuration(shortMs)),
@@ -72,6 +75,13 @@ function longWorkflow(): string[][] {
       `${formatDuration(longMs)}, ${ratio.toFixed(1)}×`,
       '≤ 12×',
       ratio <= 12,
+    ),
+    row('A flush: one 4 KB write and its fsync', formatDuration(flushMs)),
+    row(
+      'A step of that workflow',
+      `${formatDuration(stepMs)}, ${(stepMs / flushMs).toFixed(1)} flushes`,
+      '≤ 4 flushes',
+      stepMs <= 4 * flushMs,
     ),
   ];
 }

@@ -1,4 +1,5 @@
 // One measurement in a fresh process, on the built package: `measure.mjs <name> <store> <size>`. Prints JSON.
+import { closeSync, fsyncSync, openSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createPool } from 'skua';
 import { openDurable } from 'skua/durable';
@@ -70,6 +71,22 @@ const measurements = {
       for (const end = performance.now() + size; performance.now() < end; rows++) insert.run('noop');
     });
     return { perSecond: (1000 * rows) / ms };
+  },
+
+  /** One 4 KB write and its fsync, `size` times over. The file is written in full first, as a reused log is. */
+  async flush() {
+    const file = openSync(store, 'w');
+    const page = Buffer.alloc(4096, 1);
+    const flushAll = () => {
+      for (let index = 0; index < size; index++) {
+        writeSync(file, page, 0, page.length, index * page.length);
+        fsyncSync(file);
+      }
+    };
+    flushAll();
+    const ms = await timed(flushAll);
+    closeSync(file);
+    return { ms: ms / size };
   },
 
   steps: () =>

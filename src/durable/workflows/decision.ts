@@ -1,10 +1,9 @@
 /** Turns the new commands of a turn into the records and runs that the turn writes. */
-import { serialize } from '../../codec/index.js';
 import type { Engine } from '../engine/engine.js';
 import { newRun, storeError, storeResult } from '../records.js';
 import type { Ack, Claim, NewEvent, NewRun } from '../store/contract.js';
 import type { Command } from './command.js';
-import type { CommandRecord, OutcomeType } from './log.js';
+import { type CommandRecord, type OutcomeType, recordEvent } from './log.js';
 import type { InstanceState } from './state.js';
 
 /** All that one turn writes, in one transaction. */
@@ -54,7 +53,7 @@ export class Effects {
   }
 
   #record({ type, ref, added }: Command, record: CommandRecord): void {
-    this.events.push({ type, ref, data: serialize(added ? { ...record, added } : record) });
+    this.events.push(recordEvent(type, ref, added ? { ...record, added } : record));
   }
 
   #start(command: Command, task: string, { input, settings, compensate, map }: NonNullable<Command['work']>): void {

@@ -4,6 +4,7 @@
  * change nothing.
  */
 import { randomUUID } from 'node:crypto';
+import { serialize } from '../../codec/index.js';
 import { readValue, type Settings } from '../records.js';
 import type { NewEvent, NewRun } from '../store/contract.js';
 
@@ -38,8 +39,20 @@ export function isRecordType(type: string): type is RecordType {
   return (RECORD_TYPES as readonly string[]).includes(type);
 }
 
-export function recordOf(event: NewEvent): CommandRecord {
-  return (readValue(event.data) ?? {}) as CommandRecord;
+/** Several readers want each record, and each decoding costs a checksum. */
+const decoded = new WeakMap<Uint8Array, CommandRecord>();
+
+export function recordEvent(type: RecordType, ref: string, record: CommandRecord): NewEvent {
+  const data = serialize(record);
+  decoded.set(data, record);
+  return { type, ref, data };
+}
+
+export function recordOf({ data }: NewEvent): Readonly<CommandRecord> {
+  if (!data) return {};
+  const record = decoded.get(data) ?? (readValue(data) as CommandRecord);
+  decoded.set(data, record);
+  return record;
 }
 
 // The user's name comes last in every ref, so that no name can be mistaken for another's number.

@@ -6,7 +6,7 @@ import { serialize } from '../../codec/index.js';
 import { newRun, readValue } from '../records.js';
 import type { StoredEvent } from '../store/contract.js';
 import type { Decision, Parent } from './decision.js';
-import { CANCEL, type CommandRecord, compensationRef, recordOf, UNWIND } from './log.js';
+import { CANCEL, type CommandRecord, compensationRef, recordEvent, recordOf, UNWIND } from './log.js';
 
 interface Undoable {
   ref: string;
@@ -78,7 +78,7 @@ export class Saga {
     };
     return {
       next: { to: 'suspend', state: 'running' },
-      events: [{ type: 'compensation', ref, data: serialize({ task, runId: run.id } satisfies CommandRecord) }],
+      events: [recordEvent('compensation', ref, { task, runId: run.id })],
       runs: [run],
     };
   }

@@ -23,6 +23,11 @@ import type { Transaction } from './transaction.js';
 /** What an ack writes, whether a claim allows it or a turn's `lastSeq`. */
 type Decision = Omit<Ack, 'id' | 'token'>;
 
+/** Whether a turn makes nothing due, apart from the runs that it adds. */
+function onlyWaits({ next, posts = [], withdraw = [] }: Decision): boolean {
+  return next.to === 'suspend' && next.at === undefined && posts.length + withdraw.length === 0;
+}
+
 export class Writes {
   readonly #connection: Connection;
   readonly #tag: string;
@@ -56,11 +61,16 @@ export class Writes {
     const parent = turn && ack.next.to === 'finish' ? this.#runs.parentOf(held) : undefined;
     const turned =
       parent?.state === RUNNING && !this.#claims.on(parent.id) && this.#logs.lastSeq(parent.id) === turn?.lastSeq;
-    this.#apply(held, ack);
+    const { madeWork } = this.#transaction;
+    this.#apply(held, ack, turned ? parent : undefined);
     if (turned) this.#apply(parent, turn);
     const added = [...(ack.runs ?? []), ...((turned && turn.runs) || [])];
     const wanted = new Set(claim);
-    return { held: true, turned, claims: this.#claimNew(added.filter(({ id }) => wanted.has(id))) };
+    const claims = this.#claimNew(added.filter(({ id }) => wanted.has(id)));
+    // A hint of work makes every runner ask for claims, which would cost a step in a chain two empty calls.
+    const allClaimed = claims.length === added.length && held.limitKey === undefined;
+    if (turned && allClaimed && onlyWaits(turn)) this.#transaction.madeWork = madeWork;
+    return { held: true, turned, claims };
   }
 
   post(id: string, events: readonly NewEvent[], guard?: PostGuard): boolean {
@@ -137,7 +147,8 @@ export class Writes {
     return old.length;
   }
 
-  #apply(run: Head, decision: Decision): void {
+  /** `turningParent` has its turn in this transaction, and so need not be woken. */
+  #apply(run: Head, decision: Decision, turningParent?: Head): void {
     const { next, events = [], ledger = null } = decision;
     const { now } = this.#transaction;
     for (const counter of decision.count ?? []) this.#transaction.raise(counter);
@@ -157,7 +168,8 @@ export class Writes {
       this.#runs.restart(run, next);
     } else if (next.to === 'finish') {
       this.#runs.finish(run, next, ledger);
-      this.#runs.tellParent(run, next.state, next.outcome);
+      if (!turningParent) this.#runs.tellParent(run, next.state, next.outcome);
+      else this.#logs.append(turningParent.id, [{ type: next.state, ref: run.parent_ref ?? '', data: next.outcome }]);
     } else if (next.to !== 'hold') {
       const at = woken || this.#claims.on(run.id)?.woken ? now : (next.at ?? null);
       this.#runs.release(run, next.to === 'requeue' ? PENDING : STATES.indexOf(next.state), at, ledger);

@@ -1,5 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { lines } from '../src/index.js';
+import { folderWith } from '../src/pool/fixtures/harness.js';
 import { poolShape, underKills } from './fixtures/scripted-pool.js';
 import { propertySettings } from './settings.js';
 
@@ -86,6 +90,36 @@ test('reduceRange meets each index once and in order, under kills', { timeout: N
       const range = { start, end: start + length, input: events.map(([index, event]) => [start + index, event]) };
       const met = await pool.reduceRange('indices', range, (left, right) => left.concat(right), { grain });
       expect(met).toEqual(Array.from({ length }, (_, offset) => start + offset));
+    }),
+  );
+  await fc.assert(property, propertySettings(8));
+});
+
+test('each line of a file, and each input of reduce, counts once and in order, under kills', {
+  timeout: NO_TIMEOUT,
+}, async () => {
+  const path = join(folderWith({}), 'lines.txt');
+  const concat = (left, right) => left.concat(right);
+  const ways = {
+    reduce: (pool) => pool.reduce('eachLine', lines(path), concat),
+    reduceWithGrain: (pool) => pool.reduce('eachLine', lines(path), concat, { grain: 7 }),
+    reduceInMemory: (pool, texts) => pool.reduce('eachLine', texts.values(), concat),
+    map: (pool) => pool.map('line', lines(path)),
+  };
+  const form = fc.record({
+    way: fc.constantFrom(...Object.keys(ways)),
+    words: fc.array(fc.string({ unit: fc.constantFrom(...'aé語😀\ufeff ') }), { minLength: 1 }),
+    mark: fc.constantFrom('', '\ufeff'),
+    lineEnd: fc.constantFrom('\n', '\r\n'),
+    endsLast: fc.boolean(),
+  });
+  const property = fc.asyncProperty(poolShape, scripted(script), form, (shape, { length, events }, how) =>
+    underKills(shape, async (pool) => {
+      const { way, words, mark, lineEnd, endsLast } = how;
+      const texts = Array.from({ length }, (_, index) => (index % 9 === 1 ? '' : index + words[index % words.length]));
+      for (const [index, event] of events) texts[index] = JSON.stringify(event);
+      writeFileSync(path, mark + texts.join(lineEnd) + (endsLast || texts.at(-1) === '' ? lineEnd : ''));
+      expect(await ways[way](pool, texts)).toEqual(texts);
     }),
   );
   await fc.assert(property, propertySettings(8));

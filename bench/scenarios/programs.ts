@@ -3,13 +3,13 @@ import { blankPicture } from '../../examples/mandelbrot/picture.js';
 import { paintRows } from '../../examples/mandelbrot/tasks.js';
 import { mergeSort, sharedNumbers } from '../../examples/merge-sort/sort.js';
 import { countSerially, emptyBoard } from '../../examples/n-queens/board.js';
-import { addCounts } from '../../examples/word-count/passages.js';
+import { addCounts } from '../../examples/word-count/counts.js';
 import { samplePassage } from '../../examples/word-count/sample.js';
 import { countWords } from '../../examples/word-count/tasks.js';
 import { formatCount } from '../../src/toolkit/figures.js';
 import type { Plan } from '../plan.js';
 import { plainFib } from '../tasks/skua-only.js';
-import { type Case, checkEqual, fullOnly, listOf, type Scenario } from './scenario.js';
+import { type Case, checkEqual, fullOnly, type Scenario } from './scenario.js';
 
 /** One computation, written both ways. The two must give equal results. */
 interface Program<Tasks> {
@@ -74,10 +74,10 @@ function painting(): Program<typeof import('../../examples/mandelbrot/tasks.js')
 }
 
 function counting(): Program<typeof import('../../examples/word-count/tasks.js')> {
-  const passages = listOf(16, () => samplePassage(40_000));
+  const lines = samplePassage(640_000).split('\n');
   return {
-    serial: () => addCounts(passages.map((passage) => countWords(passage))),
-    parallel: (pool) => addCounts(pool.stream('countWords', passages, { ordered: false })),
+    serial: () => countWords(lines),
+    parallel: (pool) => pool.reduce<'countWords'>('countWords', lines, addCounts),
   };
 }
 

@@ -32,6 +32,7 @@ export interface GroupOptions {
   /** Default 1. */
   threads?: number;
   concurrency?: number;
+  nice?: boolean | number;
   workerData?: unknown;
   resourceLimits?: ResourceLimits;
 }
@@ -46,6 +47,8 @@ export interface PoolOptions extends AttemptOptions {
   idleTimeoutMs?: number;
   /** Async tasks in flight on one worker. Default 1. */
   concurrency?: number;
+  /** On Linux, adds this (0 to 19, or `true` for 10) to each worker's nice value, so that the main thread gets a core first. */
+  nice?: boolean | number;
   groups?: Record<string, GroupOptions>;
   /** Waiting items past which `run` rejects. Default 2,097,152. */
   maxQueue?: number;
@@ -140,7 +143,7 @@ export interface RangeOptions extends AttemptOptions, Pick<RunOptions, 'signal' 
   onProgress?: (progress: LoopProgress) => void;
 }
 
-/** The options of `reduceRange`. */
+/** The options of `reduceRange`, and of `reduce`, where an array of inputs stands for a sub-range. */
 export interface ReduceOptions<Result> extends RangeOptions {
   /** Where the fold starts, and so the result of an empty range. */
   initial?: Result;

@@ -22,6 +22,8 @@ export interface Boot {
   workerId: number;
   group: string | undefined;
   cores: number;
+  /** What to add to the thread's nice value. */
+  nice: number;
   recycleAfterTasks: number;
   recycleHeapBytes: number;
 }

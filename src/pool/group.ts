@@ -131,6 +131,7 @@ export class Group {
       workerId: this.firstWorkerId + index,
       group: this.name,
       cores: settings.cores,
+      nice: settings.groups.find(({ name }) => name === this.name)?.nice ?? 0,
       recycleAfterTasks: settings.recycleAfterTasks,
       recycleHeapBytes: settings.recycleHeapBytes,
     };

@@ -24,11 +24,19 @@ import type { Reject, Resolve } from './items/item.js';
 import { openExtension } from './open-extension.js';
 import { mapElements } from './parallel/map.js';
 import { foldRange, visitRange } from './parallel/range.js';
+import { foldInputs } from './parallel/reduce.js';
 import { ElementStream } from './parallel/stream.js';
 import { settingsOf } from './settings.js';
 import { statsOf } from './stats.js';
 
 type Inputs<Task> = Iterable<TaskInput<Task>> | AsyncIterable<TaskInput<Task>>;
+/** The inputs of a task that takes an array of them. */
+type ElementsOf<Task> =
+  TaskInput<Task> extends readonly (infer Input)[]
+    ? Iterable<Input> | AsyncIterable<Input>
+    : unknown extends TaskInput<Task>
+      ? Iterable<unknown> | AsyncIterable<unknown>
+      : never;
 type Collecting = { onError: 'collect' };
 
 /** The range that a task's parts are cut from; its `input` may be left out if the task takes none. */
@@ -126,6 +134,16 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   ): AsyncIterableIterator<TaskResult<Tasks[Name]>>;
   stream(task: string, inputs: unknown, options: StreamOptions<never> = {}): AsyncIterableIterator<unknown> {
     return new ElementStream(this.#coordinator.loops, task, inputs, options);
+  }
+
+  /** Calls a task with arrays of consecutive inputs, and folds the results in order. `combine` must be associative. */
+  reduce<Name extends TaskName<Tasks>, Result = TaskResult<Tasks[Name]>>(
+    task: Name,
+    inputs: ElementsOf<Tasks[Name]>,
+    combine: (left: NoInfer<Result>, right: NoInfer<Result>) => NoInfer<Result>,
+    options: ReduceOptions<NoInfer<Result>> = {},
+  ): Promise<Result> {
+    return foldInputs(this.#coordinator.loops, task, inputs, combine, options);
   }
 
   /** Calls a task with `{ start, end, input }` on sub-ranges that together cover the range once. */

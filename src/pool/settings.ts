@@ -29,6 +29,8 @@ import { moduleUrl } from './module-url.js';
 const MAX_THREADS = 512;
 /** `threads` times `concurrency`, in one group. */
 const MAX_IN_FLIGHT = 65_536;
+/** What `nice: true` stands for, as in the command of that name. */
+const USUAL_NICE = 10;
 const HIGH_WATER_MARK_PER_THREAD = 1024;
 
 export interface GroupSettings {
@@ -36,6 +38,7 @@ export interface GroupSettings {
   threads: number;
   minThreads: number;
   concurrency: number;
+  nice: number;
   firstWorkerId: number;
   workerOptions: WorkerOptions;
 }
@@ -61,6 +64,10 @@ export interface Settings extends PoolSettings {
 
 const threads = whole(1, MAX_THREADS);
 const concurrency = whole(1, MAX_CELLS);
+const nice = check(
+  'true, false or a whole number from 0 to 19',
+  (value) => typeof value === 'boolean' || whole(0, 19).accepts(value),
+);
 const budgetFields = fields({ ratio: finite, minPerSecond: finite });
 const resourceLimits = fields({
   maxYoungGenerationSizeMb: positive,
@@ -75,7 +82,8 @@ const POOL_CHECKS = checks({
   minThreads: whole(0, MAX_THREADS),
   idleTimeoutMs: notNegative,
   concurrency,
-  groups: recordOf(fields({ threads, concurrency, workerData: anything, resourceLimits })),
+  nice,
+  groups: recordOf(fields({ threads, concurrency, nice, workerData: anything, resourceLimits })),
   maxQueue: whole(0),
   maxQueueBytes: notNegative,
   highWaterMark: whole(0),
@@ -98,7 +106,7 @@ const POOL_CHECKS = checks({
 } satisfies Record<keyof PoolOptions, Check>);
 
 function groupsOf(options: PoolOptions, extension: ExtensionOptions, cores: number): GroupSettings[] {
-  const { workerData, resourceLimits, env, argv, execArgv, minThreads, concurrency = 1 } = options;
+  const { workerData, resourceLimits, env, argv, execArgv, minThreads, concurrency = 1, nice = false } = options;
   const threads = options.threads ?? Math.max(Math.min(cores, MAX_THREADS), minThreads ?? 0);
   if (minThreads !== undefined && minThreads > threads) {
     throw invalidOption(`minThreads (${minThreads}) must not be more than threads (${threads})`);
@@ -106,7 +114,7 @@ function groupsOf(options: PoolOptions, extension: ExtensionOptions, cores: numb
   let total = 0;
   const named = Object.entries(options.groups ?? {});
   const groups = [[undefined, { threads }] as const, ...named].map(([name, given]): GroupSettings => {
-    const group = { threads: 1, concurrency, workerData, resourceLimits };
+    const group = { threads: 1, concurrency, nice, workerData, resourceLimits };
     for (const [key, value] of Object.entries(given)) if (value !== undefined) Object.assign(group, { [key]: value });
     if (group.threads * group.concurrency > MAX_IN_FLIGHT) {
       throw invalidOption(`threads times concurrency must be at most ${MAX_IN_FLIGHT}`);
@@ -117,6 +125,7 @@ function groupsOf(options: PoolOptions, extension: ExtensionOptions, cores: numb
       threads: group.threads,
       minThreads: name === undefined ? (minThreads ?? threads) : group.threads,
       concurrency: group.concurrency,
+      nice: group.nice === true ? USUAL_NICE : Number(group.nice),
       firstWorkerId: total - group.threads,
       workerOptions: {
         env,

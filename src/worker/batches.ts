@@ -1,15 +1,16 @@
 /**
  * Runs a batch of `map`, `stream`, `reduce` or a range: one claimed item that calls its task many times. The ack holds
- * an outcome for each call that was made, then a list of which of those are errors, and the slot's `COUNT` says how
- * many calls that was. The coordinator submits again whatever a batch has not started.
+ * an outcome for each call that was made, then a list of which of those are errors, then the `inputCount` of a
+ * `reduce`. The slot's `COUNT` says how many calls were made. The coordinator submits again whatever a batch has not started.
  */
 
 import { transferListOf, unmarked } from '../api/transfer.js';
 import { Decoder, type Region, type ShapeReader } from '../codec/index.js';
+import { type LineRange, readLines, unreadable } from '../codec/lines.js';
 import { readValueBatch, type ValueBatch, ValueBatchWriter } from '../codec/value-batch.js';
 import { now } from '../platform/clock.js';
 import { pieceEnd, type Span } from '../protocol/fork/pieces.js';
-import { FINAL, HALT, SPAN } from '../protocol/memory/format.js';
+import { FINAL, HALT, LINES, SPAN, WHOLE } from '../protocol/memory/format.js';
 import { SLOT_COUNT, SPLIT_TICK } from '../protocol/memory/layout.js';
 import { slotBase, slotOfHint } from '../protocol/memory/slot.js';
 import { PARKED } from '../protocol/sleep/parking.js';
@@ -45,9 +46,41 @@ const NO_BATCH = -1;
 interface Calls {
   /** Whether the results are wanted. */
   readonly keepsResults: boolean;
+  /** How many elements the one call of a `reduce` gets. Only the worker knows that of a range of a file. */
+  readonly inputCount?: number;
   /** Whether to make another call, after `done` of them. */
   goOn(done: number): boolean;
   nextInput(done: number): unknown;
+}
+
+function elementsOf({ memory }: Needs, { format, hint }: Scope, decoder: Decoder): ValueBatch {
+  const count = memory.words[slotBase(memory, slotOfHint(hint)) + SLOT_COUNT];
+  if ((format & LINES) === 0) return readValueBatch(decoder, count);
+  const range = decoder.next() as LineRange;
+  const lines = readLines(range);
+  if ((format & WHOLE) !== 0 || lines.length === count) return lines;
+  throw unreadable(range.file.path, new Error('it has changed since its lines were counted'));
+}
+
+/** A part of a `reduce` calls the task once, with all of its elements. */
+class WholeCall implements Calls {
+  readonly keepsResults = true;
+  readonly inputCount: number;
+  private readonly inputs: unknown[];
+
+  constructor(parts: Needs, scope: Scope, decoder: Decoder) {
+    const elements = elementsOf(parts, scope, decoder);
+    this.inputs = Array.isArray(elements) ? elements : Array.from(elements);
+    this.inputCount = elements.length;
+  }
+
+  goOn(): boolean {
+    return false;
+  }
+
+  nextInput(): unknown {
+    return this.inputs;
+  }
 }
 
 /** A chunk calls the task once for each of its elements. */
@@ -60,10 +93,11 @@ class ChunkCalls implements Calls {
   private readonly startedAt = now();
   private tick: number;
 
-  constructor({ memory }: Needs, scope: Scope, decoder: Decoder) {
+  constructor(parts: Needs, scope: Scope, decoder: Decoder) {
+    const { memory } = parts;
     this.scope = scope;
     this.words = memory.words;
-    this.inputs = readValueBatch(decoder, memory.words[slotBase(memory, slotOfHint(scope.hint)) + SLOT_COUNT]);
+    this.inputs = elementsOf(parts, scope, decoder);
     this.firstId = scope.itemId;
     this.tick = memory.words[SPLIT_TICK];
   }
@@ -215,7 +249,7 @@ class Batch {
     this.halted = (this.scope.format & HALT) !== 0;
   }
 
-  private finish(): void {
+  finish(): void {
     const { scope, outcomes, words } = this;
     const { encoder } = outcomes;
     const { parts, replies, spareWriters } = this.shared;
@@ -224,6 +258,7 @@ class Batch {
     const moved = this.moved.filter((object) => externals.delete(object));
     outcomes.close();
     encoder.append(this.failures);
+    encoder.append(this.calls.inputCount);
     words[slotBase(parts.memory, slotOfHint(scope.hint)) + SLOT_COUNT] = this.outcomes.count;
     replies.send(scope, encoder, 0, moved);
     // This follows the ack, because a death before the ack must not look as if no call had been made.
@@ -254,11 +289,16 @@ export class Batches {
     try {
       decoder.open(region, offset, externals);
       captured = decoder.next();
-      calls = new ((scope.format & SPAN) !== 0 ? SpanCalls : ChunkCalls)(this.shared.parts, scope, decoder);
+      const { format } = scope;
+      const Kind = (format & SPAN) !== 0 ? SpanCalls : (format & WHOLE) !== 0 ? WholeCall : ChunkCalls;
+      calls = new Kind(this.shared.parts, scope, decoder);
     } catch (error) {
       this.shared.replies.fail(scope, error, FINAL);
       return;
     }
-    new Batch(this.shared, scope, task, calls, captured).run();
+    const batch = new Batch(this.shared, scope, task, calls, captured);
+    // A range of bytes may lie within one long line.
+    if (calls.inputCount === 0) batch.finish();
+    else batch.run();
   }
 }

@@ -2,17 +2,18 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import type { Boot } from '../codec/port-messages.js';
 import { importModule } from '../platform/import-module.js';
+import { lowerThreadPriority } from '../platform/priority.js';
 import { exitThread, pollPort } from '../platform/threads.js';
 import { forwardOutput } from './output.js';
 import { importPreloads } from './preloads.js';
 import { runWorker } from './run-worker.js';
 
-async function loadModule(href: string): Promise<Record<string, unknown>> {
-  await importPreloads();
-  return importModule(href);
-}
-
 function start(boot: Boot): void {
+  async function loadModule(href: string): Promise<Record<string, unknown>> {
+    await lowerThreadPriority(boot.nice);
+    await importPreloads();
+    return importModule(href);
+  }
   runWorker(boot, { port: boot.port, loadModule, exit: exitThread, forwardOutput });
 }
 

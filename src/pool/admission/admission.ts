@@ -228,6 +228,7 @@ export class Admission {
       inputs.appendContext(encoder, context);
     }
     item.size = encoder.size;
+    if (transfer === undefined) inputs.copyWarnings.checkInput(input, item.size);
     return encoder;
   }
 
@@ -300,6 +301,7 @@ export class Admission {
     const encoder = inputs.encoder();
     item.size = encoder.encode(input);
     item.handles = encoder.handles as HandleEntry[] | undefined;
+    inputs.copyWarnings.checkInput(input, item.size);
     this.admit(item, false);
     if (encoder.externals !== undefined) item.input = inputs.store(encoder);
     this.enter(item, 1);

@@ -132,8 +132,9 @@ export class Acks implements AckSink<Item> {
     }
     const values = readValueBatch(decoder, memory.words[slotBase(memory, ack.slot) + SLOT_COUNT]);
     const failures = decoder.next() as number[];
+    const inputCount = decoder.next() as number | undefined;
     releaseBuffer(decoder);
-    return { values, failures, size, elapsedMs: memory.floats[times + 1] - memory.floats[times] };
+    return { values, failures, inputCount, size, elapsedMs: memory.floats[times + 1] - memory.floats[times] };
   }
 
   private endingOf(item: Item, ack: OutboxReader, { workerId }: Thread, thrown: boolean, outcome: unknown): Ending {

@@ -184,7 +184,7 @@ export class Dispatcher {
     memory.floats[(base + SLOT_ID) >> 1] = item.id;
     if (kind < BYTES) writeInline(memory, base + SLOT_VALUE, kind, item.input);
     else words[base + SLOT_VALUE] = offset;
-    if ((format & CHUNK) !== 0) words[base + SLOT_COUNT] = extras.batch?.weight ?? 1;
+    if ((format & CHUNK) !== 0) words[base + SLOT_COUNT] = extras.batch?.inputCount ?? extras.batch?.weight ?? 1;
     this.items.publish(item, slot);
     slotTable.publish(item.route.lane, slot, item, extras.flags);
   }

@@ -7,6 +7,7 @@ import { allocate, type PortPayload, pack, refusedByPort, unpack } from '../../c
 import { types } from '../../platform/builtins.js';
 import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
 import { padded } from '../../protocol/memory/layout.js';
+import { CopyWarnings } from './copy-warnings.js';
 import type { HandleEntry, HandleTable } from './handle-table.js';
 import type { Item } from './item.js';
 
@@ -34,6 +35,7 @@ export class StoredInput {
 }
 
 export class Inputs {
+  readonly copyWarnings = new CopyWarnings();
   readonly shapeTable = new SharedArrayBuffer(SHAPE_TABLE_BYTES);
   private readonly shapes = new ShapeWriter(new Region(this.shapeTable));
   private readonly shapeReader = new ShapeReader(new Region(this.shapeTable));

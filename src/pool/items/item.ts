@@ -59,6 +59,8 @@ export interface Outcomes {
   values: ValueBatch;
   /** The positions of the values that were thrown, inverted where a retry would be no use. */
   failures: number[];
+  /** How many inputs the one call of a `reduce` got. */
+  inputCount: number | undefined;
   /** In bytes. */
   size: number;
   elapsedMs: number;
@@ -68,6 +70,8 @@ export interface Outcomes {
 export interface Batch {
   /** How many elements it counts for in the statistics. */
   readonly weight: number;
+  /** How many inputs its payload holds, if not as many as `weight`. */
+  readonly inputCount?: number;
   finished(item: Item, outcomes: Outcomes): void;
   /** The attempt was lost during the call at `position`. */
   lost(item: Item, position: number, failure: FailedAttempt, blame: Blame): void;

@@ -1,10 +1,10 @@
 /** Sends consecutive elements of a loop as one item, and narrows whatever goes wrong down to a single element. */
 import type { FailedAttempt } from '../../api/errors.js';
 import { retryAfterMsOf } from '../../api/retry-after.js';
-import { readValueBatch, type ValueBatch, ValueBatchWriter } from '../../codec/value-batch.js';
-import { CHUNK, HALT } from '../../protocol/memory/format.js';
-import type { StoredInput } from '../items/inputs.js';
+import { type ValueBatch, ValueBatchWriter } from '../../codec/value-batch.js';
+import { CHUNK, HALT, LINES } from '../../protocol/memory/format.js';
 import type { Batch, Blame, Item, Outcomes } from '../items/item.js';
+import { type LineRun, linesOf } from './lines/scanner.js';
 import type { Lineage, ParallelLoop, Settlers } from './loop.js';
 
 /** What a chunk needs of the `map` or `stream` that it belongs to. Elements are named by their index in the source. */
@@ -28,6 +28,8 @@ export class Chunk implements Batch {
   private readonly loop: ChunkOwner;
   private readonly start: number;
   private readonly encodedCount: number;
+  /** If its elements are lines of a file. Those that must run again are decoded from these bytes, whatever has become of the file. */
+  private lines: LineRun | undefined;
   private seenAt = -1;
   private sightings = 0;
 
@@ -49,6 +51,20 @@ export class Chunk implements Batch {
       run.reset();
       if (this.weight === 1) loop.refuse(this.start, error);
       else for (const [position, input] of inputs.entries()) loop.submitSingle(input, this.start + position);
+    }
+  }
+
+  submitLines(run: LineRun): void {
+    const { loop } = this;
+    const { file, start, end } = run;
+    const encoder = loop.parts.inputs.encoder();
+    this.lines = run;
+    try {
+      loop.beginBatch(encoder);
+      encoder.append({ file, start, end });
+      loop.submitBatch(encoder, CHUNK | LINES | (loop.collects ? 0 : HALT), this.start, this, {});
+    } catch (error) {
+      loop.stop(error);
     }
   }
 
@@ -88,12 +104,12 @@ export class Chunk implements Batch {
     this.resubmit(item, inputs, position + 1, weight, attempt);
   }
 
-  /** Unless it has been cancelled, one of its inputs or results could not be carried, and each tries by itself. */
+  /** Unless it has been cancelled, one of its inputs or results could not be carried or read, and each tries by itself. */
   failed(item: Item, error: unknown): void {
     const { loop, weight } = this;
     if (!loop.wants(this.start)) return;
     loop.task.failed -= weight;
-    if (this.encodedCount === 1) loop.refuse(this.start, error);
+    if (this.encodedCount === 1 && this.lines === undefined) loop.refuse(this.start, error);
     else this.resubmit(item, this.inputsOf(item), 0, weight, item.extras.attempt + 1, 1);
   }
 
@@ -116,9 +132,7 @@ export class Chunk implements Batch {
   }
 
   private inputsOf(item: Item): ValueBatch {
-    const decoder = this.loop.parts.inputs.open(item.input as StoredInput);
-    decoder.next();
-    return readValueBatch(decoder, this.encodedCount);
+    return this.lines === undefined ? this.loop.valuesOf(item, this.encodedCount) : linesOf(this.lines);
   }
 
   private resubmit(item: Item, inputs: ValueBatch, from: number, to: number, attempt: number, most?: number): void {

@@ -1,12 +1,15 @@
 /** Drives a `map` or `stream`: how much is pulled from its source and when, and when the call is over. */
 import type { MapOptions } from '../../api/pool-types.js';
 import { type ValueBatch, ValueBatchWriter } from '../../codec/value-batch.js';
-import { now, SLICE_MS, setImmediate, setTimeout, soon } from '../../platform/clock.js';
 import { Chunk, type ChunkOwner } from './chunk.js';
-import { type LoopParts, ParallelLoop, type Settlers } from './loop.js';
+import { pathOfLines } from './lines/lines.js';
+import { type LineRun, linesOf } from './lines/scanner.js';
+import { CountedLines } from './lines/sources.js';
+import type { LoopParts, Settlers } from './loop.js';
 import type { Consumer } from './results.js';
 import { Singles } from './singles.js';
-import type { Inlet, Source } from './source.js';
+import { type Inlet, IterableSource, type Source } from './source.js';
+import { SourceLoop } from './source-loop.js';
 
 /** Long enough that a chunk's own cost is small beside its work, and short enough to balance. */
 const CHUNK_MS = 0.4;
@@ -17,24 +20,24 @@ const CHUNK_RESULT_BYTES = 256 * 1024;
 /** Items kept in flight for each place on a worker, so that none waits for the coordinator. */
 const CHUNKS_PER_CELL = 8;
 const SINGLES_PER_CELL = 128;
-const MAX_BYTES_IN_FLIGHT = 64 * 2 ** 20;
-/** How often a loop looks for room in a queue that others have filled. */
-const FULL_QUEUE_MS = 2;
 
-export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
+export function sourceOfElements(inputs: unknown): Source {
+  const path = pathOfLines(inputs);
+  return path === undefined ? new IterableSource(inputs) : new CountedLines(path);
+}
+
+export class Elements extends SourceLoop implements Inlet, ChunkOwner {
   readonly collects: boolean;
   chunkSize = 1;
+  protected readonly source: Source;
   private readonly consumer: Consumer;
-  private readonly source: Source;
   private readonly singles: Singles;
   /** The latest inputs, which have not been submitted yet. */
   private readonly open: ValueBatchWriter;
-  private pulled = 0;
+  /** The size of the latest run of lines, which stands for each of those that chunks in flight hold. */
+  private runBytes = 0;
   private done = 0;
   private total: number | undefined;
-  private fillScheduled = false;
-  /** Set once nothing more is to be pulled. */
-  private drained = false;
   /** The index from which outcomes are no longer wanted. */
   private limit = Infinity;
 
@@ -46,29 +49,6 @@ export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
     this.total = source.length;
     this.singles = new Singles(this, options as MapOptions<unknown>);
     this.open = new ValueBatchWriter(parts.inputs.newEncoder());
-  }
-
-  /** Pulls and submits inputs while there is room, for one slice of time. */
-  fill(until = now() + SLICE_MS): void {
-    const { source } = this;
-    while (!this.drained && !source.pulling && this.hasRoom()) {
-      // Chunks shrink towards a known end, so that the workers finish together.
-      const share = Math.ceil(((source.length ?? Infinity) - this.pulled) / (2 * this.capacity));
-      source.pull(Math.max(1, Math.min(this.chunkSize, share)), this)?.then(() => this.fill(until));
-      if (now() < until) continue;
-      this.fillSoon(setImmediate);
-      return;
-    }
-  }
-
-  /** Fills later, because the caller may be in a transition, where a user's generator must not run. */
-  fillSoon(schedule: (callback: () => void) => void = soon): void {
-    if (this.fillScheduled) return;
-    this.fillScheduled = true;
-    schedule(() => {
-      this.fillScheduled = false;
-      this.fill();
-    });
   }
 
   add(input: unknown): boolean {
@@ -86,7 +66,9 @@ export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
       this.flush();
       this.refuse(this.pulled++, error);
     }
-    return !this.drained && (typeof input === 'number' || open.encoder.size < CHUNK_INPUT_BYTES);
+    if (typeof input === 'number' || open.encoder.size < CHUNK_INPUT_BYTES) return !this.drained;
+    this.parts.inputs.copyWarnings.checkInput(input, open.encoder.size);
+    return false;
   }
 
   addNumbers(inputs: ArrayLike<unknown>, start: number, end: number): number {
@@ -99,6 +81,17 @@ export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
       this.pulled += open.count - before;
     }
     return open.count - before;
+  }
+
+  addLines(run: LineRun): void {
+    if (this.singles.needed) {
+      for (const line of linesOf(run)) this.add(line);
+    } else {
+      const chunk = new Chunk(this, this.pulled, run.count);
+      this.pulled += run.count;
+      this.runBytes = run.bytes.length;
+      chunk.submitLines(run);
+    }
   }
 
   flush(): void {
@@ -178,17 +171,17 @@ export class Elements extends ParallelLoop implements Inlet, ChunkOwner {
     this.consumer.fail(error);
   }
 
-  private hasRoom(): boolean {
-    const { capacity, dispatcher, singles } = this;
-    const { backpressure, items } = this.parts;
+  /** Chunks shrink towards a known end, so that the workers finish together. */
+  protected pull(): Promise<void> | undefined {
+    const share = Math.ceil(((this.source.length ?? Infinity) - this.pulled) / (2 * this.capacity));
+    return this.source.pull(Math.max(1, Math.min(this.chunkSize, share)), this);
+  }
+
+  protected hasRoom(): boolean {
+    const { singles } = this;
+    if (!this.consumer.hasRoom(this.pulled, this.capacity * CHUNKS_PER_CELL * this.chunkSize)) return false;
     const inFlight = this.items.size + singles.keyed;
-    if (inFlight >= capacity * (singles.needed ? SINGLES_PER_CELL : CHUNKS_PER_CELL)) return false;
-    if (inFlight > capacity && items.bytes > Math.min(MAX_BYTES_IN_FLIGHT, backpressure.quietBytes)) return false;
-    if (!this.consumer.hasRoom(this.pulled, capacity * CHUNKS_PER_CELL * this.chunkSize)) return false;
-    if (backpressure.hasRoom(() => dispatcher.hasFreeCell())) return true;
-    // The loop's own results will bring it back, if it has any to come.
-    if (inFlight === 0) this.fillSoon((fill) => setTimeout(fill, FULL_QUEUE_MS));
-    return false;
+    return this.queueHasRoom(inFlight, singles.needed ? SINGLES_PER_CELL : CHUNKS_PER_CELL, inFlight * this.runBytes);
   }
 
   private drain(): void {

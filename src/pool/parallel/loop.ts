@@ -3,6 +3,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { abortError, type FailedAttempt } from '../../api/errors.js';
 import type { LoopProgress, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
+import { readValueBatch, type ValueBatch } from '../../codec/value-batch.js';
 import type { Timers } from '../../platform/timers.js';
 import { BYTES, TIMED } from '../../protocol/memory/format.js';
 import { type Policy, policyOf } from '../../retry/policy.js';
@@ -11,7 +12,7 @@ import type { Backpressure } from '../admission/backpressure.js';
 import { Watch } from '../admission/cancellation.js';
 import type { Keys } from '../admission/keys.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
-import type { Inputs } from '../items/inputs.js';
+import type { Inputs, StoredInput } from '../items/inputs.js';
 import type { Batch, Blame, CancelReason, Item, Reject, Resolve } from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Observers } from '../items/observers.js';
@@ -94,6 +95,15 @@ export abstract class ParallelLoop {
 
   protected abstract failed(error: unknown): void;
 
+  /** Ends the call with whatever `step` throws. */
+  protected attempting(step: () => void): void {
+    try {
+      step();
+    } catch (error) {
+      this.stop(error);
+    }
+  }
+
   protected end(): void {
     this.over = true;
     this.watch.end();
@@ -127,6 +137,13 @@ export abstract class ParallelLoop {
     this.route(item);
     admission.accept(item, encoder, this.itemOptions, terms, batch.weight);
     this.track(item, start);
+  }
+
+  /** Fresh copies of the `count` inputs in the payload of a batch that has kept it. */
+  valuesOf(item: Item, count: number): ValueBatch {
+    const decoder = this.parts.inputs.open(item.input as StoredInput);
+    decoder.next();
+    return readValueBatch(decoder, count);
   }
 
   /** Lists an accepted item. A getter in its input may have ended the loop, which then has no use for it. */

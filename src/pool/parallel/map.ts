@@ -2,10 +2,9 @@
 import type { MapOptions } from '../../api/pool-types.js';
 import { checkOptions } from '../../options/checks.js';
 import { MAP_CHECKS } from '../admission/run-options.js';
-import { Elements } from './elements.js';
+import { Elements, sourceOfElements } from './elements.js';
 import type { LoopParts } from './loop.js';
 import { fulfilled, Reorder, rejected, withIndex } from './results.js';
-import { Source } from './source.js';
 
 const MAX_CHUNK_SIZE = 16_384;
 /** The engine makes a longer array a slow one if its length is given beforehand. */
@@ -20,7 +19,7 @@ export function mapElements(
   return new Promise((resolve, reject) => {
     checkOptions(options, MAP_CHECKS);
     const collects = options.onError === 'collect';
-    const source = new Source(inputs);
+    const source = sourceOfElements(inputs);
     const { length = 0 } = source;
     const results = new Array<unknown>(length <= MAX_PRESIZED ? length : 0);
     const order = new Reorder((run, start) => {

@@ -8,6 +8,7 @@ import { REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { timeLimit } from '../../retry/policy.js';
 import { RANGE_CHECKS, REDUCE_CHECKS } from '../admission/run-options.js';
 import type { Blame, Item, Outcomes } from '../items/item.js';
+import type { Combine } from './fold.js';
 import { type LoopParts, ParallelLoop, type Settlers } from './loop.js';
 
 /** No piece is more than this share of one worker's part, so that work bunched in a few indices still spreads. */
@@ -17,8 +18,6 @@ const LONGEST_SPAN_MS = 50;
 
 const bound = check('a safe integer', Number.isSafeInteger);
 const RANGE_FIELDS = checks({ start: bound, end: bound, input: anything });
-
-type Combine = (left: unknown, right: unknown) => unknown;
 
 /** The result of the indices from some start up to `end`. */
 interface Part {
@@ -73,8 +72,11 @@ class RangeLoop extends ParallelLoop {
     const { range } = this;
     this.attempting(() => {
       const encoder = inputs.encoder();
-      encoder.encode(range.input);
+      const size = encoder.encode(range.input);
+      const given = range.input;
       range.input = inputs.open(inputs.store(encoder)).next();
+      if (this.combine === undefined) inputs.copyWarnings.checkRange(this.task.name, given);
+      else inputs.copyWarnings.checkInput(given, size);
       this.share(range.start, range.end, 1);
       this.endIfDone();
     });
@@ -86,14 +88,6 @@ class RangeLoop extends ParallelLoop {
 
   protected override route(item: Item): void {
     if (this.overtaking) item.route = this.dispatcher.group.routes[REDELIVERY_LANE];
-  }
-
-  private attempting(step: () => void): void {
-    try {
-      step();
-    } catch (error) {
-      this.stop(error);
-    }
   }
 
   /** Divides indices among the places on workers that have no span of this loop. Each gets two, as handing one back takes time. */

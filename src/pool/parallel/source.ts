@@ -1,6 +1,7 @@
-/** Pulls the inputs of a `map` or `stream` from an array, an iterable or an async iterable. */
+/** Says what a loop needs of its source, and pulls inputs from an array, an iterable or an async iterable. */
 import { mustBe } from '../../options/checks.js';
 import { clearTimeout, now, setImmediate, setTimeout } from '../../platform/clock.js';
+import type { LineRun } from './lines/scanner.js';
 
 /** How long one pull may hold the event loop on account of a slow iterator. */
 const PULL_MS = 0.4;
@@ -13,16 +14,29 @@ export interface Inlet {
   add(input: unknown): boolean;
   /** A short cut after an `add` that may go on. Takes the numbers that come next, and says how many there were. */
   addNumbers(inputs: ArrayLike<unknown>, start: number, end: number): number;
+  /** Takes lines of a file, for a worker to read. Nothing is left to flush. */
+  addLines(run: LineRun): void;
   /** What has been added must not wait for more. */
   flush(): void;
   sourceEnded(): void;
   sourceFailed(error: unknown): void;
 }
 
-export class Source {
-  /** How many inputs there are, if the collection says. */
+export interface Source<Into extends Inlet = Inlet> {
+  /** How many inputs there are, if the source says. */
   readonly length: number | undefined;
   /** Whether an async pull has yet to finish. */
+  readonly pulling: boolean;
+  /** Gives the inlet up to `most` inputs, and flushes it. A pull that must wait returns a promise, which never rejects. */
+  pull(most: number, inlet: Into): Promise<void> | undefined;
+  /** Tells the source that no more is wanted. */
+  close(): Promise<unknown>;
+  /** Called when the loop has ended, and no worker needs anything of the source. */
+  release?(): unknown;
+}
+
+export class IterableSource implements Source {
+  readonly length: number | undefined;
   pulling = false;
   private readonly inputs: unknown;
   private readonly isAsync: boolean;
@@ -42,7 +56,6 @@ export class Source {
     else if (inputs instanceof Set || inputs instanceof Map) this.length = inputs.size;
   }
 
-  /** Gives the inlet up to `most` inputs, and flushes it. An async source returns a promise, which never rejects. */
   pull(most: number, inlet: Inlet): Promise<void> | undefined {
     const { inputs } = this;
     try {
@@ -60,7 +73,7 @@ export class Source {
     return undefined;
   }
 
-  /** Tells the source that no more is wanted. As with `for…of` after a throw, an error in closing it is dropped. */
+  /** As with `for…of` after a throw, an error in closing it is dropped. */
   close(): Promise<unknown> {
     this.closed ??= new Promise((resolve) => {
       const timer = this.pulling ? setTimeout(resolve, CLOSE_WAIT_MS) : undefined;

@@ -5,10 +5,10 @@ import type { ValueBatch } from '../../codec/value-batch.js';
 import { checkOptions } from '../../options/checks.js';
 import { STREAM_CHECKS } from '../admission/run-options.js';
 import type { Reject } from '../items/item.js';
-import { Elements } from './elements.js';
+import { Elements, sourceOfElements } from './elements.js';
 import type { LoopParts } from './loop.js';
 import { type Consumer, fulfilled, Reorder, rejected, withIndex } from './results.js';
-import { Source } from './source.js';
+import type { Source } from './source.js';
 
 const DONE: IteratorResult<unknown> = Object.freeze({ done: true, value: undefined });
 
@@ -146,7 +146,7 @@ export class ElementStream implements AsyncIterableIterator<unknown> {
     this.#start = () => {
       checkOptions(options, STREAM_CHECKS);
       const outlet = new Outlet(options);
-      this.#source = new Source(inputs);
+      this.#source = sourceOfElements(inputs);
       outlet.elements = new Elements(parts, task, this.#source, options, outlet);
       outlet.elements.fill();
       return outlet;
@@ -172,6 +172,7 @@ export class ElementStream implements AsyncIterableIterator<unknown> {
     this.#start = undefined;
     this.#outlet?.abandon();
     await this.#source?.close();
+    await this.#source?.release?.();
     return { done: true, value };
   }
 }

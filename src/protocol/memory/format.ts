@@ -25,6 +25,10 @@ export const CHUNK = 1 << 6;
 export const SPAN = 1 << 7;
 /** Slot: the chunk stops at its first failure. */
 export const HALT = 1 << 8;
+/** Slot: the chunk's elements make one call, as an array. */
+export const WHOLE = 1 << 9;
+/** Slot: in place of its elements, the chunk holds the range of a file whose lines they are. */
+export const LINES = 1 << 10;
 
 /** Ack or offer: the value was thrown. */
 export const THROWN = 1 << 3;

@@ -1,0 +1,130 @@
+/** Turns a range of a file's bytes into lines. Workers read their ranges with this, and the coordinator checks and decodes with it. */
+import { Buffer, isUtf8 } from 'node:buffer';
+import { describeError, SkuaError } from '../api/errors.js';
+
+// An `import` of this module would load much of Node.
+const { fstatSync, readSync } = process.getBuiltinModule('node:fs');
+
+export const LINE_FEED = 10;
+/** Without its line end. */
+export const MAX_LINE_BYTES = 64 * 2 ** 20;
+/** How far past a range's end its last line is first expected to reach. */
+const OVERHANG_BYTES = 4096;
+
+/** A file that the coordinator holds open. A descriptor is good on every thread of the process. */
+export interface OpenFile {
+  path: string;
+  fd: number;
+  /** Its size when it was opened. What is appended later is not read. */
+  size: number;
+  dev: number;
+  ino: number;
+}
+
+/** The lines whose first byte is from `start` up to but not including `end`. */
+export interface LineRange {
+  file: OpenFile;
+  start: number;
+  end: number;
+}
+
+/** The error for a file that the system would not open or read. */
+export function unreadable(path: string, cause: unknown): SkuaError {
+  const { code } = cause as NodeJS.ErrnoException;
+  if (code === 'ENOENT' || code === 'ENOTDIR')
+    return new SkuaError('SKUA_NOT_FOUND', `There is no file ${path}`, { cause });
+  return new SkuaError('SKUA_UNREADABLE', `${path} cannot be read: ${describeError(cause)}`, { cause });
+}
+
+export function shrunk({ path, size }: OpenFile): SkuaError {
+  return new SkuaError('SKUA_UNREADABLE', `${path} had ${size} bytes, and shrank while it was being read`);
+}
+
+export function notUtf8({ path }: OpenFile, lineStart: number): SkuaError {
+  return new SkuaError(
+    'SKUA_UNREADABLE',
+    `The line at byte ${lineStart} of ${path} is not UTF-8. Convert the file to UTF-8`,
+  );
+}
+
+/** Throws if the line that `bytes` starts with, whose line feed is at `end` or not found yet, is past the limit. */
+export function checkLineLength(file: OpenFile, lineStart: number, bytes: Buffer, end: number): void {
+  if (end - (bytes[end - 1] === 13 ? 1 : 0) <= MAX_LINE_BYTES) return;
+  const limit = `${MAX_LINE_BYTES / 2 ** 20} MiB`;
+  throw new SkuaError('SKUA_TOO_LARGE', `The line at byte ${lineStart} of ${file.path} is longer than ${limit}`);
+}
+
+/** Where the first line that is not UTF-8 starts, or the length of the bytes if there is none. */
+export function validLength(bytes: Buffer): number {
+  if (isUtf8(bytes)) return bytes.length;
+  for (let start = 0; ; ) {
+    const end = bytes.indexOf(LINE_FEED, start) + 1 || bytes.length;
+    if (!isUtf8(bytes.subarray(start, end))) return start;
+    start = end;
+  }
+}
+
+/** Decodes whole lines, which begin at byte `start` of the file. */
+export function decodeLines(file: OpenFile, start: number, bytes: Buffer): string[] {
+  let text: string;
+  try {
+    // U+FEFF is a byte-order mark only at the start of the file.
+    text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: start > 0 }).decode(bytes);
+  } catch {
+    throw notUtf8(file, start + validLength(bytes));
+  }
+  const lines = text.split('\n');
+  const ended = lines.length - 1;
+  if (text.includes('\r')) {
+    for (let index = 0; index < ended; index++)
+      if (lines[index].endsWith('\r')) lines[index] = lines[index].slice(0, -1);
+  }
+  if (lines[ended] === '') lines.pop();
+  return lines;
+}
+
+/** Up to `length` bytes, and fewer only at the size that the file had when it was opened. */
+function readBytes(file: OpenFile, start: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(Math.min(length, file.size - start));
+  let filled = 0;
+  let isSameFile: boolean;
+  try {
+    for (let read = -1; read !== 0 && filled < bytes.length; filled += read) {
+      read = readSync(file.fd, bytes, filled, bytes.length - filled, start + filled);
+    }
+    // A cancelled loop closes its file at once, and the descriptor may be another file's by the time a worker reads.
+    const { dev, ino } = fstatSync(file.fd);
+    isSameFile = dev === file.dev && ino === file.ino;
+  } catch (error) {
+    throw unreadable(file.path, error);
+  }
+  if (!isSameFile) throw unreadable(file.path, new Error('it has been closed'));
+  if (filled < bytes.length) throw shrunk(file);
+  return bytes;
+}
+
+/** Reads a range's lines, blocking the thread. Ranges that cover a file give each line once, wherever they are cut. */
+export function readLines({ file, start, end }: LineRange): string[] {
+  // The byte before the range says whether a line starts with it.
+  const from = Math.max(0, start - 1);
+  let bytes = readBytes(file, from, end - from + OVERHANG_BYTES);
+  const first = start === 0 ? 0 : bytes.indexOf(LINE_FEED) + 1;
+  if (start > 0 && (first === 0 || from + first >= end)) return [];
+
+  const lastByte = end - 1 - from;
+  const lastStart = lastByte === 0 ? 0 : bytes.lastIndexOf(LINE_FEED, lastByte - 1) + 1;
+  for (let searched = lastByte; ; ) {
+    const lineFeed = bytes.indexOf(LINE_FEED, searched);
+    searched = lineFeed < 0 ? bytes.length : lineFeed;
+    checkLineLength(file, from + lastStart, bytes.subarray(lastStart), searched - lastStart);
+    if (lineFeed >= 0 || from + searched === file.size) {
+      return decodeLines(file, from + first, bytes.subarray(first, searched + 1));
+    }
+    bytes = Buffer.concat([bytes, readBytes(file, from + searched, nextReadBytes(searched - lastStart))]);
+  }
+}
+
+/** How much more to read for a line of which `length` bytes have come: twice as much in all, and just past the limit at most. */
+export function nextReadBytes(length: number): number {
+  return Math.min(length, MAX_LINE_BYTES + 2 - length);
+}

@@ -1,0 +1,12 @@
+/** Lowers the scheduling priority of one thread. */
+
+const LOWEST_PRIORITY = 19;
+
+/** Adds to the calling thread's nice value. Only Linux keeps one for each thread; elsewhere the call would slow the whole process. */
+export async function lowerThreadPriority(steps: number): Promise<void> {
+  if (steps === 0 || process.platform !== 'linux') return;
+  // libuv starts the process's I/O threads at their first use, and they inherit the priority of the thread that uses them.
+  await process.getBuiltinModule('node:fs').promises.access('/');
+  const os = process.getBuiltinModule('node:os');
+  os.setPriority(Math.min(LOWEST_PRIORITY, os.getPriority() + steps));
+}

@@ -1,0 +1,40 @@
+/** Defines `lines(path)`: an async iterable that the parallel loops recognise, so that their workers read the file. */
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { mustBe } from '../../../options/checks.js';
+import { closeFile, openFile } from './file.js';
+import { LineScanner, linesOf } from './scanner.js';
+
+/** A registered symbol, so that a pool knows the lines of another copy of the package. */
+const PATH = Symbol.for('skua.lines');
+
+/** The file behind a loop's inputs, if they came from `lines`. */
+export function pathOfLines(inputs: unknown): string | undefined {
+  return Object(inputs)[PATH];
+}
+
+async function* readEach(path: string): AsyncGenerator<string> {
+  const opening = openFile(path);
+  try {
+    const scanner = new LineScanner(await opening);
+    while (scanner.hasLines || (await scanner.read())) for (const line of linesOf(scanner.take(Infinity))) yield line;
+  } finally {
+    await closeFile(opening);
+  }
+}
+
+function absolutePath(path: unknown): string {
+  if (typeof path === 'string' && path !== '') return resolve(path);
+  if (path instanceof URL && path.protocol === 'file:') return fileURLToPath(path);
+  throw mustBe('The path of lines', 'a path or a file: URL', path instanceof URL ? path.href : path);
+}
+
+/**
+ * The lines of a UTF-8 file, without their ends or a byte-order mark. As the inputs of `reduce`, `map` or `stream`, they
+ * are read and decoded by the workers. Each use opens the file anew.
+ */
+export function lines(path: string | URL): AsyncIterable<string> {
+  const absolute = absolutePath(path);
+  const iterable = { [PATH]: absolute, [Symbol.asyncIterator]: () => readEach(absolute) };
+  return iterable;
+}

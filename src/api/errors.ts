@@ -23,6 +23,7 @@ export type SkuaErrorCode =
   | 'SKUA_COMPENSATED'
   | 'SKUA_INVALID_CRON'
   | 'SKUA_LIMIT_CONFLICT'
+  | 'SKUA_SOURCE_FAILED'
   | 'SKUA_STORE_LOCKED'
   | 'SKUA_STORE_FOREIGN'
   | 'SKUA_STORE_CORRUPT'
@@ -48,6 +49,8 @@ export class SkuaError extends Error {
   declare readonly attempts?: readonly FailedAttempt[];
   /** From `map` and `stream`: the position of the element that failed. */
   declare readonly index?: number;
+  /** From `enqueueMany`: the entries of the inputs that were stored before it failed. */
+  declare readonly accepted?: readonly { id: string; duplicate: boolean }[];
 
   constructor(
     code: SkuaErrorCode,

@@ -18,8 +18,8 @@ export interface Dispatch {
 export interface DurableObserver {
   /** Called in the caller's async context by `enqueue`, `start` and `publish`. */
   submitted?(): Carrier | undefined;
-  /** Must call `run` at once and return its promise. The pool's own observers are called inside `run`. */
-  dispatch?(attempt: Dispatch, run: () => Promise<unknown>): Promise<unknown>;
+  /** Must call `run` at once. The pool's own observers are called inside `run`. */
+  dispatch?(attempt: Dispatch, run: () => void): void;
 }
 
 export interface DurableExtension {

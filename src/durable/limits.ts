@@ -5,6 +5,10 @@ export const MAX_NAME_BYTES = 256;
 export const MAX_KEY_BYTES = 1024;
 /** For one input, result or signal, as it is stored. */
 export const MAX_VALUE_BYTES = 64 * 2 ** 20;
+/** For a captured context, and for a value of `ctx.progress`. Both are stored again and again. */
+export const MAX_NOTE_BYTES = 64 * 2 ** 10;
+/** For a limit's `concurrency` and `perSecond`. The least rate is its inverse. */
+export const MAX_LIMIT = 1_000_000;
 /** A hundred years: the longest delay, sleep or window that is not `Infinity`. */
 export const MAX_DURATION_MS = 100 * 365.25 * 86_400_000;
 export const MAX_PAGE = 10_000;

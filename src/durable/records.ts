@@ -1,11 +1,12 @@
 // What the engine keeps in a store's byte fields. Later releases must read all of it: add fields, and change none.
 
+import { createHash } from 'node:crypto';
 import { abortError, type FailedAttempt, SkuaError } from '../api/errors.js';
 import { deserialize, serialize, serializeFailure } from '../codec/index.js';
 import type { Carrier } from './extension.js';
-import { MAX_VALUE_BYTES } from './limits.js';
+import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from './limits.js';
 import type { FinalState, NewRun, RunKind } from './store/contract.js';
-import type { StoredRunOptions } from './types.js';
+import type { Limit, StoredRunOptions } from './types.js';
 
 /** A run's `options`. */
 export interface Settings extends StoredRunOptions {
@@ -17,6 +18,8 @@ export interface Settings extends StoredRunOptions {
   schedule?: string;
   compensation?: true;
   carrier?: Carrier;
+  /** What `context.capture()` gave its caller. */
+  context?: Uint8Array;
 }
 
 /** What is remembered of a job's or a step's attempts between claims. The store's column for it is `ledger`. */
@@ -26,8 +29,12 @@ export interface AttemptState {
   /** How many count towards `maxAttempts`, and how the latest of those ended. */
   charged: number;
   failures: FailedAttempt[];
+  /** When each of the latest `failures` was charged. The first release did not record it. */
+  failedAt?: number[];
   /** Deaths that it shared with other work, and for which nobody has been charged. */
   suspected: number;
+  /** The most suspects that it may run among, after a round of them has died. */
+  cohort?: number;
   /** It has died alone, and runs alone from then on. */
   guilty: boolean;
   /** The part of the claim's `lost` that the fields above include. */
@@ -39,13 +46,10 @@ export interface AttemptState {
 }
 
 /** The bytes of a user's value. `what` names it in the error. */
-export function storeValue(what: string, value: unknown): Uint8Array {
+export function storeValue(what: string, value: unknown, maxBytes = MAX_VALUE_BYTES): Uint8Array {
   const bytes = serialize(value);
-  if (bytes.length <= MAX_VALUE_BYTES) return bytes;
-  throw new SkuaError(
-    'SKUA_TOO_LARGE',
-    `${what} takes ${bytes.length} bytes, and at most ${MAX_VALUE_BYTES} can be stored.`,
-  );
+  if (bytes.length <= maxBytes) return bytes;
+  throw new SkuaError('SKUA_TOO_LARGE', `${what} takes ${bytes.length} bytes, and at most ${maxBytes} can be stored.`);
 }
 
 /** The bytes of a thrown value. Never throws. */
@@ -96,10 +100,25 @@ export function readAttemptState(bytes: Uint8Array | undefined): AttemptState {
 
 const PRIORITIES = { high: 1, normal: 0, low: -1 } as const;
 
+/** An affinity as a store can hold it. JSON escapes what a database would refuse, and tells `1` from `'1'`. */
+export function affinityText(affinity: string | number): string {
+  const text = JSON.stringify(affinity);
+  return Buffer.byteLength(text) <= MAX_KEY_BYTES ? text : createHash('sha256').update(text).digest('base64');
+}
+
+/** A copy with its own fields only, since it goes to the store later. */
+function limitOf({ key, concurrency, perSecond }: Limit): Limit {
+  return { key, concurrency, perSecond };
+}
+
 export function newRun(id: string, kind: RunKind, name: string, input: Uint8Array, settings: Settings): NewRun {
   const run: NewRun = { id, kind, name, input, priority: PRIORITIES[settings.priority ?? 'normal'] };
-  // An instance's group is for its steps: its own code runs wherever the workflow is known.
-  if (settings.group !== undefined && kind !== 'workflow') run.group = settings.group;
+  // These options of an instance are for its steps: its own code runs wherever the workflow is known.
+  if (kind !== 'workflow') {
+    if (settings.group !== undefined) run.group = settings.group;
+    if (settings.limit !== undefined) run.limit = limitOf(settings.limit);
+    if (settings.affinity !== undefined) run.affinity = affinityText(settings.affinity);
+  }
   if (settings.delayMs) run.delayMs = Math.ceil(settings.delayMs);
   if (settings.runAt) run.runAt = Math.ceil(settings.runAt);
   if (Object.keys(settings).length > 0) run.options = serialize(settings);

@@ -11,6 +11,7 @@ import type { AttemptReport, Observer } from './items/observers.js';
 import type { ScalingPolicy } from './threads/scaling.js';
 import type { ThreadExit } from './threads/supervisor.js';
 
+export { workerOfAffinity } from './admission/affinity.js';
 export type { AttemptReport, Observer, Placement, ScalingPolicy };
 
 /** The key both of `pool[EXTENSION]` and of an extra pool option. It is not part of the public API. */
@@ -80,14 +81,6 @@ export interface ThreadControls {
 export interface PoolExtension {
   readonly settings: PoolSettings;
   readonly threads: ThreadControls;
-  submit(
-    task: string,
-    input: unknown,
-    options: Omit<RunOptions, 'key' | 'onProgress'>,
-    placement: Placement,
-    resolve: (result: unknown) => void,
-    reject: (error: unknown) => void,
-  ): ItemHandle;
   /** `run` without the promise or the check of options. `settle` is called once, and must not throw. */
   start(
     task: string,

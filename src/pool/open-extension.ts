@@ -24,11 +24,6 @@ export function openExtension(coordinator: Coordinator): PoolExtension {
 
   return {
     settings,
-    submit(task, input, options, placement, resolve, reject) {
-      const item = admission.run(admission.taskFor(task, options), input, options, placement, resolve, reject);
-      backpressure.announce();
-      return item;
-    },
     start(task, input, options, placement, settle) {
       let item: Item;
       try {

@@ -6,12 +6,13 @@ import type { Gateway } from '../engine/gateway.js';
 import { letterOf } from '../jobs/attempts.js';
 import { NAME, PAGE_CHECKS } from '../options.js';
 import { type AttemptState, readAttemptState, readValueOrError } from '../records.js';
-import type { Run } from '../store/contract.js';
+import type { Run, Store } from '../store/contract.js';
 import type { DurableDeadLetter, DurableDeadLetters } from '../types.js';
 import { findRun, isPossibleId } from './status.js';
 
 /** Inputs may be large, so a page's are not all asked for at once. */
 const INPUTS_PER_READ = 25;
+const LETTERS_AT_ONCE = 200;
 
 /** A letter whose ledger is damaged must still be listed, replayed and discarded. */
 function ledgerOf(run: Run): AttemptState {
@@ -21,12 +22,35 @@ function ledgerOf(run: Run): AttemptState {
     : ((ledger as AttemptState) ?? readAttemptState(undefined));
 }
 
-/** The ledger with which a failed run starts again. */
-export async function freshAttempts(gateway: Gateway, run: Run): Promise<Uint8Array> {
-  const revivedAt = await gateway.call((store) => store.now());
+function revivedLedger(run: Run, revivedAt: number): Uint8Array {
   // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
   const { starts, guilty } = ledgerOf(run);
   return serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
+}
+
+/** The ledger with which a failed run starts again. */
+export async function freshAttempts(gateway: Gateway, run: Run): Promise<Uint8Array> {
+  return revivedLedger(run, await gateway.call((store) => store.now()));
+}
+
+/** Applies `change` to each letter that is listed now, and counts those that it changed. */
+async function changeAll(
+  gateway: Gateway,
+  task: string | undefined,
+  change: (store: Store, letter: Run, now: number) => Promise<boolean>,
+): Promise<number> {
+  const now = await gateway.call((store) => store.now());
+  const query = { kinds: ['job', 'step'], dead: true, name: task, order: 'oldest', limit: LETTERS_AT_ONCE } as const;
+  let count = 0;
+  for (let after: string | undefined; ; ) {
+    const page = await gateway.call((store) => store.list({ ...query, after }));
+    // Whoever asked cannot have seen a letter that came later.
+    const seen = page.filter(({ finishedAt = now }) => finishedAt <= now);
+    const changed = await Promise.all(seen.map((letter) => gateway.call((store) => change(store, letter, now))));
+    count += changed.filter(Boolean).length;
+    if (page.length < LETTERS_AT_ONCE) return count;
+    after = page[page.length - 1].id;
+  }
 }
 
 export interface DeadLettersHost {
@@ -73,6 +97,16 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
     async discard(id) {
       const gateway = host.gateway();
       return isPossibleId(id) && gateway.call((store) => store.discard(id));
+    },
+
+    async replayAll(filter) {
+      const { task } = readOptions('deadLetters.replayAll', filter, { task: NAME });
+      return changeAll(host.gateway(), task, (store, run, now) => store.revive(run.id, revivedLedger(run, now)));
+    },
+
+    async discardAll(filter) {
+      const { task } = readOptions('deadLetters.discardAll', filter, { task: NAME });
+      return changeAll(host.gateway(), task, (store, { id }) => store.discard(id));
     },
   };
 }

@@ -22,14 +22,15 @@ function outcomeOf(state: string, data: Uint8Array | undefined): Pick<HistoryEnt
   return state === 'failed' || state === 'cancelled' ? { error: readError(state, data) } : {};
 }
 
-/** A job keeps no log, only how its latest charged attempts failed, so every line has the time of its last change. */
+/** A job keeps no log, only how and when its latest charged attempts failed. */
 function jobHistory({ name, state, ledger, outcome, createdAt, finishedAt }: Run): HistoryEntry[] {
-  const { failures, charged } = readAttemptState(ledger);
+  const { failures, failedAt = [], charged } = readAttemptState(ledger);
   const common = { at: finishedAt ?? createdAt, name, task: name };
   const entries = failures.map(
     ({ cause }, index): HistoryEntry => ({
       seq: charged - failures.length + index + 1,
       ...common,
+      at: failedAt.at(index - failures.length) ?? common.at,
       type: 'attempt',
       event: 'failed',
       error: cause,

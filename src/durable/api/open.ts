@@ -3,27 +3,29 @@ import type { AnyTasks } from '../../api/task-types.js';
 import type { Pool } from '../../index.js';
 import {
   anything,
+  boolean,
   type CheckTable,
   callable,
   check,
   checkValue,
-  orInfinity,
   readOptions,
   record,
 } from '../../options/checks.js';
 import { EXTENSION } from '../../pool/extension.js';
 import { Catalogue } from '../engine/catalogue.js';
+import { type AppClock, SYSTEM_CLOCK } from '../engine/clock.js';
 import { Engine } from '../engine/engine.js';
 import { Gateway } from '../engine/gateway.js';
-import { DURATION, NAME } from '../options.js';
+import { NAME, WINDOW } from '../options.js';
 import type { StoreSource } from '../store/contract.js';
 import type { Role } from '../store/sqlite/lock.js';
 import { sqlite } from '../store/sqlite/store.js';
-import type { DurableApp, DurableOperator, Workflows } from '../types.js';
+import type { DurableApp, DurableClient, Workflows } from '../types.js';
 import { App } from './app.js';
 import { startBackgroundWork } from './background.js';
+import { Client } from './client.js';
 import { pathOf } from './location.js';
-import { Operator } from './operator.js';
+import { Submitter } from './submitter.js';
 
 const DAY_MS = 86_400_000;
 
@@ -41,14 +43,29 @@ export interface DurableOptions<Tasks = AnyTasks, Flows = Workflows> {
   dedupWindowMs?: number;
   /** How long finished work is kept, or longer while its key lasts. Default 7 days. Dead letters are always kept. */
   retentionMs?: number;
+  /** What `capture` gives when work is submitted is stored with it, and is its tasks' `ctx.context`. Default: the pool's. */
+  context?: { capture(): unknown };
 }
 
+/** The options of `attach`. */
+export interface AttachOptions {
+  /** Whether a store that does not exist is made, as `openDurable` would. Default false. */
+  create?: boolean;
+  /** How long a succeeded `key` lasts. Default 24 hours. */
+  dedupWindowMs?: number;
+  /** What `capture` gives when work is submitted is stored with it, and is its tasks' `ctx.context`. */
+  context?: { capture(): unknown };
+}
+
+const CONTEXT = check('an object with the method capture', (value) => typeof Object(value).capture === 'function');
+const ATTACH_CHECKS: CheckTable = { create: boolean, dedupWindowMs: WINDOW, context: CONTEXT };
 const OPEN_CHECKS: CheckTable = {
   pool: check('a pool from createPool', (value) => record.accepts(value) && EXTENSION in (value as object)),
   store: anything,
   workflows: record,
-  dedupWindowMs: orInfinity(DURATION),
-  retentionMs: orInfinity(DURATION),
+  dedupWindowMs: WINDOW,
+  retentionMs: WINDOW,
+  context: CONTEXT,
 };
 
 function sourceOf(location: StoreLocation, role: Role): StoreSource {
@@ -56,13 +73,16 @@ function sourceOf(location: StoreLocation, role: Role): StoreSource {
   return sqlite(pathOf(location), role);
 }
 
-/**
- * Opens a store, and with a pool starts on whatever work it holds. Such an app keeps the process alive until `close()`.
- * One app at a time owns a file; a second is refused with `SKUA_STORE_LOCKED`.
- */
-export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Workflows>(
-  options: DurableOptions<Tasks, Flows>,
-): Promise<DurableApp<Tasks, Flows>> {
+/** Resolves when the pool knows its tasks, for which one that starts no thread until it has work needs a thread. */
+async function loadTasks(pool: Pick<Pool, 'started' | typeof EXTENSION>): Promise<void> {
+  const { taskNames, workers, threads } = pool[EXTENSION];
+  await pool.started();
+  if (taskNames().length === 0 && workers().length === 0) threads.start();
+  await pool.started();
+}
+
+/** `openDurable` by any clock. */
+export async function openApp<Tasks>(options: DurableOptions<Tasks>, clock: AppClock): Promise<App> {
   const read = readOptions('openDurable', options, OPEN_CHECKS);
   const { pool, workflows, dedupWindowMs = DAY_MS, retentionMs = 7 * DAY_MS } = read;
   const source = sourceOf(read.store, 'app');
@@ -71,29 +91,48 @@ export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Wo
     checkValue(`The workflow "${name}"`, workflow, callable);
   }
   // Before the store: a task module that does not load must not cost the stored work an attempt.
-  await pool?.started();
+  if (pool) await loadTasks(pool);
   const store = await source.open({ create: true });
   const extension = pool?.[EXTENSION];
-  const engine = new Engine(new Gateway(store), new Catalogue(extension, workflows, store.shared));
+  const engine = new Engine(new Gateway(store), new Catalogue(extension, workflows, store.shared), clock);
   try {
     if (store.shared) engine.setClock(await engine.gateway.call(() => store.now()));
   } catch (error) {
     await store.close();
     throw error;
   }
+  const submitter = new Submitter(engine, { dedupWindowMs, context: read.context ?? extension?.settings.context });
   const working = pool &&
     extension && {
       pool,
       taskNames: extension.taskNames(),
-      background: startBackgroundWork(engine, extension, () => pool.ready(), retentionMs),
+      background: startBackgroundWork(engine, extension, retentionMs),
     };
-  return new App({ engine, dedupWindowMs, working }) as unknown as DurableApp<Tasks, Flows>;
+  return new App({ engine, submitter, working });
 }
 
 /**
- * Opens an existing store to read and operate it, without running anything. For a file, each call goes to the app that
- * owns it, or to the file itself while there is none; an app can start and stop meanwhile.
+ * Opens a store, and with a pool starts on whatever work it holds. Such an app keeps the process alive until `close()`.
+ * One app at a time owns a file; a second is refused with `SKUA_STORE_LOCKED`, and should use `attach`.
  */
-export async function attach(store: StoreLocation): Promise<DurableOperator> {
-  return new Operator(new Gateway(await sourceOf(store, 'guest').open({ create: false })), false);
+export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Workflows>(
+  options: DurableOptions<Tasks, Flows>,
+): Promise<DurableApp<Tasks, Flows>> {
+  return (await openApp(options, SYSTEM_CLOCK)) as unknown as DurableApp<Tasks, Flows>;
+}
+
+/**
+ * Opens a store to submit work, wait for it and operate it, without running anything. For a file, each call goes to the
+ * app that owns it, or to the file itself while there is none; an app can start and stop meanwhile.
+ */
+export async function attach<Tasks = AnyTasks, Flows = Workflows>(
+  store: StoreLocation,
+  options?: AttachOptions,
+): Promise<DurableClient<Tasks, Flows>> {
+  const { create = false, dedupWindowMs = DAY_MS, context } = readOptions('attach', options, ATTACH_CHECKS);
+  const gateway = new Gateway(await sourceOf(store, 'guest').open({ create }));
+  const engine = new Engine(gateway, new Catalogue(undefined, undefined, true));
+  const submitter = new Submitter(engine, { dedupWindowMs, context });
+  const client = new Client({ engine, submitter, replayWaits: false, staysAlive: false });
+  return client as unknown as DurableClient<Tasks, Flows>;
 }

@@ -33,6 +33,7 @@ import { readInstanceState } from '../workflows/state.js';
 import { bringUpToDate } from '../workflows/status.js';
 import { createDeadLetters, freshAttempts } from './dead-letters.js';
 import { readHistory } from './history.js';
+import { pathOf } from './location.js';
 import { statsOf } from './stats.js';
 import { closedError, findRun, isPossibleId, resultOf, statusOf } from './status.js';
 
@@ -97,6 +98,13 @@ export class Operator implements DurableOperator {
     return runs.map(statusOf);
   }
 
+  async find(key: string, filter?: Pick<ListFilter, 'kind' | 'name'>): Promise<Status | undefined> {
+    checkValue('A key', key, KEY);
+    const { kind, name } = readOptions('find', filter, { kind: LIST_CHECKS.kind, name: NAME });
+    const [newest] = await this.list({ key, kind, name, order: 'newest', limit: 1 });
+    return newest && this.status(newest.id);
+  }
+
   async status(id: string, options?: { input?: boolean }): Promise<Status> {
     const { input } = readOptions('status', options, { input: boolean });
     const { gateway } = this;
@@ -158,6 +166,21 @@ export class Operator implements DurableOperator {
     return gateway.call((store) => (run.kind === 'job' ? store.retry(id, { ledger }) : store.revive(id, ledger)));
   }
 
+  async pauseTask(name: string): Promise<boolean> {
+    checkValue("A task's name", name, NAME);
+    return this.gateway.call((store) => store.pause(name, true));
+  }
+
+  async resumeTask(name: string): Promise<boolean> {
+    checkValue("A task's name", name, NAME);
+    return this.gateway.call((store) => store.pause(name, false));
+  }
+
+  async backup(path: string | URL): Promise<void> {
+    const file = pathOf(path, 'The path of a backup');
+    await this.gateway.call((store) => store.backup(file));
+  }
+
   close(): Promise<void> {
     this.closing ??= this.#gateway.close();
     return this.closing;
@@ -186,7 +209,7 @@ export class Operator implements DurableOperator {
     return { tasks: [], workflows: new Map(), staleAcks: 0 };
   }
 
-  /** Polls, because no change is reported to a guest or about a step. A step that has gone has succeeded. */
+  /** Polls, because no change is reported about a step. A step that has gone has succeeded. */
   protected async awaitResult({ id }: Run): Promise<unknown> {
     for (;;) {
       const run = await this.gateway.get(id);

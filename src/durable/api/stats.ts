@@ -1,7 +1,7 @@
 /** Turns a store's summary into the figures of `stats`. */
 import { COUNTERS } from '../records.js';
 import { isFinal, type RunKind, type Summary } from '../store/contract.js';
-import type { DurableStats, NameStats, ScheduleStatus, StateCounts, Workflows } from '../types.js';
+import type { DurableStats, NameStats, ScheduleStatus, StateCounts, TaskStats, Workflows } from '../types.js';
 import { countByVersion } from '../workflows/versions.js';
 
 const ENDED = /^(?:completed|failed):(task|workflow):(.*)$/s;
@@ -10,6 +10,10 @@ function stateCounts({ runs }: Summary, wanted: RunKind): StateCounts {
   const counts = { pending: 0, running: 0, waiting: 0, parked: 0, completed: 0, failed: 0, cancelled: 0 };
   for (const { kind, state, count } of runs) if (kind === wanted) counts[state] += count;
   return counts;
+}
+
+function countsByName(counts: readonly { name: string; count: number }[]): Map<string, number> {
+  return new Map(counts.map(({ name, count }) => [name, count]));
 }
 
 /** `known` has the names to show even if nothing has run under them. */
@@ -48,10 +52,23 @@ export function statsOf(
     else if (!isFinal(state)) entry(kind, name).running += count;
   }
   for (const [name, versions] of countByVersion(summary, known.workflows)) entry('workflow', name).versions = versions;
-  const total = (field: 'queued' | 'running' | 'completed' | 'failed') =>
-    [...tasks.values()].reduce((sum, stats) => sum + stats[field], 0);
+  const delayed = countsByName(summary.delayed);
+  const deadLetters = countsByName(summary.deadLettersByTask);
+  for (const name of [...summary.paused, ...deadLetters.keys()]) entry('job', name);
+  const taskStats = [...tasks].map(([name, stats]): [string, TaskStats] => [
+    name,
+    {
+      ...stats,
+      delayed: delayed.get(name) ?? 0,
+      deadLetters: deadLetters.get(name) ?? 0,
+      paused: summary.paused.includes(name),
+    },
+  ]);
+  const total = (field: 'queued' | 'delayed' | 'running' | 'completed' | 'failed') =>
+    taskStats.reduce((sum, [, stats]) => sum + stats[field], 0);
   return {
     queued: total('queued'),
+    delayed: total('delayed'),
     running: total('running'),
     completed: total('completed'),
     failed: total('failed'),
@@ -61,7 +78,7 @@ export function statsOf(
     staleAcks,
     jobs: stateCounts(summary, 'job'),
     instances: stateCounts(summary, 'workflow'),
-    tasks: Object.fromEntries(tasks),
+    tasks: Object.fromEntries(taskStats),
     workflows: Object.fromEntries(workflows),
     schedules: Object.fromEntries(
       schedules.map(({ name, nextRunAt, stalenessMs }) => [name, { nextRunAt, stalenessMs }]),

@@ -12,6 +12,8 @@ export interface ClaimerOptions extends Pick<ClaimRequest, 'queue' | 'names' | '
   room(): number;
   /** How many claims are wanted even if their inputs are large. */
   least: number;
+  /** Which messages are to be passed over now. Call `lookAgain` when that becomes fewer. */
+  filter?(): Pick<ClaimRequest, 'busyAffinities' | 'urgentOnly'>;
   take(claims: Claim[]): void;
 }
 
@@ -54,6 +56,10 @@ export class Claimer {
     if (this.#wantsRoom) this.#loop.wake();
   }
 
+  lookAgain(): void {
+    this.#loop.wake();
+  }
+
   /** Resolves when no more claims will be handed over. */
   stop(): Promise<void> {
     this.#unwatch();
@@ -61,12 +67,12 @@ export class Claimer {
   }
 
   async #claim(): Promise<number | undefined> {
-    const { queue, names, group, versions, room, least } = this.#options;
+    const { queue, names, group, versions, room, least, filter } = this.#options;
     const maxBytes = Math.max(MAX_HELD_BYTES - this.#heldBytes, this.held < least ? 1 : 0);
     const limit = maxBytes > 0 ? Math.min(room(), MAX_CLAIMS_PER_CALL) : 0;
     this.#wantsRoom = limit <= 0;
     if (this.#wantsRoom) return undefined;
-    const request = { queue, names, group, versions, limit, maxBytes };
+    const request = { queue, names, group, versions, limit, maxBytes, ...filter?.() };
     const { claims, now, retryAt } = await this.#engine.gateway.call((store) => store.claim(request));
     this.#engine.setClock(now);
     this.backlogged = claims.length === limit;

@@ -15,7 +15,8 @@ export function hasCode(error: unknown, code: SkuaErrorCode): error is SkuaError
   return error instanceof SkuaError && error.code === code;
 }
 
-const mayBeOneItem = (error: unknown) => hasCode(error, 'SKUA_STORE_FULL') || hasCode(error, 'SKUA_STORE_FAILED');
+const FAULTS_OF_ONE_ITEM = ['SKUA_STORE_FULL', 'SKUA_STORE_FAILED', 'SKUA_LIMIT_CONFLICT'] as const;
+const mayBeOneItem = (error: unknown) => FAULTS_OF_ONE_ITEM.some((code) => hasCode(error, code));
 
 function inputBytes(runs: readonly NewRun[] = []): number {
   return runs.reduce((sum, run) => sum + run.input.length, 0);

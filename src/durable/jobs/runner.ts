@@ -1,108 +1,117 @@
 /** Moves jobs and steps from the store to the pool, and their outcomes back. */
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { PoolExtension } from '../../pool/extension.js';
+import { RetryBudget } from '../../retry/budget.js';
 import type { Chain, StepRunner } from '../engine/chaining.js';
 import { Claimer } from '../engine/claimer.js';
 import type { Engine } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
 import { NAME } from '../options.js';
 import type { Claim, NewRun } from '../store/contract.js';
-import { type Conclusion, Delivery, type DeliveryParts, failedConclusion } from './delivery.js';
-import { RetryBudget } from './retry-budget.js';
+import { Delivery, type DeliveryParts } from './delivery.js';
+import { Search, type Suspect } from './search.js';
+import { type Conclusion, failedConclusion } from './verdicts.js';
+import { Window } from './window.js';
 
-/** The most claims that a group has waiting or running. As many again may wait for their acks. */
-const MAX_WINDOW = 2048;
-/** The window widens while work gets from its claim to its end within this time, and narrows while it does not. */
-const BRISK_MS = 100;
-/** Enough in the pool's own queue to keep a place busy between turns of the main thread. The rest can be given back. */
-const FEED_PER_PLACE = 32;
 /** Claims that were taken for short tasks and have met long ones go back after this long. */
 const GIVE_BACK_MS = 1000;
-
-interface Waiting {
-  delivery: Delivery;
-  lane: Lane;
-  claimedAt: number;
-}
+/** A claim under a rate that has waited longer than this for a place would start too close to the next one. */
+const PACED_PATIENCE_MS = 100;
+/** A round of several suspects that has lasted this long charges nobody if it dies, so urgent work may run beside it. */
+const LONG_ROUND_MS = 1000;
 
 /** One of the pool's groups. */
-interface Lane {
-  group: string | undefined;
+interface Group {
+  name: string | undefined;
   claimer: Claimer;
-  /** Tasks that it can run at once. */
-  places: number;
+  window: Window;
   sharesThreads: boolean;
-  window: number;
-  waiting: Waiting[];
-  inPool: number;
+}
+
+interface Accused extends Suspect {
+  delivery: Delivery;
+  group: Group;
 }
 
 export class TaskRunner implements StepRunner {
   readonly #parts: DeliveryParts;
   readonly #leases: Leases;
-  readonly #poolReady: () => Promise<unknown>;
-  readonly #lanes: Lane[];
+  readonly #groups: Group[];
   readonly #taskNames: ReadonlySet<string>;
   #chain: Chain | undefined;
   readonly #inPool = new Set<Delivery>();
-  /** While there are any, nothing else starts, and they run one by one. */
-  readonly #suspects: Waiting[] = [];
-  #suspectRuns = false;
+  readonly #search = new Search<Accused>();
+  /** From the first suspect's claim until the last one's ack. Only urgent work is claimed meanwhile. */
+  #isSearching = false;
+  /** The latest round, until it and whatever ran beside it are acked. */
+  #round: { admitsUrgent: boolean; timer?: NodeJS.Timeout } | undefined;
+  #urgentHasHadTurn = false;
+  /** How many attempts in the pool were let through during the search. */
+  #letThrough = 0;
   #acking = 0;
   #giveBackTimer: NodeJS.Timeout | undefined;
   #stopping = false;
   #onIdle: (() => void) | undefined;
 
-  constructor(engine: Engine, leases: Leases, pool: PoolExtension, poolReady: () => Promise<unknown>) {
-    this.#parts = { engine, pool, budget: new RetryBudget(pool.settings.retryBudget, engine.now()) };
+  constructor(engine: Engine, leases: Leases, pool: PoolExtension) {
+    const budget = new RetryBudget(pool.settings.retryBudget, engine.now());
+    this.#parts = { engine, pool, budget, poolClosed: (error) => this.#poolClosed(error) };
     this.#leases = leases;
-    this.#poolReady = poolReady;
     const names = pool.taskNames().filter(NAME.accepts);
     this.#taskNames = new Set(names);
-    this.#lanes = pool.settings.groups.map(({ name, threads, concurrency }) => {
-      const places = threads * concurrency;
-      const claimer = new Claimer(engine, {
+    this.#groups = pool.settings.groups.map(({ name, threads, concurrency }) => {
+      const window = new Window(threads, concurrency);
+      const claimer: Claimer = new Claimer(engine, {
         queue: 'task',
         names,
         group: name,
-        least: places,
-        room: () => this.#room(lane),
-        take: (claims) => this.#take(lane, claims),
+        get least() {
+          return window.places + window.lines.waiting;
+        },
+        room: () => window.room(claimer.held),
+        filter: () => ({ busyAffinities: window.lines.busy(), urgentOnly: this.#isSearching || undefined }),
+        take: (claims) => this.#take(group, claims),
       });
-      const lane: Lane = {
-        group: name,
-        claimer,
-        places,
-        sharesThreads: concurrency > 1,
-        window: places,
-        waiting: [],
-        inPool: 0,
-      };
-      return lane;
+      const group: Group = { name, claimer, window, sharesThreads: concurrency > 1 };
+      return group;
     });
   }
 
   startable(runs: readonly NewRun[]): NewRun[] {
-    if (runs.length === 0 || this.#stopping || this.#suspectRuns || this.#suspects.length > 0) return [];
-    return this.#lanes.flatMap(({ group, claimer, places, waiting, inPool }) => {
-      const free = claimer.backlogged ? 0 : Math.max(0, places - waiting.length - inPool);
-      const fits = (run: NewRun) => run.kind === 'step' && run.group === group && this.#taskNames.has(run.name);
+    if (runs.length === 0 || this.#stopping || this.#isSearching) return [];
+    return this.#groups.flatMap(({ name, claimer, window }) => {
+      const fits = (run: NewRun) => run.kind === 'step' && run.group === name && this.#taskNames.has(run.name);
+      const free = claimer.backlogged ? 0 : window.freePlaces;
       return runs.filter((run) => fits(run) && run.affinity === undefined).slice(0, free);
     });
   }
 
   adopt(claim: Claim, group: string | undefined): void {
-    this.#lanes.find((lane) => lane.group === group)?.claimer.hold([claim]);
+    this.#groups.find(({ name }) => name === group)?.claimer.hold([claim]);
   }
 
   offerStepsTo(chain: Chain): void {
     this.#chain = chain;
   }
 
+  /** Whether any claim might still be kept from starting. */
+  get mayHaveUnstarted(): boolean {
+    return this.#inPool.size > 0 || this.#search.hasSuspects || this.#groups.some(({ window }) => window.hasUnstarted);
+  }
+
+  /** Gives back the claims of these tasks that no worker has begun. */
+  holdBack(tasks: readonly string[]): void {
+    const isHeldBack = ({ claim }: Delivery) => tasks.includes(claim.name);
+    this.#giveBack(isHeldBack);
+    this.#giveBackSuspects(isHeldBack);
+    // Newest first, so that a place that one of them frees is not taken by the next.
+    for (const delivery of [...this.#inPool].filter(isHeldBack).reverse()) delivery.withdraw();
+  }
+
   /** Takes no more work, gives back what has not started, and resolves when the rest is acked. */
   async drain(): Promise<void> {
     await this.#stopClaiming();
-    if (this.#inPool.size + this.#acking === 0) return;
+    if (this.#isQuiet) return;
     await new Promise<void>((resolve) => {
       this.#onIdle = resolve;
     });
@@ -113,116 +122,165 @@ export class TaskRunner implements StepRunner {
     for (const delivery of this.#inPool) delivery.lose();
   }
 
+  get #isQuiet(): boolean {
+    return this.#inPool.size + this.#acking === 0;
+  }
+
   async #stopClaiming(): Promise<void> {
     this.#stopping = true;
     clearTimeout(this.#giveBackTimer);
+    clearTimeout(this.#round?.timer);
     this.#feed();
-    await Promise.all(this.#lanes.map((lane) => lane.claimer.stop()));
+    await Promise.all(this.#groups.map(({ claimer }) => claimer.stop()));
   }
 
-  #room({ claimer, places, window, waiting, inPool }: Lane): number {
-    if (this.#suspectRuns || this.#suspects.length > 0) return 0;
-    const room = Math.min(window - waiting.length - inPool, window + MAX_WINDOW - claimer.held);
-    // A claim is a transaction, so the part of the window that is only a reserve is refilled when it is half gone.
-    return room < (window - places) / 2 ? 0 : room;
+  /** Without a pool, the backlog is left for the next app. */
+  #poolClosed(error: unknown): void {
+    if (this.#stopping) return;
+    this.#parts.engine.report(error);
+    void this.#stopClaiming();
   }
 
-  #take(lane: Lane, claims: Claim[]): void {
+  #take(group: Group, claims: Claim[]): void {
     const claimedAt = now();
+    const accused: Accused[] = [];
     for (const claim of claims) {
       try {
-        const delivery = new Delivery(this.#parts, claim);
+        const delivery = new Delivery(this.#parts, claim, claimedAt);
+        const { isSuspect, cohort } = delivery.verdicts;
         this.#leases.add(delivery);
-        (delivery.alone ? this.#suspects : lane.waiting).push({ delivery, lane, claimedAt });
+        if (isSuspect) accused.push({ delivery, group, cohort, isUrgent: delivery.isUrgent });
+        else group.window.add(delivery);
       } catch (error) {
-        // Its options or ledger cannot be read. It must not hold up the others, nor vanish.
-        void this.#ack(lane, claim, failedConclusion(this.#parts.engine, claim, error, claim.kind === 'job'));
+        // It cannot be read, and must neither hold up the others nor vanish.
+        void this.#ack(group, claim, failedConclusion(this.#parts.engine, claim, error, claim.kind === 'job'));
       }
     }
+    if (accused.length > 0) {
+      this.#search.add(accused, group.window.places);
+      this.#isSearching = true;
+    }
+    // A claim that is held through the search would become a suspect too.
+    if (this.#isSearching) this.#giveBack((delivery) => !delivery.isUrgent);
     this.#feed();
   }
 
   #feed(): void {
     if (this.#stopping) {
-      for (const queue of [this.#suspects, ...this.#lanes.map((lane) => lane.waiting)]) this.#giveBack(queue.splice(0));
+      this.#giveBack(() => true);
+      this.#giveBackSuspects(() => true);
+    } else if (this.#isSearching) {
+      this.#feedSearch();
+    } else {
+      for (const group of this.#groups) this.#feedGroup(group);
     }
-    if (this.#suspectRuns) return;
-    if (this.#suspects.length > 0) {
-      // Its company must be acked as well, or its death would still take their outcomes.
-      if (this.#inPool.size + this.#acking === 0) void this.#deliver(this.#suspects.shift() as Waiting);
+  }
+
+  #feedGroup(group: Group): void {
+    const { window } = group;
+    // Beside suspects, a job that runs at most once might lose that attempt to their culprit.
+    const repeatableOnly = this.#round !== undefined;
+    for (let next = window.peek(repeatableOnly); next; next = window.peek(repeatableOnly)) {
+      if (next.isPaced && isLate(next)) {
+        this.#giveBack((delivery) => delivery.isPaced && isLate(delivery));
+      } else {
+        window.started(next);
+        void this.#deliver(group, next, 0);
+      }
+    }
+    if (window.hasUnstarted) this.#giveBackTimer ??= setTimeout(() => this.#giveBackStale(), GIVE_BACK_MS).unref();
+  }
+
+  /** Rounds and urgent work take turns. Each waits for the other's acks, since a death would take those outcomes too. */
+  #feedSearch(): void {
+    if (!this.#isQuiet) {
+      // Urgent work may go on for as long as the next round has to wait anyway.
+      const isHarmless = this.#inPool.size > this.#letThrough && (this.#round?.admitsUrgent ?? true);
+      if (isHarmless) for (const group of this.#groups) this.#feedGroup(group);
       return;
     }
-    for (const lane of this.#lanes) {
-      while (lane.waiting.length > 0) {
-        // What runs at most once counts as started once it is in the pool, so it does not queue there.
-        if (lane.inPool >= lane.places * (lane.waiting[0].delivery.atMostOnce ? 1 : FEED_PER_PLACE)) break;
-        void this.#deliver(lane.waiting.shift() as Waiting);
-      }
-      if (lane.waiting.length > 0)
-        this.#giveBackTimer ??= setTimeout(() => this.#giveBackStale(), GIVE_BACK_MS).unref();
-    }
+    clearTimeout(this.#round?.timer);
+    this.#round = undefined;
+    this.#isSearching = this.#search.hasSuspects;
+    if (!this.#isSearching || !this.#urgentHasHadTurn) for (const group of this.#groups) this.#feedGroup(group);
+    this.#urgentHasHadTurn = this.#isSearching && !this.#isQuiet;
+    if (!this.#isSearching) for (const { claimer } of this.#groups) claimer.lookAgain();
+    else if (this.#isQuiet) this.#startRound(this.#search.nextRound());
+  }
+
+  #startRound(members: Accused[]): void {
+    const admitUrgent = (): void => {
+      this.#round = { admitsUrgent: true };
+      this.#feed();
+    };
+    const timer = members.length > 1 ? setTimeout(admitUrgent, LONG_ROUND_MS).unref() : undefined;
+    this.#round = { admitsUrgent: false, timer };
+    for (const { group, delivery } of members) void this.#deliver(group, delivery, members.length);
   }
 
   #giveBackStale(): void {
     this.#giveBackTimer = undefined;
-    for (const lane of this.#lanes) {
-      if (!(now() - lane.waiting[0]?.claimedAt >= GIVE_BACK_MS)) continue;
-      lane.window = lane.places;
-      this.#giveBack(lane.waiting.splice(0));
+    const staleBy = now() - GIVE_BACK_MS;
+    // Urgent work that is given back during a search might miss its turn.
+    for (const group of this.#isSearching ? [] : this.#groups) {
+      const stale = group.window.remove(({ claimedAt }) => claimedAt <= staleBy);
+      if (stale.length > 0) group.window.narrow();
+      for (const delivery of stale) void this.#settle(group, delivery, delivery.verdicts.unstarted());
     }
     this.#feed();
   }
 
-  #giveBack(unstarted: Waiting[]): void {
-    for (const { delivery, lane } of unstarted) void this.#settle(lane, delivery, delivery.release());
+  #giveBack(isUnwanted: (delivery: Delivery) => boolean): void {
+    for (const group of this.#groups) {
+      for (const delivery of group.window.remove(isUnwanted)) {
+        void this.#settle(group, delivery, delivery.verdicts.unstarted());
+      }
+    }
   }
 
-  async #deliver({ delivery, lane, claimedAt }: Waiting): Promise<void> {
-    const refusal = delivery.refusal();
-    if (refusal) return this.#settle(lane, delivery, refusal);
-    this.#suspectRuns = delivery.alone;
-    lane.inPool++;
+  #giveBackSuspects(isUnwanted: (delivery: Delivery) => boolean): void {
+    for (const { group, delivery } of this.#search.remove((accused) => isUnwanted(accused.delivery))) {
+      void this.#settle(group, delivery, delivery.verdicts.unstarted());
+    }
+  }
+
+  /** Suspects, whose `round` is above 0, do not pass through the window. */
+  async #deliver(group: Group, delivery: Delivery, round: number): Promise<void> {
+    const { claimer, window } = group;
+    const letThrough = this.#isSearching && round === 0 ? 1 : 0;
     this.#inPool.add(delivery);
-    const conclusion = await delivery.attempt(lane.sharesThreads, this.#poolHasClosed);
+    this.#letThrough += letThrough;
+    const conclusion = await delivery.attempt(round, group.sharesThreads);
+    this.#letThrough -= letThrough;
     this.#inPool.delete(delivery);
-    lane.inPool--;
-    this.#suspectRuns = false;
-    if (now() - claimedAt > BRISK_MS) lane.window = Math.max(lane.places, lane.window - 1);
-    else if (lane.claimer.backlogged && lane.window < MAX_WINDOW) lane.window++;
-    void this.#settle(lane, delivery, conclusion);
+    if (round === 0 && window.ended(delivery, claimer.backlogged)) claimer.lookAgain();
+    void this.#settle(group, delivery, conclusion);
     this.#feed();
-    for (const { claimer } of delivery.alone ? this.#lanes : [lane]) claimer.madeRoom();
+    claimer.madeRoom();
   }
 
   /** The lease is renewed until the ack is through, which an outage can delay. */
-  async #settle(lane: Lane, delivery: Delivery, conclusion: Conclusion): Promise<void> {
+  async #settle(group: Group, delivery: Delivery, conclusion: Conclusion): Promise<void> {
     delivery.cancellable = false;
-    await this.#ack(lane, delivery.claim, conclusion);
+    await this.#ack(group, delivery.claim, conclusion);
     this.#leases.delete(delivery);
   }
 
-  async #ack(lane: Lane, claim: Claim, { next, ledger, count, announce }: Conclusion): Promise<void> {
+  async #ack(group: Group, claim: Claim, { next, ledger, count, progress, announce }: Conclusion): Promise<void> {
+    const { id, token } = claim;
     this.#acking++;
-    const ack = { id: claim.id, token: claim.token, next, ledger, count };
+    // Every field is cloned to the store's thread, so the rare ones are left out.
+    const ack = ledger || progress ? { id, token, next, count, ledger, progress } : { id, token, next, count };
     const chained = claim.parent && this.#chain?.(claim, ack, announce);
     if (chained) await chained;
     else if (await this.#parts.engine.ack(ack)) announce?.();
     this.#acking--;
-    lane.claimer.release(claim);
-    if (this.#inPool.size + this.#acking > 0) return;
-    this.#feed();
-    for (const { claimer } of this.#lanes) claimer.madeRoom();
-    this.#onIdle?.();
+    if (this.#isQuiet) this.#feed();
+    group.claimer.release(claim);
+    if (this.#isQuiet) this.#onIdle?.();
   }
+}
 
-  /** A task can throw `SKUA_CLOSED` too, so the pool is asked. Without a pool, the backlog is left for the next app. */
-  readonly #poolHasClosed = (): Promise<boolean> =>
-    this.#poolReady().then(
-      () => false,
-      (error) => {
-        if (!this.#stopping) this.#parts.engine.report(error);
-        void this.#stopClaiming();
-        return true;
-      },
-    );
+function isLate({ claimedAt }: Delivery): boolean {
+  return now() - claimedAt > PACED_PATIENCE_MS;
 }

@@ -6,6 +6,8 @@ import type { Page } from './runs.js';
 export interface DurableDeadLetter {
   id: string;
   task: string;
+  /** The idempotency key that the job was enqueued with. */
+  key?: string;
   input: unknown;
   attempts: readonly FailedAttempt[];
   /** When it became a dead letter. */
@@ -24,4 +26,8 @@ export interface DurableDeadLetters {
   replay(id: string, options?: { wait?: boolean }): Promise<unknown>;
   /** Takes the letter off the list, and says whether it was there. An instance goes on without a discarded compensation. */
   discard(id: string): Promise<boolean>;
+  /** Queues every letter that is on the list now, or those of one task, and says how many. It waits for no results. */
+  replayAll(filter?: { task?: string }): Promise<number>;
+  /** Discards every letter that is on the list now, or those of one task, and says how many. */
+  discardAll(filter?: { task?: string }): Promise<number>;
 }

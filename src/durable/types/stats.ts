@@ -17,10 +17,20 @@ export interface NameStats {
   versions?: Record<string, number>;
 }
 
-/** A snapshot of a store. The first seven figures count jobs and steps, over the store's whole life. */
+/** One task. */
+export interface TaskStats extends NameStats {
+  /** The part of `queued` that is not due yet. */
+  delayed: number;
+  /** Its dead letters on the list now. */
+  deadLetters: number;
+  paused: boolean;
+}
+
+/** A snapshot of a store. The first eight figures count jobs and steps, over the store's whole life. */
 export interface DurableStats {
-  /** Delayed work and work that waits for a retry too. */
   queued: number;
+  /** The part of `queued` that waits for its time or for a retry. The rest is the backlog. */
+  delayed: number;
   /** Claimed by a process, which may hold a few ahead of its threads. */
   running: number;
   completed: number;
@@ -33,7 +43,7 @@ export interface DurableStats {
   staleAcks: number;
   jobs: StateCounts;
   instances: StateCounts;
-  tasks: Record<string, NameStats>;
+  tasks: Record<string, TaskStats>;
   workflows: Record<string, NameStats>;
   schedules: Record<string, { nextRunAt: number | undefined; stalenessMs: number }>;
 }

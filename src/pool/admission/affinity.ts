@@ -69,6 +69,11 @@ function hashOf(value: string | number): number {
   return (Math.imul(hash, 0x9e3779b1) >>> 0) / 2 ** 32;
 }
 
+/** The index, within its group, of the worker that runs the items of an affinity value. */
+export function workerOfAffinity(value: string | number, threads: number): number {
+  return Math.floor(hashOf(value) * threads);
+}
+
 /** The lines of one group. */
 export class Affinity {
   private readonly dispatcher: Dispatcher;
@@ -80,7 +85,7 @@ export class Affinity {
 
   routeOf(value: string | number): Route {
     const { routes, threads } = this.dispatcher.group;
-    return routes[FIRST_OWN_LANE + Math.floor(hashOf(value) * threads)];
+    return routes[FIRST_OWN_LANE + workerOfAffinity(value, threads)];
   }
 
   hasLine(value: string | number): boolean {

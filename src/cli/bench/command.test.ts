@@ -27,9 +27,9 @@ test('prints a row for each size, a recommendation and a chart', async () => {
   );
   expect(status).toBe(0);
   expect(stdout).toMatch(
-    /threads +tasks\/s +speed-up +efficiency +latency p50 +latency p99\n +1 .* 1\.00× +100% .*\n +2 /,
+    /threads +tasks\/s +noise +speed-up +efficiency +latency p50 +latency p99\n +1 .* 1\.00× +100% .*\n +2 /,
   );
-  expect(stdout).toMatch(/Recommended: \{ threads: [12] \}/);
+  expect(stdout).toMatch(/Recommended: \{ threads: [12] \}|No recommendation/);
   expect(readFileSync(join(folder, 'nap.svg'), 'utf8')).toContain('nap: speed-up over one thread');
 });
 
@@ -46,6 +46,13 @@ test('--json is all that standard output holds, even if the task logs', async ()
 test('the task gets the value in a file that Notepad saved as UTF-16', async () => {
   writeFileSync(join(folder, 'photo.json'), '\ufeff{\r\n"name": "Zoë 🐦",\r\n"width": 640\r\n}\r\n', 'utf16le');
   expect((await briefly('expectPhoto', '--input', 'photo.json')).status).toBe(0);
+});
+
+test('--worker-data reaches the threads, from a file or written out', async () => {
+  writeFileSync(join(folder, 'model.json'), '{ "model": "small" }');
+  for (const given of ['model.json', '{"model":"small"}']) {
+    expect(await briefly('expectModel', '--worker-data', given)).toMatchObject({ status: 0, stderr: '' });
+  }
 });
 
 test("a task's error ends the command with 1, and cannot steer the terminal", async () => {
@@ -70,6 +77,7 @@ test.each([
   [['bench', TASKS, 'nap', '--thread', '2'], 'The options are --input'],
   [['bench', TASKS, 'nap', '--duration', '2s'], '--duration takes whole numbers'],
   [['bench', TASKS, 'nap', '--input', 'missing.json'], 'there is no such file'],
+  [['bench', TASKS, 'nap', '--worker-data', '{model}'], '--worker-data is not JSON'],
   [['bench', TASKS, 'nap', '--svg', 'nowhere/chart.svg'], 'there is no folder nowhere'],
 ])('a wrong call ends with 2 and names the cause (%#)', async (args, cause) => {
   const { status, stderr } = await skua(...args);

@@ -9,7 +9,7 @@ import { type Command, parseArguments, parseInteger, UsageError } from '../../to
 import { formatCount } from '../../toolkit/figures.js';
 import { ProgressBar } from '../../toolkit/terminal.js';
 import { defaultThreadCounts, MAX_THREADS, parseThreadCounts } from '../../toolkit/thread-counts.js';
-import { INPUT_FORMATS, type InputFormat, MAX_INPUT_BYTES, readInput } from './input.js';
+import { INPUT_FORMATS, type InputFormat, MAX_INPUT_BYTES, readInput, readWorkerData } from './input.js';
 import { type Measurement, measure, type Workload } from './measure.js';
 import { buildReport, reportChart, reportText } from './report.js';
 
@@ -23,6 +23,7 @@ Runs one task of a task module again and again, on pools of several sizes, and r
 Options:
   --input <file>       the task's input, up to ${MAX_INPUT_BYTES / 2 ** 20} MiB; - reads standard input (default: no input)
   --input-as <format>  json (default), text for a string, or bytes for a Buffer
+  --worker-data <file> the threads' workerData: a JSON file, or a JSON object or array written out
   --threads <list>     pool sizes up to ${MAX_THREADS}, such as 1,2,4 or 1-8; 1 is always measured
                        (default: powers of two, the number of cores, and twice that)
   --duration <ms>      how long each size is timed for (default: ${DEFAULT_DURATION_MS})
@@ -35,6 +36,7 @@ Example:
 const OPTIONS = {
   input: { type: 'string' },
   'input-as': { type: 'string' },
+  'worker-data': { type: 'string' },
   threads: { type: 'string' },
   duration: { type: 'string', default: String(DEFAULT_DURATION_MS) },
   json: { type: 'boolean' },
@@ -53,9 +55,12 @@ export const benchCommand: Command = {
     const durationMs = parseInteger('--duration', values.duration, 1, MAX_DURATION_MS);
     const format = parseFormat(values['input-as'], values.input);
     if (values.svg !== undefined) checkChartPath(values.svg);
+    if (values.input === '-' && values['worker-data'] === '-')
+      throw new UsageError('only one of --input and --worker-data can read standard input.');
     const input = values.input === undefined ? undefined : await readInput(values.input, format);
+    const workerData = await readWorkerData(values['worker-data']);
 
-    const workload = { module: findModule(module), task, input, durationMs };
+    const workload = { module: findModule(module), task, input, workerData, durationMs };
     const report = buildReport(task, cores, await measureEach(workload, threadCounts));
     console.log(values.json ? JSON.stringify(report, null, 2) : reportText(report));
     if (values.svg !== undefined) await writeFile(values.svg, reportChart(report));

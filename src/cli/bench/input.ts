@@ -1,4 +1,4 @@
-/** Reads the file that `skua bench --input` names, in whichever encoding an editor has saved it. */
+/** Reads the files that `skua bench --input` and `--worker-data` name, in whichever encoding an editor has saved it. */
 import { createReadStream } from 'node:fs';
 import { describeError } from '../../api/errors.js';
 import { UsageError } from '../../toolkit/command.js';
@@ -15,7 +15,7 @@ const READ_FAILURES: Record<string, string> = {
 };
 
 /** Reads a task's input from a file, or from standard input if `path` is `-`. */
-export async function readInput(path: string, format: InputFormat): Promise<unknown> {
+export async function readInput(path: string, format: InputFormat, option = '--input'): Promise<unknown> {
   const name = path === '-' ? 'standard input' : path;
   const bytes = await readBytes(
     path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 }),
@@ -23,7 +23,14 @@ export async function readInput(path: string, format: InputFormat): Promise<unkn
   );
   if (format === 'bytes') return bytes;
   const content = decodeText(bytes, name);
-  return format === 'text' ? content : parseJson(content, name);
+  return format === 'text' ? content : parseJson(content, name, option);
+}
+
+/** Takes a JSON object or array as it is written, and anything else as the name of a JSON file. */
+export async function readWorkerData(given: string | undefined): Promise<unknown> {
+  const option = '--worker-data';
+  if (given === undefined) return undefined;
+  return /^\s*[{[]/.test(given) ? parseJson(given, option, option) : readInput(given, 'json', option);
 }
 
 async function readBytes(source: AsyncIterable<Buffer>, name: string): Promise<Buffer> {
@@ -68,11 +75,11 @@ function decodeText(bytes: Buffer, name: string): string {
   return content;
 }
 
-function parseJson(content: string, name: string): unknown {
+function parseJson(content: string, name: string, option: string): unknown {
   // Tools leave a second byte-order mark at the start, and old Windows ones a Ctrl-Z at the end.
   const json = content.replace(/^\ufeff+/, '').trimEnd();
   const source = json.endsWith('\x1a') ? json.slice(0, -1) : json;
-  if (source === '') throw new UsageError(`${name} is empty. Leave out --input for a task that takes none.`);
+  if (source === '') throw new UsageError(`${name} is empty. Leave out ${option} for a task that takes none.`);
   try {
     return JSON.parse(source);
   } catch (error) {
@@ -82,8 +89,8 @@ function parseJson(content: string, name: string): unknown {
       .replace(/\s+/g, ' ');
     throw new UsageError(
       `${name} is not JSON: ${reason}.\n` +
-        'JSON has straight double quotes, no comments and no trailing commas. ' +
-        'For other files, use --input-as text or --input-as bytes.',
+        'JSON has straight double quotes, no comments and no trailing commas.' +
+        (option === '--input' ? ' For other files, use --input-as text or --input-as bytes.' : ''),
     );
   }
 }

@@ -1,11 +1,13 @@
 /** Measures the throughput and the latency of one task on a pool of one size. */
 import { createPool } from '../../index.js';
 import { quantile } from '../../toolkit/figures.js';
+import { Slices } from './slices.js';
 
 export interface Workload {
   module: string;
   task: string;
   input: unknown;
+  workerData: unknown;
   /** How long each thread count is timed for. */
   durationMs: number;
 }
@@ -13,6 +15,8 @@ export interface Workload {
 export interface Measurement {
   threads: number;
   tasksPerSecond: number;
+  /** How far off the throughput may be, as a share of it. `null` if too few calls finished to tell. */
+  noise: number | null;
   /** From `run` to its result, with one call in flight for each thread. */
   latencyP50Ms: number;
   latencyP99Ms: number;
@@ -24,23 +28,30 @@ const MAX_QUEUED_PER_THREAD = 512;
 const MAX_LATENCY_SAMPLES = 1_000_000;
 
 /** Keeps `callers` calls in flight for `durationMs`, and returns the calls completed per second. */
-async function keepBusy(call: () => Promise<unknown>, callers: number, durationMs: number): Promise<number> {
+async function keepBusy(
+  call: () => Promise<unknown>,
+  callers: number,
+  durationMs: number,
+  slices?: Slices,
+): Promise<number> {
   const start = performance.now();
   let completed = 0;
   const caller = async (): Promise<void> => {
-    do {
+    for (let elapsedMs = 0; elapsedMs < durationMs; completed++) {
       await call();
-      completed++;
-    } while (performance.now() - start < durationMs);
+      elapsedMs = performance.now() - start;
+      slices?.count(elapsedMs);
+    }
   };
   await Promise.all(Array.from({ length: callers }, caller));
   return (completed * 1000) / (performance.now() - start);
 }
 
 /** Times the workload on a new pool of `threads`. Rejects with the first failure of the task. */
-export async function measure({ module, task, input, durationMs }: Workload, threads: number): Promise<Measurement> {
+export async function measure(workload: Workload, threads: number): Promise<Measurement> {
+  const { module, task, input, workerData, durationMs } = workload;
   // A crash must stop the measurement, not be retried and show as a slow task.
-  const pool = createPool(module, { threads, maxAttempts: 1 });
+  const pool = createPool(module, { threads, workerData, maxAttempts: 1 });
   const call = (): Promise<unknown> => pool.run(task, input);
   const latencies: number[] = [];
   const timedCall = async (): Promise<void> => {
@@ -53,9 +64,17 @@ export async function measure({ module, task, input, durationMs }: Workload, thr
     const warmRate = await keepBusy(call, threads, durationMs / 4);
     const queued = Math.ceil(((warmRate / threads) * QUEUED_MS_PER_THREAD) / 1000);
     const callers = threads * (1 + Math.min(queued, MAX_QUEUED_PER_THREAD));
-    const tasksPerSecond = await keepBusy(call, callers, (durationMs * 2) / 3);
+    const timedMs = (durationMs * 2) / 3;
+    const slices = new Slices(timedMs, threads);
+    const tasksPerSecond = await keepBusy(call, callers, timedMs, slices);
     await keepBusy(timedCall, threads, durationMs / 3);
-    return { threads, tasksPerSecond, latencyP50Ms: quantile(latencies, 0.5), latencyP99Ms: quantile(latencies, 0.99) };
+    return {
+      threads,
+      tasksPerSecond,
+      noise: slices.noise(),
+      latencyP50Ms: quantile(latencies, 0.5),
+      latencyP99Ms: quantile(latencies, 0.99),
+    };
   } finally {
     await pool.destroy();
   }

@@ -49,6 +49,12 @@ export const HAS_STARTED = `(SELECT state <> 'created' FROM job_common WHERE nam
 export const LACKS_MESSAGE = `(runs.message IS NOT NULL OR runs.state = 'pending') AND NOT coalesce(
   (SELECT state <= 'active' AND data->>'run' = runs.id FROM job_common WHERE name = runs.queue AND id = runs.message), false)`;
 
+const DELAYED = `FROM job_common WHERE name = queue.name AND state = 'created' AND NOT blocked AND start_after > now()`;
+/** SQL for how many messages of each task's queue are not due yet, with the id of one of their runs. */
+export const DELAYED_BY_QUEUE = `SELECT (SELECT count(*) ${DELAYED}) AS amount,
+      (SELECT data->>'run' COLLATE "C" ${DELAYED} ORDER BY start_after LIMIT 1) AS run
+    FROM queue WHERE starts_with(name, 'task/')`;
+
 const LIMIT_KEY = `split_part(singleton_key, ' ', 1)`;
 const WAITING_COLUMNS = `name AS queue, id AS message, priority AS rank, extract(epoch FROM created_on) AS "sentAt"`;
 /** Takes an `Eligibility` as `$1` and `$2`. */

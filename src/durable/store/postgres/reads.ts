@@ -2,7 +2,7 @@
 import type { Definition, Run, RunQuery, StoredEvent, Summary } from '../contract.js';
 import { numbers, texts } from './columns.js';
 import { NOW, type Session } from './database.js';
-import { HAS_STARTED, STARTED_RUNS } from './queue-reads.js';
+import { DELAYED_BY_QUEUE, HAS_STARTED, STARTED_RUNS } from './queue-reads.js';
 
 export const FINAL_STATES = `('completed', 'failed', 'cancelled')`;
 const STATE = `CASE WHEN state = 'pending' AND ${HAS_STARTED} THEN 'running' ELSE state END`;
@@ -124,10 +124,15 @@ export async function summary(session: Session): Promise<Summary> {
          UNION ALL SELECT name, NULL, amount FROM tallies WHERE kind = 'workflow' AND state NOT IN ${FINAL_STATES}
        ) amounts GROUP BY 1, 2 HAVING sum(amount) > 0
      ),
+     delayed_sums AS (
+       SELECT name, sum(amount) AS count FROM (${DELAYED_BY_QUEUE}) queues,
+       LATERAL (SELECT name FROM runs WHERE id = run OFFSET 0) task GROUP BY 1
+     ),
      dead_sums AS (SELECT name, sum(amount) AS count FROM tallies WHERE dead GROUP BY 1 HAVING sum(amount) > 0)
      SELECT ${NOW} AS now, created_at AS "createdAt",
        (SELECT coalesce(json_agg(run_sums ORDER BY kind, name, state), '[]') FROM run_sums) AS runs,
        (SELECT coalesce(json_strip_nulls(json_agg(version_sums ORDER BY name, version NULLS FIRST)), '[]') FROM version_sums) AS versions,
+       (SELECT coalesce(json_agg(delayed_sums ORDER BY name), '[]') FROM delayed_sums) AS delayed,
        (SELECT coalesce(sum(count), 0) FROM dead_sums) AS "deadLetters",
        (SELECT coalesce(json_agg(dead_sums ORDER BY name), '[]') FROM dead_sums) AS "deadLettersByTask",
        to_json(ARRAY(SELECT name FROM paused_tasks ORDER BY name)) AS paused,

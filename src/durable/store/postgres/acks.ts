@@ -41,8 +41,13 @@ export class AckBatch {
   /** May be called again, with another transaction, if this one does not commit. */
   async apply(changes: Changeset): Promise<void> {
     const entries = this.#untilEachEnds();
-    const [paused] = await Promise.all([pausedAmong(changes, entries), lockInstances(changes, entries)]);
-    const accepted = await this.#fence(changes, entries);
+    const instances = await instancesOf(changes, entries);
+    // These share a round trip, and the server runs them in this order.
+    const [paused, , accepted] = await Promise.all([
+      pausedAmong(changes, entries),
+      changes.lock(instances),
+      this.#fence(changes, entries),
+    ]);
     await changes.prepare(accepted.flatMap(({ ack, turn }) => [...(ack.runs ?? []), ...(turn?.runs ?? [])]));
     await takeParentsMessages(changes, accepted);
     this.#now = changes.transaction.now;
@@ -57,6 +62,7 @@ export class AckBatch {
       await decide(changes, row, ack, held.wakes);
       if (parent && turn) await decide(changes, parent, turn, parent.wakes);
       const movedTo = ack.next.to === 'hold' && ack.version !== undefined ? move(changes, row) : undefined;
+      held.moving ||= movedTo !== undefined;
       this.#applied.set(entry, { turned: parent !== undefined, claimed: [], movedTo });
     }
     // Last, because a later ack of the batch may have withdrawn a step.
@@ -77,9 +83,9 @@ export class AckBatch {
     });
   }
 
-  /** Lets the claims be renewed again. */
+  /** The batch is over, whether or not it has committed. */
   release(): void {
-    for (const entry of this.#entries) if (entry) entry.held.acking = false;
+    for (const entry of this.#entries) if (entry) entry.held.moving = false;
   }
 
   /** The entries, without those that follow the end of their claim. */
@@ -96,7 +102,6 @@ export class AckBatch {
   async #fence({ queue, transaction }: Changeset, entries: readonly Entry[]): Promise<Entry[]> {
     const ending = new Set(entries.filter(({ ack }) => ack.next.to !== 'hold').map(({ held }) => held));
     const all = entries.map(({ held }) => held);
-    await this.#claims.reserve(all);
     const [touched, deleted] = await Promise.all([
       queue.touch(
         transaction,
@@ -109,8 +114,8 @@ export class AckBatch {
   }
 }
 
-/** Locks the instances that the acks may write to. That may wait for a paused process, so renewals go on meanwhile. */
-async function lockInstances(changes: Changeset, entries: readonly Entry[]): Promise<void> {
+/** The instances that the acks may write to. */
+async function instancesOf(changes: Changeset, entries: readonly Entry[]): Promise<string[]> {
   const instances = new Set<string>();
   const finishingParents: string[] = [];
   for (const { ack, turn, held } of entries) {
@@ -124,7 +129,7 @@ async function lockInstances(changes: Changeset, entries: readonly Entry[]): Pro
   if (finishingParents.length > 0) {
     for (const { parentId } of await changes.peek(finishingParents)) if (parentId !== null) instances.add(parentId);
   }
-  await changes.lock([...instances]);
+  return [...instances];
 }
 
 /** The paused tasks among those of the new runs that this process wants to claim. */

@@ -31,6 +31,8 @@ export interface Destination extends Pick<Settings, 'schema' | 'bossSchema'> {
 export function addForCaller(client: unknown, runs: readonly NewRun[], destination: Destination): Promise<string[]> {
   if (!isClient(client)) throw invalid('must be a connected client of the package pg');
   if ('totalCount' in client) throw invalid('is a pool. Take a client from it with connect(), and send that BEGIN');
+  // Such a client would keep the statements until it is connected. Older copies of the driver cannot tell.
+  if (client.getTransactionStatus?.() === null) throw invalid('is not connected');
   const call = async (): Promise<string[]> => add(await CallerTransaction.join(client, destination), runs, destination);
   const result = (latestCalls.get(client) ?? Promise.resolve()).then(call, call);
   latestCalls.set(client, result);

@@ -14,8 +14,8 @@ export interface Held extends Delivery {
   run: Identity;
   /** How often the instance had been woken when it was claimed. */
   wakes: number;
-  /** Whether an ack has locked its message, or is about to. */
-  acking: boolean;
+  /** Whether an ack that is under way moves its message to another queue. */
+  moving: boolean;
 }
 
 /** What a claim hands to the engine, and an ack does not need. */
@@ -59,7 +59,6 @@ export class Claims {
   readonly #queue: Queue;
   readonly #held = new Map<string, Held>();
   readonly #laneCursors = new Map<string, string>();
-  #renewals: Promise<unknown> = Promise.resolve();
 
   constructor(database: Database, queue: Queue) {
     this.#database = database;
@@ -119,24 +118,17 @@ export class Claims {
 
   async renew(fences: readonly Fence[]): Promise<boolean[]> {
     const claims = fences.map((fence) => this.find(fence));
-    const idle = new Set(claims.filter((held): held is Held => held?.acking === false));
-    const renewal = this.#queue.touch(this.#database.urgent, [...idle]);
-    this.#renewals = Promise.allSettled([this.#renewals, renewal]).then(() => {});
-    const renewed = await renewal;
+    const queues = claims.map((held) => held?.queue);
+    const current = await this.#queue.renew(
+      this.#database.urgent,
+      claims.filter((held) => held !== undefined),
+    );
     return claims.map((held, index) => {
-      const holds = held !== undefined && (!idle.has(held) || renewed.has(held.message));
+      // A message that an ack has moved meanwhile was looked for in the wrong queue.
+      const holds = held !== undefined && (current.has(held.message) || held.moving || held.queue !== queues[index]);
       if (!holds) this.forget(fences[index]);
       return holds;
     });
-  }
-
-  /**
-   * Keeps renewals off these claims until their `acking` is cleared. An ack and a renewal lock messages in different
-   * orders, and PostgreSQL takes a second to notice a deadlock.
-   */
-  async reserve(claims: readonly Held[]): Promise<void> {
-    for (const held of claims) held.acking = true;
-    await this.#renewals;
   }
 
   get count(): number {
@@ -229,7 +221,7 @@ export class Claims {
   #hold({ queue, message, retryCount }: Delivery, run: Identity, wakes: number, contents: Contents): Claim {
     const { name, createdAt, input, key, options, ledger } = contents;
     const token = `${message}:${retryCount}`;
-    this.#held.set(token, { queue, message, retryCount, run, wakes, acking: false });
+    this.#held.set(token, { queue, message, retryCount, run, wakes, moving: false });
 
     const claim: Claim = { id: run.id, token, kind: run.kind, name, createdAt, input, lost: retryCount };
     if (key != null) claim.key = key;

@@ -1,9 +1,9 @@
-// The writes to the queue. A run's message is a pg-boss job, which is changed through pg-boss's API, except for the two
-// things that the API lacks: to claim a message by its id, and to move a claimed one to another queue.
+// The writes to the queue. A run's message is a pg-boss job, which is changed through pg-boss's API, except for what the
+// API lacks: to claim a message by its id, to move a claimed one to another queue, and to renew without waiting.
 import type { Clock, Db, PgBoss } from 'pg-boss';
 import { clearTimeout, setTimeout } from '../../../platform/clock.js';
 import type { ClaimRequest } from '../contract.js';
-import { texts } from './columns.js';
+import { numbers, texts } from './columns.js';
 import type { Database, Session, Transaction } from './database.js';
 import type { BossModule } from './peers.js';
 import type { Settings } from './settings.js';
@@ -218,9 +218,35 @@ export class Queue {
     transaction.write('UPDATE job_common SET name = $3 WHERE name = $1 AND id = $2', [queue, message, to]);
   }
 
-  /** Renews the deliveries that are still current, locks their messages, and gives those messages' ids. */
-  touch(session: Session, deliveries: readonly Delivery[]): Promise<Set<string>> {
-    return this.#settled(deliveries, (queue, batch) => this.#boss.touch(queue, batch.map(attemptOf), through(session)));
+  /**
+   * Renews the deliveries that are still current, and gives their messages' ids. It passes over a message that an ack has
+   * locked: the two lock in different orders, and PostgreSQL takes a second to notice a deadlock.
+   */
+  async renew(session: Session, deliveries: readonly Delivery[]): Promise<Set<string>> {
+    if (deliveries.length === 0) return new Set();
+    const found = (lock: string): string => `SELECT found.* FROM wanted, LATERAL (
+      SELECT name, id, state, retry_count FROM job_common WHERE name = queue AND id = message OFFSET 0 ${lock}
+    ) found WHERE state = 'active' AND retry_count = retries`;
+    const current = await session.rows<{ id: string }>(
+      `WITH wanted (queue, message, retries) AS (SELECT * FROM unnest($1::text[], $2::text[]::uuid[], $3::float8[])),
+       renewed AS (
+         UPDATE job_common SET heartbeat_on = now() FROM (${found('FOR UPDATE SKIP LOCKED')}) free
+         WHERE job_common.name = free.name AND job_common.id = free.id
+       ) ${found('')}`,
+      [
+        texts(deliveries.map(({ queue }) => queue)),
+        texts(deliveries.map(idOf)),
+        numbers(deliveries.map(({ retryCount }) => retryCount)),
+      ],
+    );
+    return new Set(current.map(({ id }) => id));
+  }
+
+  /** Locks and renews the messages whose delivery is still current, and gives their ids. */
+  touch(transaction: Transaction, deliveries: readonly Delivery[]): Promise<Set<string>> {
+    return this.#settled(deliveries, (queue, batch) =>
+      this.#boss.touch(queue, batch.map(attemptOf), through(transaction)),
+    );
   }
 
   /** Deletes the messages whose delivery is still current, and gives their ids. This is the fence. */

@@ -40,6 +40,8 @@ import { MIN_LEASE_MS, type Settings } from './settings.js';
 import { Upkeep } from './upkeep.js';
 
 const MAX_ACK_LINGER_MS = 50;
+/** How long `close` tries to hand back its claims. If the database does not answer by then, the leases run out instead. */
+const ABANDON_MS = 3000;
 
 export class PostgresStore implements Store {
   readonly shared = true;
@@ -209,8 +211,9 @@ export class PostgresStore implements Store {
     this.keepAlive(false);
     if (this.#calls > 0) await new Promise<void>((resolve) => (this.#whenIdle = resolve));
     const stopping = [this.#feed.close(), this.#upkeep.stop(), this.#queue.stop()];
-    // If the database cannot be reached, the leases run out instead.
+    const deadline = setTimeout(() => void this.#database.close(), ABANDON_MS);
     await this.#abandonClaims().catch(() => {});
+    clearTimeout(deadline);
     // This cancels the chores that are under way, which may be waiting for a lock or for an old snapshot.
     await Promise.all([this.#database.close(), ...stopping]);
   }

@@ -9,6 +9,8 @@ import { hasLapsedLease } from './queue-reads.js';
 import { Repair, type Write } from './repair.js';
 import { MIN_LEASE_MS, type Settings } from './settings.js';
 
+type Chore = () => Promise<void>;
+
 const SECOND = 1000;
 
 /** The tables that hold amounts to be summed, the columns that name a sum, and how the others are folded. */
@@ -24,7 +26,7 @@ export class Upkeep {
   readonly #settings: Settings;
   readonly #write: Write;
   readonly #warned = new Set<string>();
-  readonly #timers: NodeJS.Timeout[] = [];
+  readonly #timers = new Map<Chore, NodeJS.Timeout>();
   readonly #running = new Set<Promise<void>>();
   #lastOutage = -Infinity;
   #stopped = false;
@@ -37,7 +39,7 @@ export class Upkeep {
   }
 
   start(): void {
-    if (this.#timers.length > 0 || this.#stopped) return;
+    if (this.#timers.size > 0 || this.#stopped) return;
     const repair = new Repair(this.#database, this.#write);
     this.#repeat(SECOND, () => this.#recoverLeases());
     this.#repeat(SECOND, () => this.#refreshStatistics());
@@ -45,28 +47,28 @@ export class Upkeep {
     this.#repeat(2 * SECOND, () => repair.inspectNext());
     this.#repeat(2 * SECOND, () => this.#endStalledSessions());
     this.#repeat(5 * SECOND, () => this.#tidy());
-    this.#repeat(3600 * SECOND, () => this.#queue.reindex());
+    this.#repeat(3600 * SECOND, () => this.#queue.reindex(), 5 * SECOND);
   }
 
   /** Resolves when the chores under way have ended, which closing the database makes them do. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const timer of this.#timers) clearTimeout(timer);
+    for (const timer of this.#timers.values()) clearTimeout(timer);
     await Promise.all(this.#running);
   }
 
   /** Each chore has its own timer, because one may be waiting for a lock that another is there to free. */
-  #repeat(everyMs: number, chore: () => Promise<void>): void {
+  #repeat(everyMs: number, chore: Chore, firstMs = everyMs): void {
     const timer = setTimeout(() => {
       const run = chore()
         .catch((error) => this.#failed(error))
         .finally(() => {
           this.#running.delete(run);
-          if (!this.#stopped) timer.refresh();
+          if (!this.#stopped) this.#repeat(everyMs, chore);
         });
       this.#running.add(run);
-    }, everyMs);
-    this.#timers.push(timer.unref());
+    }, firstMs);
+    this.#timers.set(chore, timer.unref());
   }
 
   #failed(error: unknown): void {

@@ -7,7 +7,7 @@ const bench = (...flags: string[]) =>
 
 it('measures every figure and judges every target', async () => {
   const { stdout } = await bench('--smoke');
-  expect(stdout.match(/ (met|missed) *$/gm)).toHaveLength(4);
+  expect(stdout.match(/ (met|missed) *$/gm)).toHaveLength(5);
   expect(stdout).not.toMatch(/NaN|undefined/);
 });
 

@@ -1,4 +1,4 @@
-// `npm run bench:postgres`: skua/postgres beside bare pg-boss, on one database. docs/scaling.md gives the method.
+// `npm run bench:postgres`: skua/postgres beside bare pg-boss and DBOS, on one database. docs/scaling.md gives the method.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -6,20 +6,20 @@ import { createPool, type Pool } from 'skua';
 import { formatCount } from '../../src/toolkit/figures.js';
 import { formatTable } from '../../src/toolkit/terminal.js';
 import { fillMarkers, markdown } from '../report/docs.js';
-import { type Backlog, bareBacklog } from './bare.js';
+import { bareBacklog } from './bare.js';
+import { dbosChains } from './dbos.js';
 import { type Figures, type Series, sections } from './report.js';
 import { Site } from './site.js';
-import { burnBacklog, noopBacklog, stepBacklog, type Tasks, trickle } from './skua.js';
+import { burnBacklog, noopBacklog, skuaChains, type Tasks, trickle } from './skua.js';
 import { burn, noop } from './tasks.js';
 
 const USAGE = 'Usage: npm run bench:postgres -- [--write-docs | --smoke]';
 const PAGE = new URL('../../docs/scaling.md', import.meta.url);
-const FULL = { rounds: 3, noops: 40_000, burns: 1200, instances: 200, trickled: 150 };
+const FULL = { rounds: 3, noops: 40_000, burns: 1200, steps: 300, instances: 200, trickled: 150 };
 /** Only shows that the benchmark works. */
-const SMOKE = { rounds: 1, noops: 200, burns: 10, instances: 10, trickled: 10 };
+const SMOKE = { rounds: 1, noops: 200, burns: 10, steps: 5, instances: 10, trickled: 10 };
 const BATCH_SIZES = [100, 1000, 5000];
 const BURN_MS = 5;
-const STEPS = 5;
 
 function readFlags(): { 'write-docs'?: boolean; smoke?: boolean } {
   try {
@@ -43,22 +43,24 @@ function calibrate(): number {
   return Math.round((rounds * BURN_MS) / Math.min(...times));
 }
 
+function versionOf(name: string): string {
+  return JSON.parse(readFileSync(new URL(`../../node_modules/${name}/package.json`, import.meta.url), 'utf8')).version;
+}
+
 async function measure(site: Site, pool: Pool<Tasks>, size: typeof FULL): Promise<Figures> {
-  const { version } = JSON.parse(
-    readFileSync(new URL('../../node_modules/pg-boss/package.json', import.meta.url), 'utf8'),
-  );
   const setting =
     `${formatCount(availableParallelism(), 'core')} of ${cpus()[0]?.model.trim()}, Node ${process.versions.node}, ` +
-    `pg-boss ${version}, PostgreSQL ${(await site.value("current_setting('server_version')")).split(' ')[0]} ` +
+    `pg-boss ${versionOf('pg-boss')}, DBOS ${versionOf('@dbos-inc/dbos-sdk')}, ` +
+    `PostgreSQL ${(await site.value("current_setting('server_version')")).split(' ')[0]} ` +
     `${process.env.DATABASE_URL ? 'at DATABASE_URL' : 'on the same cores'} with fsync ${await site.value("current_setting('fsync')")}, ` +
     `on ${new Date().toISOString().slice(0, 10)}, with a load average of ${loadavg()[0].toFixed(1)} at the start. ` +
     `The median of ${formatCount(size.rounds, 'round')}.`;
 
-  const turns: [Series, () => Promise<Backlog>][] = [];
-  function series(label: string, run: () => Promise<Backlog>): Series {
-    const made = { label, rounds: [] };
-    turns.push([made, run]);
-    return made;
+  const turns: (() => Promise<unknown>)[] = [];
+  function series<Round>(label: string, run: () => Promise<Round>): Series<Round> {
+    const rounds: Round[] = [];
+    turns.push(async () => rounds.push(await run()));
+    return { label, rounds };
   }
   const bareNoops = (loops: number) => (batchSize: number) =>
     series(`pg-boss, batches of ${batchSize.toLocaleString('en-US')}${loops > 1 ? `, ${loops} at once` : ''}`, () =>
@@ -78,13 +80,16 @@ async function measure(site: Site, pool: Pool<Tasks>, size: typeof FULL): Promis
         bareBacklog(site, { jobs: size.burns, batchSize: 100, loops: 1, work: () => burn(burnRounds) }),
       ),
     },
-    steps: series('skua', () => stepBacklog(site, pool, size.instances, STEPS)),
+    chains: {
+      skua: series('skua', () => skuaChains(site, pool, size)),
+      dbos: series('DBOS', () => dbosChains(site, size)),
+    },
   };
 
   // Taking turns spreads any drift of the machine over all contenders.
   for (let round = 1; round <= size.rounds; round++) {
     console.error(`Round ${round} of ${size.rounds}`);
-    for (const [{ rounds }, run] of turns) rounds.push(await run());
+    for (const turn of turns) await turn();
   }
   return { ...figures, trickle: await trickle(site, pool, size.trickled) };
 }

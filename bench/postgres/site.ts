@@ -9,10 +9,13 @@ export interface Cost {
   /** Processor time of all the server's processes. NaN unless the server is the benchmark's own, on Linux. */
   serverMs: number;
   walBytes: number;
+  /** Transactions that wrote. */
+  commits: number;
 }
 
 /** /proc counts processor time in hundredths of a second. */
 const TICK_MS = 10;
+const NEXT_TRANSACTION = 'pg_snapshot_xmax(pg_current_snapshot())';
 
 /** The database that is measured: the one at `DATABASE_URL`, or else a throwaway server. */
 export class Site {
@@ -53,11 +56,13 @@ export class Site {
 
   async measure(units: number, work: () => Promise<unknown>): Promise<Cost> {
     const position = await this.value('pg_current_wal_insert_lsn()');
+    const firstTransaction = Number(await this.value(NEXT_TRANSACTION));
     const [start, serverStart] = [performance.now(), this.#serverMs()];
     await work();
     const [ms, serverMs] = [performance.now() - start, this.#serverMs() - serverStart];
     const walBytes = Number(await this.value(`pg_current_wal_insert_lsn() - '${position}'`));
-    return { ms: ms / units, serverMs: serverMs / units, walBytes: walBytes / units };
+    const commits = Number(await this.value(NEXT_TRANSACTION)) - firstTransaction;
+    return { commits: commits / units, ms: ms / units, serverMs: serverMs / units, walBytes: walBytes / units };
   }
 
   async close(): Promise<void> {

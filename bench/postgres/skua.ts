@@ -4,14 +4,17 @@ import type { Pool } from 'skua';
 import { type DurableApp, openDurable, type WorkflowContext } from 'skua/durable';
 import { postgres } from 'skua/postgres';
 import type { Backlog } from './bare.js';
+import { type Chains, type ChainsOptions, measureChains } from './chains.js';
 import type { Cost, Site } from './site.js';
 import type * as tasks from './tasks.js';
 
 export type Tasks = typeof tasks;
 
 const workflows = {
-  async steps(count: number, wf: WorkflowContext<Tasks>): Promise<void> {
-    for (let step = 0; step < count; step++) await wf.step('step', 'noop');
+  async chain(steps: number, wf: WorkflowContext<Tasks>): Promise<number> {
+    let count = 0;
+    for (let step = 0; step < steps; step++) count = await wf.step('step', 'increment', count);
+    return count;
   },
 };
 
@@ -42,36 +45,35 @@ function backlog(
   site: Site,
   pool: Pool<Tasks>,
   runs: number,
-  units: number,
   submit: (app: App) => Promise<unknown>,
 ): Promise<Backlog> {
   return withApps(site, pool, async (front, startWorker) => {
-    const enqueue = await site.measure(runs * units, () =>
-      Promise.all(Array.from({ length: runs }, () => submit(front))),
-    );
+    const enqueue = await site.measure(runs, () => Promise.all(Array.from({ length: runs }, () => submit(front))));
     const worker = await startWorker();
     let left = runs;
     const drained = new Promise<void>((resolve, reject) => {
       worker.on('error', reject).on('finished', ({ kind, state }) => {
         if (state !== 'completed') reject(new Error(`A ${kind} ended as ${state}`));
-        if (kind !== 'step' && --left === 0) resolve();
+        if (--left === 0) resolve();
       });
     });
-    return { enqueue, drain: await site.measure(runs * units, () => drained) };
+    return { enqueue, drain: await site.measure(runs, () => drained) };
   });
 }
 
 export function noopBacklog(site: Site, pool: Pool<Tasks>, jobs: number): Promise<Backlog> {
-  return backlog(site, pool, jobs, 1, (app) => app.enqueue('noop'));
+  return backlog(site, pool, jobs, (app) => app.enqueue('noop'));
 }
 
 export function burnBacklog(site: Site, pool: Pool<Tasks>, jobs: number, rounds: number): Promise<Backlog> {
-  return backlog(site, pool, jobs, 1, (app) => app.enqueue('burn', rounds));
+  return backlog(site, pool, jobs, (app) => app.enqueue('burn', rounds));
 }
 
-/** The costs are for each step. */
-export function stepBacklog(site: Site, pool: Pool<Tasks>, instances: number, steps: number): Promise<Backlog> {
-  return backlog(site, pool, instances, steps, (app) => app.start('steps', steps));
+export function skuaChains(site: Site, pool: Pool<Tasks>, options: ChainsOptions): Promise<Chains> {
+  return withApps(site, pool, async (_, startWorker) => {
+    const app = await startWorker();
+    return measureChains(site, options, async (steps) => app.result<number>((await app.start('chain', steps)).id));
+  });
 }
 
 /** One job at a time into an idle worker, from an app with connections of its own. */

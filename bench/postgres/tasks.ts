@@ -1,5 +1,9 @@
 export function noop(): void {}
 
+export function increment(count: number): number {
+  return count + 1;
+}
+
 /** A fixed amount of arithmetic, so that threads that share a core cannot look faster than they are. */
 export function burn(rounds: number): number {
   let state = 1;

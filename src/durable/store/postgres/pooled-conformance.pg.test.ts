@@ -7,4 +7,6 @@ const database = await useDatabase();
 const pooler = await startPgbouncer(database.directUrl, { mode: 'transaction', serverConnections: 2 });
 afterAll(() => pooler.stop());
 
-describeStore('the PostgreSQL store behind pgbouncer in transaction mode', () => database.source(undefined, pooler.url));
+describeStore('the PostgreSQL store behind pgbouncer in transaction mode', () =>
+  database.source(undefined, pooler.url),
+);

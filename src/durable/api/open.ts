@@ -21,7 +21,7 @@ import type { StoreSource } from '../store/contract.js';
 import type { Role } from '../store/sqlite/lock.js';
 import { sqlite } from '../store/sqlite/store.js';
 import type { DurableApp, DurableClient, Workflows } from '../types.js';
-import { App } from './app.js';
+import { App, type AppParts } from './app.js';
 import { startBackgroundWork } from './background.js';
 import { Client } from './client.js';
 import { pathOf } from './location.js';
@@ -81,8 +81,8 @@ async function loadTasks(pool: Pick<Pool, 'started' | typeof EXTENSION>): Promis
   await pool.started();
 }
 
-/** `openDurable` by any clock. */
-export async function openApp<Tasks>(options: DurableOptions<Tasks>, clock: AppClock): Promise<App> {
+/** Opens the store and starts the background work, by any clock. */
+export async function openAppParts<Tasks>(options: DurableOptions<Tasks>, clock: AppClock): Promise<AppParts> {
   const read = readOptions('openDurable', options, OPEN_CHECKS);
   const { pool, workflows, dedupWindowMs = DAY_MS, retentionMs = 7 * DAY_MS } = read;
   const source = sourceOf(read.store, 'app');
@@ -108,7 +108,7 @@ export async function openApp<Tasks>(options: DurableOptions<Tasks>, clock: AppC
       taskNames: extension.taskNames(),
       background: startBackgroundWork(engine, extension, retentionMs),
     };
-  return new App({ engine, submitter, working });
+  return { engine, submitter, working };
 }
 
 /**
@@ -118,7 +118,7 @@ export async function openApp<Tasks>(options: DurableOptions<Tasks>, clock: AppC
 export async function openDurable<Tasks = AnyTasks, Flows extends Workflows = Workflows>(
   options: DurableOptions<Tasks, Flows>,
 ): Promise<DurableApp<Tasks, Flows>> {
-  return (await openApp(options, SYSTEM_CLOCK)) as unknown as DurableApp<Tasks, Flows>;
+  return new App(await openAppParts(options, SYSTEM_CLOCK)) as unknown as DurableApp<Tasks, Flows>;
 }
 
 /**

@@ -27,6 +27,10 @@ export class Batcher<Item, Answer> {
     this.#handler = handler;
   }
 
+  get isEmpty(): boolean {
+    return this.#entries.length === 0;
+  }
+
   submit(item: Item): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const count = this.#entries.push({ item, resolve, reject });

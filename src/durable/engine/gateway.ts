@@ -68,8 +68,14 @@ export class Gateway {
     mayBeOneItem: () => false,
   });
 
+  readonly #batchers = [this.#adds, this.#acks, this.#advances, this.#gets, this.#definitionReads];
+
   constructor(store: Store) {
     this.store = store;
+  }
+
+  get isIdle(): boolean {
+    return this.#underWay.size === 0 && this.#batchers.every((batcher) => batcher.isEmpty);
   }
 
   call<Value>(use: (store: Store) => Promise<Value>): Promise<Value> {
@@ -132,7 +138,7 @@ export class Gateway {
 
   /** Resolves when every call made so far has ended. */
   async settle(): Promise<void> {
-    for (const batcher of [this.#adds, this.#acks, this.#advances, this.#gets, this.#definitionReads]) batcher.flush();
+    for (const batcher of this.#batchers) batcher.flush();
     await Promise.allSettled(this.#underWay);
   }
 

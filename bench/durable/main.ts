@@ -15,8 +15,17 @@ const flag = { type: 'boolean', default: false } as const;
 const { values } = parseArgs({ options: { 'write-docs': flag, quick: flag } });
 if (values.quick && values['write-docs']) throw new Error('The figures of --quick are not for the docs.');
 const sizes = values.quick
-  ? { rounds: 1, jobs: 400, rowsMs: 20, steps: 20, flushes: 5, backlog: 20_000 }
-  : { rounds: 3, jobs: 60_000, rowsMs: 700, steps: 10_000, flushes: 2000, backlog: 1_000_000 };
+  ? { rounds: 1, jobs: 400, shortJobs: 20, many: 600, rowsMs: 20, steps: 20, flushes: 5, backlog: 20_000 }
+  : {
+      rounds: 3,
+      jobs: 60_000,
+      shortJobs: 8000,
+      many: 100_000,
+      rowsMs: 700,
+      steps: 10_000,
+      flushes: 2000,
+      backlog: 1_000_000,
+    };
 
 const driver = defaultDriver();
 const load = loadavg()[0];
@@ -50,15 +59,27 @@ function throughput(): string[][] {
     jobs: measure('jobs', sizes.jobs).perSecond,
   }));
   const [rows, jobs] = [median(rounds, 'rows'), median(rounds, 'jobs')];
-  const target = Math.min(20_000, 5 * rows);
+  const short = Array.from({ length: sizes.rounds }, () => measure('shortJobs', sizes.shortJobs));
+  const ofBarePool = median(short, 'ratio');
   return [
     row('A loop that commits one row at a time', `${formatNumber(rows)}/s`),
     row(
       'No-op jobs, enqueue to stored ack, 4,000 in flight',
-      `${formatNumber(jobs)}/s`,
-      `≥ ${formatNumber(target)}/s`,
-      jobs >= target,
+      `${formatNumber(jobs)}/s, ${(jobs / rows).toFixed(1)}× the loop`,
+      '≥ 15×',
+      jobs >= 15 * rows,
     ),
+    row('Jobs of 1 ms, against the bare pool', `${ofBarePool.toFixed(2)}×`, '≥ 0.9×', ofBarePool >= 0.9),
+  ];
+}
+
+function manyJobs(): string[][] {
+  const rounds = Array.from({ length: sizes.rounds }, () => measure('many', sizes.many));
+  const [ms, addedMb, stallMs] = ['ms', 'addedMb', 'stallMs'].map((field) => median(rounds, field));
+  return [
+    row(`One enqueueMany of ${formatCount(sizes.many, 'job')} with keys, which run meanwhile`, formatDuration(ms)),
+    row('Resident memory that it adds at its peak', `${addedMb.toFixed(0)} MB`, '< 100 MB', addedMb < 100),
+    row("The event loop's longest stall", formatDuration(stallMs), '≤ 50 ms', stallMs <= 50),
   ];
 }
 
@@ -104,7 +125,13 @@ function largeBacklog(): string[][] {
 }
 
 try {
-  const rows = [['Measured', 'Figure', 'Target', 'Met'], ...throughput(), ...longWorkflow(), ...largeBacklog()];
+  const rows = [
+    ['Measured', 'Figure', 'Target', 'Met'],
+    ...throughput(),
+    ...manyJobs(),
+    ...longWorkflow(),
+    ...largeBacklog(),
+  ];
   const setting =
     `${formatCount(availableParallelism(), 'core')} of ${cpus()[0]?.model.trim()}, ${type()} ${process.arch}, ` +
     `Node ${process.versions.node} with the ${driver} driver, on ${new Date().toISOString().slice(0, 10)}, ` +

@@ -1,8 +1,10 @@
 // One measurement in a fresh process, on the built package: `measure.mjs <name> <store> <size>`. Prints JSON.
 import { closeSync, fsyncSync, openSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { createPool } from 'skua';
 import { openDurable } from 'skua/durable';
+import { compute } from './tasks.mjs';
 
 const IN_FLIGHT = 4000;
 const [name, store, sizeText] = process.argv.slice(2);
@@ -28,18 +30,18 @@ async function withApp(use) {
   const rssBefore = process.memoryUsage.rss();
   const openedFrom = performance.now();
   const app = await openDurable({ pool, store, workflows });
-  const figures = await use(app, { rssBefore, openedFrom });
+  const figures = await use(app, { pool, rssBefore, openedFrom });
   await app.close();
   await pool.close();
   return figures;
 }
 
 /** Keeps `IN_FLIGHT` jobs between their enqueue and their stored ack. */
-function runJobs(app, count) {
+function runJobs(app, count, task = 'noop', input = undefined) {
   return new Promise((resolve, reject) => {
     let enqueued = 0;
     let acked = 0;
-    const enqueue = () => enqueued++ < count && app.enqueue('noop').catch(reject);
+    const enqueue = () => enqueued++ < count && app.enqueue(task, input).catch(reject);
     app.on('finished', function onFinished() {
       if (++acked < count) return enqueue();
       app.off('finished', onFinished);
@@ -49,7 +51,51 @@ function runJobs(app, count) {
   });
 }
 
+/** How many rounds of `compute` take a millisecond, by the quickest of several tries. */
+function roundsPerMs() {
+  const tryOnce = () => {
+    const start = performance.now();
+    compute(1e6);
+    return 1e6 / (performance.now() - start);
+  };
+  return Math.round(Math.max(...Array.from({ length: 30 }, tryOnce)));
+}
+
 const measurements = {
+  /** The same jobs of 1 ms on the bare pool and through the store, in turns. */
+  shortJobs: () =>
+    withApp(async (app, { pool }) => {
+      const rounds = roundsPerMs();
+      const bare = () => Promise.all(Array.from({ length: size }, () => pool.run('compute', rounds)));
+      const durable = () => runJobs(app, size, 'compute', rounds);
+      await durable();
+      const [before, durableMs, after] = [await timed(bare), await timed(durable), await timed(bare)];
+      const { completed } = await app.stats();
+      if (completed !== 2 * size) throw new Error(`The store counts ${completed} completed jobs`);
+      return { ratio: (before + after) / 2 / durableMs };
+    }),
+
+  /** One `enqueueMany` with keys, on an app that is running the jobs meanwhile. */
+  many: () =>
+    withApp(async (app) => {
+      function* users() {
+        for (let id = 0; id < size; id++) yield { id, email: `user${id}@example.com` };
+      }
+      await app.result((await app.enqueue('noop')).id);
+      const rssBefore = process.memoryUsage.rss();
+      const delay = monitorEventLoopDelay({ resolution: 1 });
+      let accepted;
+      delay.enable();
+      const ms = await timed(async () => {
+        accepted = await app.enqueueMany('noop', users(), { key: ({ id }) => `user ${id}` });
+      });
+      const addedMb = (process.resourceUsage().maxRSS * 1024 - rssBefore) / 1e6;
+      delay.disable();
+      const stored = new Set(accepted.map(({ id }) => id)).size;
+      if (stored !== size) throw new Error(`${stored} jobs were accepted`);
+      return { ms, addedMb, stallMs: delay.max / 1e6 };
+    }),
+
   jobs: () =>
     withApp(async (app) => {
       await runJobs(app, size / 4);

@@ -88,6 +88,8 @@ export interface RunOptions extends AttemptOptions {
   signal?: AbortSignal;
   /** Rejects with `SKUA_DEADLINE` this long after submission, waiting included. */
   deadlineMs?: number;
+  /** From signalling this call's task to terminating its thread. `Infinity` lets it finish. Default: the pool's. */
+  graceMs?: number;
   priority?: Priority;
   /** One of the pool's `groups`. */
   group?: string;
@@ -137,7 +139,9 @@ export interface Range<Input = undefined> {
 }
 
 /** The options of `forRange`. `signal` and `deadlineMs` cover the call, the others each sub-range. */
-export interface RangeOptions extends AttemptOptions, Pick<RunOptions, 'signal' | 'deadlineMs' | 'priority' | 'group'> {
+export interface RangeOptions
+  extends AttemptOptions,
+    Pick<RunOptions, 'signal' | 'deadlineMs' | 'graceMs' | 'priority' | 'group'> {
   /** The least size of a sub-range. Default 1. */
   grain?: number;
   onProgress?: (progress: LoopProgress) => void;
@@ -153,7 +157,7 @@ export interface ReduceOptions<Result> extends RangeOptions {
 export interface DeadLetter {
   id: number;
   task: string;
-  /** `undefined` if the input was transferred, and so died with its worker. */
+  /** For a call through `pool.tasks`, its arguments. `undefined` if the input was transferred, and so died with its worker. */
   input: unknown;
   attempts: readonly FailedAttempt[];
 }

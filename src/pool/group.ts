@@ -105,7 +105,7 @@ export class Group {
     this.firstWorkerId = own.firstWorkerId;
     this.shared = group;
     this.supervisor = supervisor;
-    this.relay = new ForkRelay({ offers: group.offers, supervisor, timers, graceMs });
+    this.relay = new ForkRelay({ offers: group.offers, supervisor, timers, graceMsOf: (id) => fences.graceMsOf(id) });
     this.fences = fences;
     this.dispatcher = dispatcher;
     this.portInputs = portInputs;

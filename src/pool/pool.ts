@@ -1,5 +1,6 @@
 /** The public face of a pool: `createPool`, and the methods that users call. */
 import { EventEmitter } from 'node:events';
+import type { Runnable, TaskFunctions } from '../api/call-types.js';
 import { SkuaError } from '../api/errors.js';
 import type {
   DeadLetters,
@@ -16,6 +17,7 @@ import type {
 import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';
 import { checkOptions, invalidOption } from '../options/checks.js';
 import { random } from '../platform/clock.js';
+import { termsOf } from './admission/admission.js';
 import { CLOSE_CHECKS, RUN_CHECKS } from './admission/run-options.js';
 import { type Coordinator, createCoordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
@@ -28,6 +30,7 @@ import { foldInputs } from './parallel/reduce.js';
 import { ElementStream } from './parallel/stream.js';
 import { settingsOf } from './settings.js';
 import { statsOf } from './stats.js';
+import { TaskFunctionTable } from './task-functions.js';
 
 type Inputs<Task> = Iterable<TaskInput<Task>> | AsyncIterable<TaskInput<Task>>;
 /** The inputs of a task that takes an array of them. */
@@ -71,6 +74,7 @@ function deadLettersOf({ deadLetters, admission, backpressure }: Coordinator): D
 export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   readonly #coordinator: Coordinator;
   #extension: PoolExtension | undefined;
+  readonly #functions: TaskFunctionTable;
   /** The items that used up their attempts. */
   readonly deadLetters: DeadLetters;
 
@@ -81,39 +85,39 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
       for (const listener of listeners) callUser(`A listener for ${name}`, () => listener.apply(this, event));
       return listeners.length > 0;
     });
+    this.#functions = new TaskFunctionTable(this.#submit.bind(this), () => this.#coordinator.tasks.known);
     this.deadLetters = deadLettersOf(this.#coordinator);
     this.#coordinator.lifecycle.start();
   }
 
   /** Runs a task on a worker. The input is captured before this returns. Never throws: it rejects. */
   run<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     ...rest: InputArguments<Tasks[Name], [options?: RunOptions]>
   ): Promise<TaskResult<Tasks[Name]>>;
   run(task: string, input?: unknown, options?: RunOptions): Promise<unknown> {
-    const promise = new Promise<never>(captureSettlers);
-    const resolve = resolveCall as Resolve;
-    const reject = rejectCall as Reject;
-    // Either would keep the promise alive, and with it the result, until the next call.
-    resolveCall = undefined;
-    rejectCall = undefined;
-    try {
-      if (options === undefined) this.#coordinator.admission.runPlain(task, input, resolve, reject);
-      else this.#runWithOptions(task, input, options, resolve, reject);
-    } catch (error) {
-      reject(error);
-    }
-    return promise;
+    return this.#submit(task, input, options, 0);
+  }
+
+  /** Each task as a function, which gets exactly the arguments that it is given, and no context. */
+  get tasks(): TaskFunctions<Tasks> {
+    return this.#functions.plain as TaskFunctions<Tasks>;
+  }
+
+  /** `tasks`, with these options for each call. Throws on a bad option. */
+  with(options: RunOptions): TaskFunctions<Tasks> {
+    checkOptions(options, RUN_CHECKS);
+    return this.#functions.with(options) as TaskFunctions<Tasks>;
   }
 
   /** Runs a task on every input, in adaptive batches, and resolves to the results in order. */
   map<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     inputs: Inputs<Tasks[Name]>,
     options: MapOptions<TaskInput<Tasks[Name]>> & Collecting,
   ): Promise<Settled<TaskResult<Tasks[Name]>>[]>;
   map<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     inputs: Inputs<Tasks[Name]>,
     options?: MapOptions<TaskInput<Tasks[Name]>>,
   ): Promise<TaskResult<Tasks[Name]>[]>;
@@ -123,12 +127,12 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
 
   /** Like `map`, but lazy and bounded: it pulls inputs only as fast as its results are taken. */
   stream<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     inputs: Inputs<Tasks[Name]>,
     options: StreamOptions<TaskInput<Tasks[Name]>> & Collecting,
   ): AsyncIterableIterator<Settled<TaskResult<Tasks[Name]>>>;
   stream<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     inputs: Inputs<Tasks[Name]>,
     options?: StreamOptions<TaskInput<Tasks[Name]>>,
   ): AsyncIterableIterator<TaskResult<Tasks[Name]>>;
@@ -167,7 +171,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
 
   /** Runs a task once on every worker that there is now, in every group, and resolves to the results by `workerId`. */
   broadcast<Name extends TaskName<Tasks>>(
-    task: Name,
+    task: Runnable<Tasks, Name>,
     ...input: InputArguments<Tasks[Name]>
   ): Promise<TaskResult<Tasks[Name]>[]>;
   async broadcast(task: string, input?: unknown): Promise<unknown[]> {
@@ -267,12 +271,35 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     return this.#extension;
   }
 
-  #runWithOptions(name: string, input: unknown, options: RunOptions, resolve: Resolve, reject: Reject): void {
+  #submit(task: string, input: unknown, options: RunOptions | undefined, format: number): Promise<unknown> {
+    const promise = new Promise<never>(captureSettlers);
+    const resolve = resolveCall as Resolve;
+    const reject = rejectCall as Reject;
+    // Either would keep the promise alive, and with it the result, until the next call.
+    resolveCall = undefined;
+    rejectCall = undefined;
+    try {
+      if (options === undefined) this.#coordinator.admission.runPlain(task, input, format, resolve, reject);
+      else this.#runWithOptions(task, input, options, format, resolve, reject);
+    } catch (error) {
+      reject(error);
+    }
+    return promise;
+  }
+
+  #runWithOptions(
+    name: string,
+    input: unknown,
+    options: RunOptions,
+    format: number,
+    resolve: Resolve,
+    reject: Reject,
+  ): void {
     const { admission, keys, backpressure } = this.#coordinator;
     checkOptions(options, RUN_CHECKS);
     const task = admission.taskFor(name, options);
-    if (options.key === undefined) admission.run(task, input, options, undefined, resolve, reject);
-    else keys.submit(task, options.key, input, options, undefined, resolve, reject);
+    if (options.key === undefined) admission.run(task, input, options, termsOf(options, format), resolve, reject);
+    else keys.submit(task, options.key, input, options, format === 0 ? undefined : { format }, resolve, reject);
     backpressure.announce();
   }
 }

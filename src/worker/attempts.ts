@@ -4,7 +4,9 @@ import { Decoder, Region, ShapeReader } from '../codec/index.js';
 import type { SignalReason, ToWorker } from '../codec/port-messages.js';
 import { releaseBuffer } from '../codec/port-payload.js';
 import { now } from '../platform/clock.js';
+import { argumentsOf } from '../protocol/memory/arguments.js';
 import {
+  ARGUMENTS,
   BY_PORT,
   BYTES,
   CHUNK,
@@ -152,7 +154,8 @@ export class Attempts {
     try {
       const input =
         kind < BYTES ? readInline(memory, base + SLOT_VALUE, kind) : this.read(scope, region, offset, externals);
-      result = run(input, scope.context);
+      if ((format & ARGUMENTS) === 0) result = run(input, scope.context);
+      else result = task.call(argumentsOf(input, format), scope.context);
       if (isThenable(result)) {
         this.finishLater(scope, result);
         return;

@@ -1,5 +1,4 @@
 /** Finds the tasks and hooks that a task module exports, and looks tasks up by name or by number. */
-import { argumentsOf } from '../api/arguments.js';
 import { unknownTask } from '../api/errors.js';
 import { taskHooks } from '../api/task-hooks.js';
 import type { WorkerInfo } from '../api/task-types.js';
@@ -21,7 +20,7 @@ export interface Task {
 
 /** A task as an item calls it. */
 export interface ItemTask extends Task {
-  /** Takes the input for the function's arguments, and does not pass it the context. */
+  /** Takes an array of the function's arguments, and does not pass it the context. */
   call: TaskFunction;
 }
 
@@ -94,7 +93,7 @@ export class Tasks {
   forItem(name: string): ItemTask {
     const { run, isAsync, missing } = this.find(name);
     const wrappers = missing ? [] : this.hooks.wrappers;
-    const call: TaskFunction = (input) => (run as (...list: unknown[]) => unknown)(...argumentsOf(input));
+    const call: TaskFunction = (input) => (run as (...list: unknown[]) => unknown)(...(input as unknown[]));
     return { name, run: wrapped(run, wrappers), isAsync, missing, call: wrapped(call, wrappers) };
   }
 

@@ -53,6 +53,8 @@ export interface Terms extends Placement {
   observation?: Observation | undefined;
   /** For a part of an earlier item, which keeps its id. */
   id?: number;
+  /** The bits that mark a call through `pool.tasks`. */
+  format?: number;
 }
 
 /** A group of workers, as admission sees it. */
@@ -80,6 +82,11 @@ interface Parts {
 }
 
 const NO_OPTIONS: RunOptions = {};
+
+/** The terms of a user's own call. */
+export function termsOf(options: RunOptions, format: number): Terms {
+  return { watched: canCancel(options), onProgress: options.onProgress && boundProgress(options.onProgress), format };
+}
 
 function flagsOf(policy: Policy, watched: boolean): number {
   return watched || timeLimit(policy) !== Infinity ? WATCHED : 0;
@@ -115,17 +122,18 @@ export class Admission {
   }
 
   /** `run` without options. Anything unusual about the pool sends it the general way. */
-  runPlain(name: string, input: unknown, resolve: Resolve, reject: Reject): void {
+  runPlain(name: string, input: unknown, format: number, resolve: Resolve, reject: Reject): void {
     const { status, tasks, observers, items, backpressure, context } = this.parts;
     if (!status.isOpen) throw status.refusal();
     const task = tasks.get(name);
     const observation = observers.watchSubmissions ? observers.submitted(name) : undefined;
     if (observation !== undefined || context !== undefined) {
-      this.submit(task, input, NO_OPTIONS, { observation }, resolve, reject);
+      this.submit(task, input, NO_OPTIONS, { observation, format }, resolve, reject);
     } else {
       const item = new Item(task, this.plainExtras, resolve, reject);
-      item.format = kindOf(input);
-      if (item.format === BYTES) this.acceptPlainBytes(item, input);
+      const kind = kindOf(input);
+      item.format = kind | format;
+      if (kind === BYTES) this.acceptPlainBytes(item, input);
       else this.acceptPlainInline(item, input);
     }
     if (items.unsettled >= backpressure.quietItems || items.bytes > backpressure.quietBytes) backpressure.announce();
@@ -141,18 +149,9 @@ export class Admission {
   }
 
   /** Accepts a call that has no key, and watches its signal and deadline. */
-  run(
-    task: TaskRecord,
-    input: unknown,
-    options: RunOptions,
-    placement: Placement | undefined,
-    resolve: Resolve,
-    reject: Reject,
-  ): Item {
-    const watched = canCancel(options);
-    const terms = placement ?? { watched, onProgress: options.onProgress && boundProgress(options.onProgress) };
+  run(task: TaskRecord, input: unknown, options: RunOptions, terms: Terms, resolve: Resolve, reject: Reject): Item {
     const item = this.submit(task, input, options, terms, resolve, reject);
-    if (watched) {
+    if (canCancel(options)) {
       const cancel = (error: Error, reason: CancelReason): void => this.cancel(item, error, reason);
       item.ownExtras().watch = new Watch(this.parts.timers, task.name, options, cancel);
     }
@@ -175,8 +174,8 @@ export class Admission {
 
   /** Accepts a dead letter's item again, under the same id and with fresh attempts. */
   replay(dead: Item, resolve: Resolve, reject: Reject): void {
-    const { policy, flags, home, attempt, affinity } = dead.extras;
-    const extras = Object.assign(new Extras(policy, flags, home), { attempt: attempt + 1, affinity });
+    const { policy, flags, home, attempt, affinity, graceMs } = dead.extras;
+    const extras = Object.assign(new Extras(policy, flags, home), { attempt: attempt + 1, affinity, graceMs });
     const item = new Item(dead.task, extras, resolve, reject);
     item.format = dead.format & ~(PROGRESS | TIMED);
     item.input = dead.input;
@@ -201,11 +200,12 @@ export class Admission {
     extras.attempt = terms.attempt ?? 1;
     extras.unlisted = terms.unlisted === true;
     extras.affinity = options.affinity;
+    extras.graceMs = options.graceMs;
     if ('observation' in terms) extras.observation = terms.observation;
     else if (observers.watchSubmissions) extras.observation = observers.submitted(task.name, terms.caller);
     const item = new Item(task, extras, resolve, reject);
     const reports = terms.onProgress !== undefined || terms.joinable === true;
-    item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0);
+    item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0) | (terms.format ?? 0);
     return item;
   }
 

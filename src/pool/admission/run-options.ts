@@ -27,6 +27,7 @@ const call = {
   ...ATTEMPT_CHECKS,
   signal: check('an AbortSignal', isSignal),
   deadlineMs: notNegative,
+  graceMs: notNegative,
   priority: oneOf('high', 'normal', 'low'),
   group: check('a string', (value) => typeof value === 'string'),
   onProgress: callable,

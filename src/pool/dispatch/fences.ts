@@ -13,6 +13,8 @@ import type { Supervisor } from '../threads/supervisor.js';
 
 /** An attempt whose outcome no longer counts, and that may still be running. */
 interface Fenced {
+  id: number;
+  graceMs: number;
   attempt: number;
   grace: Timer | undefined;
   /** Keeps the other items of its affinity value waiting. */
@@ -49,13 +51,20 @@ export class Fences {
     return this.fenced.size - this.stranded.size;
   }
 
+  /** The grace of a forked child, whose offer holds the low 32 bits of its item's id. */
+  graceMsOf(rootId: number): number {
+    for (const { id, graceMs } of this.fenced.values()) if ((id | 0) === rootId) return graceMs;
+    return this.parts.graceMs;
+  }
+
   /** Takes a claimed item out of its slot, so that its ack will be stale, and signals its task. */
   fence(item: Item, reason: SignalReason, outcome: Ending['outcome'], error: unknown): void {
-    const { group, supervisor, items, timers, graceMs } = this.parts;
+    const { group, supervisor, items, timers } = this.parts;
     const { slotTable } = group;
     const { slot, extras, task } = item;
     const thread = supervisor.inArea(slotTable.claimantOf(slot));
-    const fenced: Fenced = { attempt: extras.attempt, grace: undefined, block: undefined };
+    const graceMs = extras.graceMs ?? this.parts.graceMs;
+    const fenced: Fenced = { id: item.id, graceMs, attempt: extras.attempt, grace: undefined, block: undefined };
     this.reportCutShort(item, thread.workerId, outcome, error);
     items.take(item);
     this.fenced.set(slot, fenced);

@@ -105,6 +105,8 @@ export class Extras {
   batch: Batch | undefined = undefined;
   observation: Observation | undefined = undefined;
   unlisted = false;
+  /** The call's own, in place of the pool's. */
+  graceMs: number | undefined = undefined;
   /** How the objects in its transfer list travel, if it has any: as bytes, or themselves by port. */
   transfer: 'copied' | 'moved' | undefined = undefined;
   /** The size of the buffers that are moved with the input. */

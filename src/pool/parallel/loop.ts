@@ -66,13 +66,13 @@ export abstract class ParallelLoop {
   constructor(parts: LoopParts, name: string, options: RangeOptions, finishesAlone: boolean) {
     const { admission } = parts;
     const context = parts.status.isOpen ? admission.captureContext() : undefined;
-    const { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, priority, group } = options;
+    const { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, graceMs, priority, group } = options;
     this.parts = parts;
     this.finishesAlone = finishesAlone;
     this.task = admission.taskFor(name, options);
     this.dispatcher = admission.groupNamed(group).dispatcher;
     this.capacity = this.dispatcher.group.capacity;
-    this.itemOptions = { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, priority, group };
+    this.itemOptions = { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, graceMs, priority, group };
     this.policy = policyOf(parts.policy, options);
     const caller = parts.observers.watchSubmissions ? new AsyncResource('skua.loop') : undefined;
     this.terms = { watched: true, admitted: true, caller, captured: { context } };

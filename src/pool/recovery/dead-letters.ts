@@ -1,6 +1,9 @@
 /** Keeps the items that used up their attempts, with their inputs still encoded, for users to list and replay. */
+
 import { SkuaError } from '../../api/errors.js';
 import type { DeadLetter } from '../../api/pool-types.js';
+import { argumentsOf } from '../../protocol/memory/arguments.js';
+import { ARGUMENTS } from '../../protocol/memory/format.js';
 import { warn } from '../items/callbacks.js';
 import type { Inputs } from '../items/inputs.js';
 import type { Item } from '../items/item.js';
@@ -56,6 +59,9 @@ export class DeadLetterList {
 
   private describe(item: Item): DeadLetter {
     const { id, task, extras } = item;
-    return { id, task: task.name, input: this.inputs.read(item), attempts: [...(extras.failures ?? [])] };
+    const read = this.inputs.read(item);
+    const input =
+      (item.format & ARGUMENTS) !== 0 && extras.transfer === undefined ? argumentsOf(read, item.format) : read;
+    return { id, task: task.name, input, attempts: [...(extras.failures ?? [])] };
   }
 }

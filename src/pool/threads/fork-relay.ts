@@ -11,7 +11,7 @@ interface Parts {
   offers: Offers;
   supervisor: Supervisor;
   timers: Timers;
-  graceMs: number;
+  graceMsOf(rootId: number): number;
 }
 
 export class ForkRelay {
@@ -58,7 +58,8 @@ export class ForkRelay {
   }
 
   private stopAfterGrace(ticket: number): void {
-    const { timers, graceMs, offers, supervisor } = this.parts;
+    const { timers, graceMsOf, offers, supervisor } = this.parts;
+    const graceMs = graceMsOf(offers.rootOf(ticket));
     timers.after(graceMs, () => {
       const thief = offers.doom(ticket);
       if (thief === NO_OFFER) return;

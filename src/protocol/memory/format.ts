@@ -29,6 +29,10 @@ export const HALT = 1 << 8;
 export const WHOLE = 1 << 9;
 /** Slot: in place of its elements, the chunk holds the range of a file whose lines they are. */
 export const LINES = 1 << 10;
+/** Slot: the input stands for the task's arguments, and the task gets no context. */
+export const ARGUMENTS = 1 << 11;
+/** Slot: those arguments are two small integers, packed into one number. */
+export const PAIR = 1 << 12;
 
 /** Ack or offer: the value was thrown. */
 export const THROWN = 1 << 3;

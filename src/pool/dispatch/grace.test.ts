@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import type { Pool, RunOptions } from '../../index.js';
+import { fixture, Gate, next, record, rejection, startPool, until } from '../fixtures/harness.js';
+
+const TASKS = fixture('function-tasks.js');
+
+const CALLS: Record<string, (pool: Pool, gate: number, options: RunOptions) => Promise<unknown>> = {
+  call: (pool, gate, options) => pool.run('hold', gate, options),
+  loop: (pool, gate, options) => pool.map('hold', [gate], options as never),
+  'stolen child': (pool, gate, options) => pool.run('holdInChild', gate, options),
+};
+
+async function abandon(pool: Pool, kind: string, graceMs: number): Promise<Gate> {
+  const gate = new Gate();
+  const stop = new AbortController();
+  await pool.started();
+  const aborted = rejection(CALLS[kind](pool, gate.id, { signal: stop.signal, graceMs }));
+  await gate.reached();
+  stop.abort();
+  await aborted;
+  return gate;
+}
+
+test.each(Object.keys(CALLS))("a %s with a graceMs of Infinity finishes, whatever the pool's", async (kind) => {
+  const pool = startPool({ threads: 2, graceMs: 0 }, TASKS);
+  const exits = record(pool, 'workerExit');
+  const gate = await abandon(pool, kind, Infinity);
+  await sleep(30);
+  gate.open();
+  await until(() => pool.stats().staleAcks === 1);
+  await pool.broadcast('list');
+  expect(exits).toEqual([]);
+});
+
+test("a call's graceMs ends its thread in a pool that would wait for ever", async () => {
+  const pool = startPool({ graceMs: Infinity }, TASKS);
+  const exit = next(pool, 'workerExit');
+  await abandon(pool, 'call', 1);
+  expect(await exit).toMatchObject({ reason: 'terminated', cause: { message: expect.stringContaining('for 1 ms') } });
+});

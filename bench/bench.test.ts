@@ -9,10 +9,13 @@ import { parseOptions } from './options.js';
 import { Load } from './real/load.js';
 import { WORKLOADS } from './real/workloads.js';
 import { writeDocs } from './report/docs.js';
+import { describeRepeats } from './report/figures.js';
+import { record } from './report/record.js';
 import { readSetting } from './report/setting.js';
 import { Results, summarize } from './results.js';
-import { roundOrder } from './rounds.js';
+import { finalistsOf, roundOrder } from './rounds.js';
 import { echoCase } from './scenarios/payload.js';
+import { RECORDED } from './selections.js';
 import { judge } from './targets.js';
 import * as realTasks from './tasks/real.js';
 
@@ -78,6 +81,7 @@ test('the means over real tasks are judged only when every task was measured', (
   expect(means(realCells(1900))).toMatchObject([
     { measured: '1.9×', met: false },
     { measured: '0.25×', met: true },
+    { measured: '0.475×', against: 'bare-threads' },
   ]);
   expect(means(realCells(1900).slice(5))).toEqual([]);
 });
@@ -98,35 +102,84 @@ test('rounds alternate', () => {
   expect([0, 1, 2, 3].map((round) => roundOrder([...'abc'], round).join(''))).toEqual(['abc', 'cba', 'bca', 'acb']);
 });
 
-test('writing the docs replaces the scenarios that were measured, for that version of Node only', () => {
-  const page = join(folder, 'docs/performance.md');
-  mkdirSync(join(folder, 'docs'));
-  cpSync('docs/performance.md', page);
-  cpSync('README.md', join(folder, 'README.md'));
-  const on = (node) => ({ ...readSetting(plan, ['skua']), node });
-  const echoCells = [cell('echo', 'small object', 'skua', 777), cell('echo', 'small object', 'piscina', 7)];
+test('the fastest peers, and the lightest on the main thread, go on after the first round', () => {
+  const cells = Object.entries({
+    skua: { rate: 9, mainCpu: 1 },
+    piscina: { rate: 1, mainCpu: 2 },
+    tinypool: { rate: 3, mainCpu: 5 },
+    poolifier: { rate: 2, mainCpu: 5 },
+    workerpool: { rate: 4, mainCpu: 5 },
+  }).map(([contender, figures]) => ({ scenario: 'real', case: 'a', contender, metrics: summarize([figures]) }));
+  expect(finalistsOf(cells, 2)).toEqual(['workerpool', 'tinypool', 'piscina']);
+});
 
-  writeDocs(folder, on('20.0.0'), [...noopCells(1100), ...echoCells]);
-  writeDocs(folder, on('20.0.0'), noopCells(4400));
-  writeDocs(folder, on('24.0.0'), noopCells(2200));
-  writeDocs(folder, on('24.0.0'), realCells(3000));
+test('a run of several passes says how far its ratios repeat', () => {
+  const twice = (scenario, name, contender, first, second) => ({
+    ...cell(scenario, name, contender, 0),
+    metrics: summarize([{ rate: first }], [{ rate: second }]),
+  });
+  const cells = [
+    twice('noop', 'no-op', 'skua', 300, 630),
+    twice('noop', 'no-op', 'piscina', 10, 20),
+    twice('echo', 'small object', 'skua', 100, 125),
+    twice('echo', 'small object', 'piscina', 10, 10),
+  ];
+  expect(describeRepeats(new Results(cells))).toEqual([
+    'Of 2 other ratios, 1 repeated within 10% between passes. The median gap was 15%, and the widest 25% ("Small objects a second").',
+  ]);
+  expect(describeRepeats(new Results(noopCells(1)))).toEqual([]);
+});
 
-  const text = readFileSync(page, 'utf8');
-  expect(text).toContain('| no-op tasks/s | tinypool-tuned | ≥ 30× | 44×, met | 22×, **missed** |');
-  expect(text).toContain('| small object echoed | piscina | ≥ 10× | 111×, met |  |');
-  expect(text).toContain('| skua | 4.4k |');
+test('a recording and a comparison find every case that they name', () => {
+  const casesOf = (args) =>
+    Object.fromEntries(parseOptions(args).scenarios.map(({ name, cases }) => [name, cases.map((it) => it.name)]));
+  const recorded = casesOf(['--record']);
+  for (const [name, { cases }] of Object.entries(RECORDED)) expect(recorded[name]).toEqual(cases ?? expect.any(Array));
+  expect(Object.values(casesOf(['--compare', '.'])).flat()).toHaveLength(6);
+});
+
+function projectCopy(name, paths) {
+  const root = join(folder, name);
+  mkdirSync(join(root, 'docs'), { recursive: true });
+  for (const path of paths) cpSync(path, join(root, path), { recursive: true });
+  return root;
+}
+
+test('recording replaces the scenarios that were measured, for that version of Node only', () => {
+  const root = projectCopy('fresh', ['README.md']);
+  const recordOn = (node, cells) =>
+    record(join(root, 'bench/recorded'), { ...readSetting(plan, ['skua']), node }, cells);
+  recordOn('20.0.0', [
+    ...noopCells(1100),
+    cell('echo', 'small object', 'skua', 777),
+    cell('echo', 'small object', 'piscina', 7),
+  ]);
+  recordOn('20.0.0', noopCells(4400));
+  recordOn('24.0.0', noopCells(2200));
+  recordOn('24.0.0', realCells(3000));
+  writeDocs(root);
+
+  const text = readFileSync(join(root, 'docs/figures.md'), 'utf8');
+  expect(text).toContain('| No-op calls a second | 4.4k | 100 | 44× | 2.2k | 100 | 22× |');
+  expect(text).toContain('| Small objects a second | 777 | 7 | 111× |  |  |  |');
   const realRow = '| Validate an order (zod) | 500 µs | 3× | 1.5× | 2× | 10 µs | 40 µs |';
   expect(text).toContain(realRow);
-  expect(readFileSync(join(folder, 'README.md'), 'utf8')).toContain(realRow);
-  expect(text).toContain('## When skua does not help');
-  expect(existsSync(join(folder, 'docs/charts/throughput.svg'))).toBe(true);
+  expect(readFileSync(join(root, 'README.md'), 'utf8')).toContain(realRow);
+  expect(existsSync(join(root, 'docs/charts/throughput.svg'))).toBe(true);
+});
+
+test('the figures in the docs are the recorded ones', () => {
+  const root = projectCopy('current', ['README.md', 'bench/recorded']);
+  writeDocs(root);
+  for (const page of ['README.md', 'docs/figures.md'])
+    expect(readFileSync(page, 'utf8')).toBe(readFileSync(join(root, page), 'utf8'));
 });
 
 test.each([
   [['--only', 'nop'], '--only has no "nop"'],
   [['--other-build', 'docs'], 'docs has no package.json'],
   [['--case', 'no such case'], 'no case matches'],
-  [['--write-docs', '--contenders', 'skua'], 'only figures of one run compare'],
+  [['--record', '--contenders', 'skua'], 'only figures of one run compare'],
 ])('%j is refused', (args, message) => {
   expect(() => parseOptions(args)).toThrow(message);
 });

@@ -9,6 +9,8 @@ import { PEERS } from './contenders/index.js';
 import { help, type Options, parseOptions, UNPUBLISHABLE } from './options.js';
 import { writeCharts } from './report/charts.js';
 import { writeDocs } from './report/docs.js';
+import { describeRepeats } from './report/figures.js';
+import { record } from './report/record.js';
 import { contenderTable, describeSetting, readSetting, type Setting } from './report/setting.js';
 import { failureNotes, realWorkTable, scenarioTables, type Table, targetTable } from './report/tables.js';
 import { type Cell, Results } from './results.js';
@@ -54,16 +56,21 @@ async function measure({ plan, scenarios, nodeFlags, publishable }: Options): Pr
   const launch = { script: await compile(), nodeFlags };
   const progress = new ProgressBar();
   const cells: Cell[] = [];
+  const elapsedMs = scenarios.map(() => 0);
   let taken = 0;
-  const referee = new Referee(plan, launch, (label) => progress.update(taken++ / turns.length, label));
-  for (const scenario of scenarios) {
-    const start = performance.now();
-    const found = await referee.run(scenario);
-    progress.clear();
-    printScenario(scenario, found, `, ${formatDuration(performance.now() - start)}`);
-    cells.push(...found);
+  const referee = new Referee(plan, launch, (label) => progress.update(taken++ / (turns.length * plan.passes), label));
+  for (let pass = 0; pass < plan.passes; pass++) {
+    for (const [index, scenario] of scenarios.entries()) {
+      const start = performance.now();
+      const found = await referee.run(scenario, pass);
+      elapsedMs[index] += performance.now() - start;
+      if (pass < plan.passes - 1) continue;
+      progress.clear();
+      printScenario(scenario, found, `, ${formatDuration(elapsedMs[index])}`);
+      cells.push(...found);
+    }
+    await referee.stop();
   }
-  await referee.stop();
   return { setting, publishable, cells };
 }
 
@@ -85,17 +92,25 @@ async function main(options: Options): Promise<void> {
   const results = new Results(run.cells);
   const targets = judge(results, run.setting.plan);
   if (targets.length > 0) {
-    console.log(`\n── Targets: ${targets.filter(({ met }) => met).length} of ${targets.length} met`);
-    print(targetTable(targets));
+    const goals = targets.filter(({ met }) => met !== undefined);
+    console.log(`\n── Targets: ${targets.filter(({ met }) => met).length} of ${goals.length} met`);
+    print(
+      targetTable(
+        targets,
+        results.passes().map((pass) => judge(pass, run.setting.plan)),
+      ),
+    );
   }
+  for (const sentence of describeRepeats(results)) console.log(`\n${sentence}`);
   writeFileSync(join(options.out, 'results.json'), `${JSON.stringify({ ...run, targets }, null, 2)}\n`);
   writeCharts(options.out, results, run.setting);
   console.log(`\nDone in ${formatDuration(performance.now())}. results.json and the charts are in ${options.out}.`);
 
-  if (options.writeDocs) {
+  if (options.record) {
     if (!run.publishable) throw new UsageError(UNPUBLISHABLE);
-    writeDocs(ROOT, run.setting, run.cells);
-    console.log('README.md, docs/performance.md, docs/charts and bench/recorded are up to date.');
+    record(join(ROOT, 'bench/recorded'), run.setting, run.cells);
+    writeDocs(ROOT);
+    console.log('README.md, docs/figures.md, docs/charts and bench/recorded are up to date.');
   }
   // A missed target may be the machine's doing, and a peer's failure is a finding. A failure of skua is neither.
   if (run.cells.some((cell) => cell.error && !PEERS.includes(cell.contender))) {

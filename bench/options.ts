@@ -1,12 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArguments, parseInteger, splitList, UsageError } from '../src/toolkit/command.js';
+import { formatCount } from '../src/toolkit/figures.js';
 import { formatTable } from '../src/toolkit/terminal.js';
 import { CONTENDERS, OTHER_BUILD, PEERS, TUNED_PEERS } from './contenders/index.js';
-import { FULL, makePlan, type Plan, QUICK } from './plan.js';
+import { COMPARISON, FULL, makePlan, type Plan, QUICK, RECORDING } from './plan.js';
 import { contendersOf } from './rounds.js';
 import { buildScenarios } from './scenarios/index.js';
 import type { Scenario } from './scenarios/scenario.js';
+import { compared, RECORDED, type Selection } from './selections.js';
 
 const OPTIONS = {
   full: { type: 'boolean', default: false },
@@ -21,18 +23,22 @@ const OPTIONS = {
   node: { type: 'string', multiple: true },
   out: { type: 'string', default: '.cache/bench' },
   from: { type: 'string' },
-  'write-docs': { type: 'boolean', default: false },
+  record: { type: 'boolean', default: false },
+  compare: { type: 'string' },
+  passes: { type: 'string' },
   help: { type: 'boolean', short: 'h' },
 } as const;
 
 export const UNPUBLISHABLE =
-  'the docs take whole scenarios of a --full run, since only figures of one run compare. ' +
-  'Filter with --only, and leave out --case, --contenders, --other-build, --threads, --settings and --node.';
+  'the docs take whole scenarios of a --record run, since only figures of one run compare. ' +
+  'Filter with --only, and leave out --case, --contenders, --other-build, --compare, --threads, --settings and --node.';
 
 export function help(plan: Plan): string {
   const scenarios = buildScenarios(plan).map(({ name, title }) => [`  ${name}`, title]);
   return `Usage: npm run bench -- [options]
 
+  --record             what the docs show, in two passes; rewrites docs/figures.md, the charts and the README's tables
+  --compare <dir>      the pool's own costs against those of another built skua package, in four passes
   --full               every case, and more and longer rounds
   --only <list>        these scenarios, with all of their cases
   --case <text>        the cases whose name contains this
@@ -40,12 +46,12 @@ export function help(plan: Plan): string {
   --other-build <dir>  another built skua package, such as a release, to run wherever skua does
   --threads <n>        the size of each pool (default: 2)
   --rounds <n>         rounds of each case (default: ${QUICK.rounds}, or ${FULL.rounds} with --full)
+  --passes <n>         how often the run is made, each time in new processes
   --window <ms>        the least time of a round (default: ${QUICK.windowMs}, or ${FULL.windowMs} with --full)
   --settings <json>    pool options to lay over each chosen contender's, to try a tuning
   --node=<flag>        a flag for the contenders' processes, such as --node=--cpu-prof; may be repeated
   --out <folder>       where results.json and the charts go (default: ${OPTIONS.out.default})
   --from <file>        report an earlier run's results.json, and measure nothing
-  --write-docs         a --full run that rewrites, in docs/, the figures and charts of the scenarios it measures
 
 Scenarios:
 ${formatTable(scenarios, 2)}
@@ -60,7 +66,7 @@ export interface Options {
   nodeFlags: string[];
   out: string;
   from: string | undefined;
-  writeDocs: boolean;
+  record: boolean;
   /** Whether the run measures whole scenarios, in the way that the docs describe. */
   publishable: boolean;
   help: boolean;
@@ -83,7 +89,7 @@ function parseSettings(json: string): object {
 function parseBuild(folder: string): string {
   const missing = ['package.json', 'dist'].find((name) => !existsSync(join(folder, name)));
   if (missing)
-    throw new UsageError(`--other-build takes the folder of a built package, and ${folder} has no ${missing}.`);
+    throw new UsageError(`the other build must be the folder of a built package, and ${folder} has no ${missing}.`);
   return resolve(folder);
 }
 
@@ -92,8 +98,22 @@ const CONTENDER_GROUPS = new Map([
   ['tuned', TUNED_PEERS],
 ]);
 
-function selectScenarios(plan: Plan, filters: { only?: string; case?: string; contenders?: string }): Scenario[] {
-  const all = buildScenarios(plan);
+function narrow(scenarios: Scenario[], selections: Record<string, Selection>): Scenario[] {
+  return scenarios.flatMap((scenario) => {
+    if (!Object.hasOwn(selections, scenario.name)) return [];
+    const { cases: names, contenders } = selections[scenario.name];
+    const cases = scenario.cases
+      .filter(({ name }) => names?.includes(name) ?? true)
+      .map((it) => ({ ...it, contenders: contendersOf(scenario, it).filter((name) => contenders.includes(name)) }));
+    return [{ ...scenario, cases }];
+  });
+}
+
+function selectScenarios(
+  all: Scenario[],
+  plan: Plan,
+  filters: { only?: string; case?: string; contenders?: string },
+): Scenario[] {
   const listed = (list: string | undefined): string[] | undefined => (list === undefined ? list : splitList(list));
   const namesOf = (entries: { name: string }[]): string[] => entries.map(({ name }) => name);
   const scenarios = choose('--only', listed(filters.only), namesOf(all));
@@ -101,8 +121,8 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
   const contenders = choose('--contenders', named, namesOf(CONTENDERS));
   // The micro sign and the Greek letter look alike, and neither is on most keyboards.
   const plain = (name: string): string => name.toLowerCase().replace(/[µμ]/g, 'u').replaceAll(' ', '');
-  const withOtherBuild = (name: string): string[] =>
-    name === 'skua' && plan.otherBuild ? [name, OTHER_BUILD] : [name];
+  const withOtherBuild = (scenario: Scenario, name: string): string[] =>
+    name === 'skua' && plan.otherBuild && !scenario.thisBuildOnly ? [name, OTHER_BUILD] : [name];
   const everyCase = plan.full || filters.only !== undefined;
 
   return all
@@ -115,7 +135,7 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
           ...it,
           contenders: contendersOf(scenario, it)
             .filter((name) => contenders.includes(name))
-            .flatMap(withOtherBuild),
+            .flatMap((name) => withOtherBuild(scenario, name)),
         }))
         .filter((it) => it.contenders.length > 0),
     }))
@@ -125,26 +145,32 @@ function selectScenarios(plan: Plan, filters: { only?: string; case?: string; co
 export function parseOptions(args: string[]): Options {
   const { values, positionals } = parseArguments(args, OPTIONS);
   if (positionals.length > 0) throw new UsageError(`"${positionals[0]}" is no option. Scenarios follow --only.`);
+  const otherBuild = values.compare ?? values['other-build'];
+  const preset = values.record ? RECORDING : values.compare === undefined ? undefined : COMPARISON;
   const plan = makePlan({
-    full: values.full || values['write-docs'],
+    ...preset,
+    full: values.full || preset !== undefined,
     threads: parseInteger('--threads', values.threads, 1, 256),
     settings: parseSettings(values.settings),
-    ...(values['other-build'] !== undefined && { otherBuild: parseBuild(values['other-build']) }),
+    ...(otherBuild !== undefined && { otherBuild: parseBuild(otherBuild) }),
+    ...(values.passes !== undefined && { passes: parseInteger('--passes', values.passes, 1, 100) }),
     ...(values.rounds !== undefined && { rounds: parseInteger('--rounds', values.rounds, 1, 1000) }),
     ...(values.window !== undefined && { windowMs: parseInteger('--window', values.window, 1, 20_000) }),
   });
-  const scenarios = selectScenarios(plan, values);
+  const all = buildScenarios(plan);
+  const selections = values.record ? RECORDED : compared(formatCount(plan.threads, 'thread'));
+  const scenarios = selectScenarios(preset === undefined ? all : narrow(all, selections), plan, values);
   if (scenarios.length === 0) throw new UsageError('no case matches all of --only, --case and --contenders.');
   const altered = values.case ?? values.contenders ?? values.node ?? plan.otherBuild ?? Object.keys(plan.settings)[0];
-  const publishable = plan.full && altered === undefined && values.threads === OPTIONS.threads.default;
-  if (values['write-docs'] && !publishable) throw new UsageError(UNPUBLISHABLE);
+  const publishable = values.record && altered === undefined && values.threads === OPTIONS.threads.default;
+  if (values.record && !publishable) throw new UsageError(UNPUBLISHABLE);
   return {
     plan,
     scenarios,
     nodeFlags: values.node ?? [],
     out: values.out,
     from: values.from,
-    writeDocs: values['write-docs'],
+    record: values.record,
     publishable,
     help: values.help ?? false,
   };

@@ -6,9 +6,16 @@ export interface Plan {
   full: boolean;
   threads: number;
   cores: number;
+  /** How many times the whole run is made, each time in new processes. */
+  passes: number;
+  /** Of each case, in each pass. */
   rounds: number;
+  /** Only this many peers go on after the first round of a case. All do if it is left out. */
+  finalists?: number;
   /** The least time that one round of one case is timed for. */
   windowMs: number;
+  /** The length of a round of real work, in windows. */
+  realWindows: number;
   /** A warm-up goes on until this many windows in a row have brought no gain, or for `longestWarmUpMs`. */
   steadyWindows: number;
   longestWarmUpMs: number;
@@ -20,8 +27,19 @@ export interface Plan {
   otherBuild?: string;
 }
 
-export const QUICK = { rounds: 3, windowMs: 50, steadyWindows: 2, longestWarmUpMs: 1500 };
-export const FULL = { rounds: 11, windowMs: 80, steadyWindows: 6, longestWarmUpMs: 3000 };
+export const QUICK = { passes: 1, rounds: 3, windowMs: 50, realWindows: 4, steadyWindows: 2, longestWarmUpMs: 1500 };
+export const FULL = { passes: 1, rounds: 11, windowMs: 80, realWindows: 4, steadyWindows: 6, longestWarmUpMs: 3000 };
+/** Few long rounds, and no time spent on peers that have lost. One process differs from the next, hence the passes. */
+export const RECORDING = {
+  passes: 2,
+  rounds: 3,
+  finalists: 2,
+  windowMs: 150,
+  realWindows: 2,
+  steadyWindows: 2,
+  longestWarmUpMs: 600,
+};
+export const COMPARISON = { ...RECORDING, passes: 4 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

@@ -6,6 +6,8 @@ export interface Summary {
   /** Half the distance from the lowest round to the highest, as a share of the median. */
   spread: number;
   rounds: number[];
+  /** The median of each pass, if there were several. */
+  passes?: number[];
 }
 
 /** What one contender did in one case. */
@@ -20,13 +22,17 @@ export interface Cell {
   repeatedAfter?: string;
 }
 
-export function summarize(rounds: Figures[]): Cell['metrics'] {
+/** Each argument is the rounds of one pass. */
+export function summarize(...passes: Figures[][]): Cell['metrics'] {
+  const rounds = passes.flat();
   const metrics: Cell['metrics'] = {};
   for (const metric of Object.keys(rounds[0]) as Metric[]) {
-    const values = rounds.map((figures) => figures[metric] as number);
+    const valuesOf = (some: Figures[]): number[] => some.map((figures) => figures[metric] as number);
+    const values = valuesOf(rounds);
     const median = quantile(values, 0.5);
     const range = Math.max(...values) - Math.min(...values);
     metrics[metric] = { median, spread: median === 0 ? 0 : range / 2 / Math.abs(median), rounds: values };
+    if (passes.length > 1) metrics[metric].passes = passes.map((pass) => quantile(valuesOf(pass), 0.5));
   }
   return metrics;
 }
@@ -50,6 +56,22 @@ export class Results {
 
   median(scenario: string, caseName: string, contender: string, metric: Metric = 'rate'): number {
     return this.cell(scenario, caseName, contender)?.metrics[metric]?.median ?? Number.NaN;
+  }
+
+  /** The figures as each pass by itself would have given them, for the cells that took part in several. */
+  passes(): Results[] {
+    const count = Math.max(
+      0,
+      ...this.cells.flatMap(({ metrics }) => Object.values(metrics).map(({ passes = [] }) => passes.length)),
+    );
+    const inPass = (cell: Cell, pass: number): Cell => {
+      const medians = Object.entries(cell.metrics).map(([metric, { passes }]) => [
+        metric,
+        passes?.[pass] ?? Number.NaN,
+      ]);
+      return { ...cell, metrics: summarize([Object.fromEntries(medians)]) };
+    };
+    return Array.from({ length: count }, (_, pass) => new Results(this.cells.map((cell) => inPass(cell, pass))));
   }
 
   caseNames(scenario: string): string[] {

@@ -2,8 +2,8 @@ import { describeError } from '../src/api/errors.js';
 import { ContenderProcess, type Launch } from './contender-process.js';
 import { PEERS } from './contenders/index.js';
 import type { Plan } from './plan.js';
-import { type Cell, summarize } from './results.js';
-import type { Case, Figures, Scenario } from './scenarios/scenario.js';
+import { type Cell, Results, summarize } from './results.js';
+import type { Case, Figures, Metric, Scenario } from './scenarios/scenario.js';
 
 /** A round that outlasts its windows by this much has hung. */
 const HANG_MS = 30_000;
@@ -23,16 +23,35 @@ export function roundOrder<Entry>(entries: Entry[], round: number): Entry[] {
   return round % 2 === 0 ? rotated : rotated.reverse();
 }
 
-interface Entry {
-  cell: Cell;
-  rounds: Figures[];
+/** The peers worth more rounds: the `count` best by the case's first metric, and the lightest on the main thread. */
+export function finalistsOf(cells: Cell[], count: number): string[] {
+  const results = new Results(cells);
+  const [{ scenario, case: name }] = cells;
+  const [metric] = cells.flatMap(({ metrics }) => Object.keys(metrics) as Metric[]);
+  const finalists: string[] = [];
+  while (finalists.length < count) {
+    const others = PEERS.filter((peer) => !finalists.includes(peer));
+    finalists.push(results.best(scenario, name, others, metric).contender);
+  }
+  return [...finalists, results.best(scenario, name, PEERS, 'mainCpu').contender];
 }
 
-/** Gives the contenders their turns. Each keeps one process for the whole run, and so stays warm. */
+interface Entry {
+  cell: Cell;
+  /** The rounds of each pass that it took part in. */
+  passes: Figures[][];
+  /** A peer that was not among the finalists. */
+  isOut: boolean;
+}
+
+const cellOf = ({ cell, passes }: Entry): Cell => (cell.error ? cell : { ...cell, metrics: summarize(...passes) });
+
+/** Gives the contenders their turns. Each keeps one process until `stop` ends the pass, and so stays warm. */
 export class Referee {
   readonly #plan: Plan;
   readonly #launch: Launch;
   readonly #onTurn: (label: string) => void;
+  readonly #entries = new Map<string, Entry[]>();
   readonly #processes = new Map<string, ContenderProcess>();
 
   constructor(plan: Plan, launch: Launch, onTurn: (label: string) => void) {
@@ -41,21 +60,28 @@ export class Referee {
     this.#onTurn = onTurn;
   }
 
-  /** Measures each case in alternating rounds, so that a slow spell of the machine falls on all contenders alike. */
-  async run(scenario: Scenario): Promise<Cell[]> {
+  /**
+   * Measures each case in alternating rounds, so that a slow spell of the machine falls on all contenders alike. The
+   * cells that it returns include the earlier passes.
+   */
+  async run(scenario: Scenario, pass: number): Promise<Cell[]> {
+    const { finalists } = this.#plan;
     const cells: Cell[] = [];
     for (const measured of scenario.cases) {
-      const entries = contendersOf(scenario, measured).map(
-        (contender): Entry => ({
-          cell: { scenario: scenario.name, case: measured.name, contender, metrics: {} },
-          rounds: [],
-        }),
-      );
-      for (let round = 0; round < roundsOf(scenario, measured, this.#plan); round++) {
-        if (scenario.untimed) await Promise.all(entries.map((entry) => this.#takeTurn(scenario, entry)));
-        else for (const entry of roundOrder(entries, round)) await this.#takeTurn(scenario, entry);
+      const entries = this.#entriesOf(scenario, measured);
+      const rounds = scenario.untimed && pass > 0 ? 0 : roundsOf(scenario, measured, this.#plan);
+      for (let round = 0; round < rounds; round++) {
+        const running = entries.filter(({ isOut }) => !isOut);
+        if (round === 0) for (const { passes } of running) passes.push([]);
+        if (scenario.untimed) await Promise.all(running.map((entry) => this.#takeTurn(scenario, entry)));
+        else for (const entry of roundOrder(running, round + pass)) await this.#takeTurn(scenario, entry);
+        // A round in a new process is too noisy to judge a peer by.
+        if (finalists === undefined || round + pass > 0 || scenario.fresh) continue;
+        const staying = finalistsOf(entries.map(cellOf), finalists);
+        for (const entry of entries)
+          entry.isOut = PEERS.includes(entry.cell.contender) && !staying.includes(entry.cell.contender);
       }
-      cells.push(...entries.map(({ cell, rounds }) => (cell.error ? cell : { ...cell, metrics: summarize(rounds) })));
+      cells.push(...entries.map(cellOf));
     }
     return cells;
   }
@@ -65,7 +91,21 @@ export class Referee {
     this.#processes.clear();
   }
 
-  async #takeTurn(scenario: Scenario, { cell, rounds }: Entry): Promise<void> {
+  #entriesOf(scenario: Scenario, measured: Case): Entry[] {
+    const key = `${scenario.name}: ${measured.name}`;
+    const entries =
+      this.#entries.get(key) ??
+      contendersOf(scenario, measured).map((contender) => ({
+        cell: { scenario: scenario.name, case: measured.name, contender, metrics: {} },
+        passes: [],
+        isOut: false,
+      }));
+    this.#entries.set(key, entries);
+    return entries;
+  }
+
+  async #takeTurn(scenario: Scenario, { cell, passes }: Entry): Promise<void> {
+    const rounds = passes[passes.length - 1];
     this.#onTurn(`${cell.scenario}: ${cell.case}, ${cell.contender}`);
     const roundsWanted = rounds.length + 1;
     while (rounds.length < roundsWanted && !cell.error) {

@@ -15,7 +15,8 @@ export interface Verdict {
   value: number;
   measured: string;
   target: string;
-  met: boolean;
+  /** `undefined` for a control, which is shown beside the goals and has none. */
+  met: boolean | undefined;
 }
 
 type Format = (value: number) => string;
@@ -23,7 +24,8 @@ type Goal = { atLeast: number } | { atMost: number };
 
 const times: Format = (value) => `${formatNumber(value)}×`;
 
-function verdict(figure: string, against: string, value: number, goal: Goal, format = times): Verdict {
+function verdict(figure: string, against: string, value: number, goal: Goal | undefined, format = times): Verdict {
+  if (goal === undefined) return { figure, against, value, measured: format(value), target: 'none', met: undefined };
   const [target, met] =
     'atLeast' in goal
       ? [`≥ ${format(goal.atLeast)}`, value >= goal.atLeast]
@@ -47,10 +49,11 @@ function comparer(results: Results, others: string[], metric: Metric = 'rate') {
 }
 
 /** The case in which skua does worst against the best peer, and any others that miss the target too. */
-function weakest(results: Results, what: string, scenarios: string[]): Verdict[] {
+function weakest(results: Results, what: string, scenarios: string[], leftOut: string[] = []): Verdict[] {
   const againstPeers = comparer(results, PEERS);
   return scenarios
     .flatMap((scenario) => results.caseNames(scenario).map((name) => [scenario, name]))
+    .filter(([, name]) => !leftOut.includes(name))
     .map(([scenario, name]) => againstPeers(`${what}: ${name}`, scenario, name, { atLeast: 0.95 }))
     .filter(({ value }) => !Number.isNaN(value))
     .sort((a, b) => a.value - b.value)
@@ -70,15 +73,42 @@ function realWork(results: Results): Verdict[] {
       mean((task) => task.overPeer),
       { atLeast: 2 },
     ),
-    ...weakest(results, 'weakest real task', ['real']),
+    ...weakest(results, 'weakest real task', ['real'], [LARGE_MOVE.name]),
     verdict(
       "main thread's CPU a real call, geometric mean",
       'the best peer of each',
       mean((task) => task.mainCpu / task.peerMainCpu),
       { atMost: 0.35 },
     ),
+    verdict(
+      'real tasks, geometric mean of the speed-up',
+      'bare-threads',
+      mean((task) => task.overSerial / task.bareOverSerial),
+      undefined,
+    ),
     againstPeers('a view on shared memory', 'real', SHARED_VIEW.name, { atLeast: 2.5 }),
     againstPeers('16 MB moved and read', 'real', LARGE_MOVE.name, { atLeast: 0.95 }),
+  ];
+}
+
+function dataWork(results: Results): Verdict[] {
+  const figure = (name: string, metric: Metric, contender = 'skua'): number =>
+    results.median('data', name, contender, metric);
+  const speedUp = (name: string): number => figure(name, 'time', 'serial') / figure('group-by', 'time');
+  const added = (name: string): number => figure(name, 'p99') - figure('route, idle', 'p99');
+  const sharing = figure('map, shared constant', 'rate') / figure('map, no constant', 'rate');
+  return [
+    verdict('group-by over 600,000 lines', 'serial, by readline', speedUp('group-by'), { atLeast: 1.5 }),
+    verdict('the same group-by', 'serial, read whole', speedUp('group-by, read whole'), { atLeast: 1.5 }),
+    verdict('map with a shared constant', 'no constant', sharing, { atLeast: 0.5 }),
+    verdict(
+      "added to a light route's p99 by nice workers",
+      'an idle server',
+      added('route, busy and nice'),
+      { atMost: 2 },
+      formatDuration,
+    ),
+    verdict('the same without nice', 'an idle server', added('route, busy'), undefined, formatDuration),
   ];
 }
 
@@ -96,6 +126,8 @@ function otherBuild(results: Results): Verdict[] {
     );
 }
 
+const LARGEST_COPIES = ['16 MB Buffer', '16 MB string'];
+
 function throughput(results: Results): Verdict[] {
   const againstPeers = comparer(results, PEERS);
   const againstBare = comparer(results, ['bare-threads']);
@@ -107,7 +139,8 @@ function throughput(results: Results): Verdict[] {
     againstPeers('1 KB string echoed', 'echo', '1 KB string', { atLeast: 8 }),
     againstBare('10 µs tasks', 'length', '10 µs', { atLeast: 0.88 }),
     againstBare('100 µs tasks', 'length', '100 µs', { atLeast: 0.96 }),
-    ...weakest(results, 'weakest payload', ['echo', 'payload']),
+    ...weakest(results, 'weakest payload up to 1 MB', ['echo', 'payload'], [...LARGEST_COPIES, '16 MB moved']),
+    ...LARGEST_COPIES.map((name) => againstPeers(`${name} copied`, 'payload', name, { atLeast: 0.95 })),
     ...weakest(results, 'weakest task length', ['length']),
     ...results
       .caseNames('options')
@@ -231,6 +264,6 @@ function memory(results: Results): Verdict[] {
 
 /** The goals for which this run has the figures. */
 export function judge(results: Results, plan: Plan): Verdict[] {
-  const groups = [realWork, throughput, responsiveness, parallelLoops, layers, memory, otherBuild];
+  const groups = [realWork, dataWork, throughput, responsiveness, parallelLoops, layers, memory, otherBuild];
   return groups.flatMap((group) => group(results, plan)).filter(({ value }) => !Number.isNaN(value));
 }

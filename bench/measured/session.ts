@@ -74,9 +74,10 @@ export class Session {
     if (this.#isWarm) return;
     this.#isWarm = true;
     // The first call may wait for threads to start, which warms nothing.
-    if (this.#poolIsNew) await work();
+    const poolIsNew = this.#poolIsNew;
     this.#poolIsNew = false;
-    await warmUp(work, this.plan);
+    if (poolIsNew) await work();
+    await warmUp(work, this.plan, poolIsNew);
   }
 
   /** Repeats `work` for one round, checks every result, and returns the statistics of its times in milliseconds. */

@@ -108,29 +108,27 @@ function speedUpChart(scenario: string, title: string, stepsTitle: string): Draw
   };
 }
 
-/** By the scenario under whose heading each stands. */
-export const CHARTS: Record<string, { file: string; alt: string; draw: Draw }> = {
-  noop: { file: 'throughput.svg', alt: 'Tasks per second for skua and its peers', draw: throughput },
-  payload: { file: 'payloads.svg', alt: "skua's ratio to the best peer for each payload", draw: payloads },
+/** By the scenario that each shows. */
+export const CHARTS: Record<string, { file: string; draw: Draw }> = {
+  noop: { file: 'throughput.svg', draw: throughput },
+  payload: { file: 'payloads.svg', draw: payloads },
   length: {
     file: 'task-length.svg',
-    alt: 'Speed-up over a plain loop by task length',
     draw: speedUpChart('length', 'Where parallelism starts to pay', 'length of one task'),
   },
   threads: {
     file: 'threads.svg',
-    alt: 'Speed-up over a plain loop by number of threads',
     draw: speedUpChart('threads', 'Speed-up on tasks of 100 µs', 'size of the pool'),
   },
-  latency: { file: 'latency.svg', alt: 'Median round trip for skua and its peers', draw: latency },
-  crashes: { file: 'crashes.svg', alt: 'Tasks completed, rejected and hanging in each pool', draw: crashes },
+  latency: { file: 'latency.svg', draw: latency },
+  crashes: { file: 'crashes.svg', draw: crashes },
 };
 
-export function writeCharts(folder: string, results: Results, setting: Setting): void {
+export function writeCharts(folder: string, results: Results, setting: Setting, charts = CHARTS): void {
   const { plan } = setting;
   mkdirSync(folder, { recursive: true });
   const machine = `Node ${majorOf(setting)}, ${formatCount(plan.cores, 'core')}`;
-  for (const [scenario, { file, draw }] of Object.entries(CHARTS)) {
+  for (const [scenario, { file, draw }] of Object.entries(charts)) {
     const svg = draw(
       results,
       scenario === 'threads' ? `${machine}.` : `${machine}, ${formatCount(plan.threads, 'thread')}.`,

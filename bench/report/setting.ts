@@ -48,7 +48,7 @@ export function describeSetting({ date, node, system, processor, memoryGb, load,
     `${formatCount(plan.cores, 'core')} of ${processor}, ${memoryGb} GB, ${system}, Node ${node}, on ${date}, ` +
     `with a load average of ${load.toFixed(1)} at the start.\n` +
     `${formatCount(plan.threads, 'thread')}; the median of up to ${formatCount(plan.rounds, 'round')} ` +
-    `of at least ${plan.windowMs} ms, ± half their range.`
+    `of at least ${plan.windowMs} ms${plan.passes > 1 ? `, in each of ${plan.passes} passes` : ''}.`
   );
 }
 

@@ -86,24 +86,15 @@ export function scenarioTables({ name }: Scenario, results: Results): Table[] {
   });
 }
 
-const outcomeOf = ({ met }: Verdict): string => (met ? 'met' : 'MISSED');
+const outcomeOf = ({ met }: Verdict): string => (met === undefined ? '' : met ? 'met' : 'MISSED');
 
-export function targetTable(verdicts: Verdict[]): Table {
-  const rows = verdicts.map((it) => [it.figure, it.against, it.target, it.measured, outcomeOf(it)]);
-  return { rows: [['figure', 'against', 'target', 'measured', ''], ...rows], textColumns: 2 };
-}
-
-/** The targets with a column for each version of Node. The best peer may differ between them. */
-export function targetsByVersion(versions: { label: string; verdicts: Verdict[] }[]): Table {
-  const all = versions.flatMap(({ verdicts }) => verdicts);
-  const rows = distinct(all.map(({ figure }) => figure)).map((figure) => {
-    const same = all.filter((it) => it.figure === figure);
-    const cells = versions
-      .map(({ verdicts }) => verdicts.find((it) => it.figure === figure))
-      .map((it) => (it ? `${it.measured}, ${it.met ? 'met' : '**missed**'}` : ''));
-    return [figure, distinct(same.map(({ against }) => against)).join(', '), same[0].target, ...cells];
-  });
-  return { rows: [['figure', 'against', 'target', ...versions.map(({ label }) => label)], ...rows], textColumns: 2 };
+/** After several passes, each verdict has beside it what every pass by itself gave. */
+export function targetTable(verdicts: Verdict[], passes: Verdict[][]): Table {
+  const byPass = ({ figure }: Verdict): string[] =>
+    passes.map((pass) => pass.find((it) => it.figure === figure)?.measured ?? '');
+  const rows = verdicts.map((it) => [it.figure, it.against, it.target, it.measured, outcomeOf(it), ...byPass(it)]);
+  const heading = ['figure', 'against', 'target', 'measured', '', ...passes.map((_, pass) => `pass ${pass + 1}`)];
+  return { rows: [heading, ...rows], textColumns: 2 };
 }
 
 /** A sentence for each cell in which a round failed. */

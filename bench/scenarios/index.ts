@@ -1,6 +1,7 @@
 import type { Plan } from '../plan.js';
 import { cacheLine } from './cache-line.js';
 import { crashes, restart } from './crashes.js';
+import { data } from './data.js';
 import { coldStart, fullLoad, quiet, roundTrip } from './latency.js';
 import { metrics, piscinaLayer } from './layers.js';
 import { map, skewedRange } from './loops.js';
@@ -15,6 +16,7 @@ import { noop, runOptions, taskLength, threadSweep } from './throughput.js';
 export function buildScenarios(plan: Plan): Scenario[] {
   return [
     realWork,
+    data,
     noop,
     smallPayloads,
     roundTrip,

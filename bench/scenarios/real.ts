@@ -8,9 +8,7 @@ import type { Stint } from '../tasks/real-bare.js';
 import { type Figures, listOf, type Scenario } from './scenario.js';
 
 const CALLS_PER_THREAD = 32;
-/** The lengths of a round and of the warm-up, in the plan's windows. */
-const ROUND_WINDOWS = 4;
-const WARM_UP_WINDOWS = 8;
+const WARM_UP_ROUNDS = 2;
 
 let isFirstCase = true;
 
@@ -42,7 +40,6 @@ export const realWork: Scenario = {
   title: 'Real work',
   method:
     `Calls a second with ${CALLS_PER_THREAD} in flight for each thread, and the main thread's CPU for a call. ` +
-    `A round is ${ROUND_WINDOWS} times the usual length. ` +
     '`bare-threads` runs the serial program on each thread, and sends nothing.',
   // workerpool and the untuned peers give a thread one call at a time, which leaves it idle between calls.
   contenders: ['skua', 'piscina-tuned', 'tinypool-tuned', 'poolifier-tuned', 'serial', 'bare-threads'],
@@ -51,17 +48,17 @@ export const realWork: Scenario = {
     name: workload.name,
     fullOnly: true,
     async measure(session) {
-      const { windowMs } = session.plan;
+      const roundMs = session.plan.windowMs * session.plan.realWindows;
       const run = await session.keep(async () => {
         const runner = await runnerFor(workload, session);
         // The first calls may wait for threads to start, which warms nothing.
         await runner(0);
         // In a process's first case, V8 has the pool's own code to compile too.
-        await runner(windowMs * WARM_UP_WINDOWS * (isFirstCase ? 3 : 1));
+        await runner(roundMs * WARM_UP_ROUNDS * (isFirstCase ? 3 : 1));
         isFirstCase = false;
         return runner;
       });
-      return run(windowMs * ROUND_WINDOWS);
+      return run(roundMs);
     },
   })),
 };

@@ -57,6 +57,8 @@ export interface Scenario {
   fresh?: boolean;
   /** Only outcomes are counted, so the contenders may run at the same time. */
   untimed?: boolean;
+  /** It uses what an earlier release lacks, so `--other-build` stays out. */
+  thisBuildOnly?: boolean;
   /** For figures that vary little and take long. */
   maxRounds?: number;
 }

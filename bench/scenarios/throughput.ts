@@ -35,27 +35,33 @@ export const noop: Scenario = {
   cases: [noopCase],
 };
 
-/** `prepare` makes, outside the timing, a function that gives the options for the nth call of a batch. */
+/** `prepare` makes, for each batch and outside the timing, a function that gives the options for the nth call of a batch. */
 function optionCase(name: string, prepare: () => (index: number) => RunOptions): Case {
   return {
     name,
     async measure(session) {
       const pool = await session.skua();
-      const optionsFor = session.keep(prepare);
+      let optionsFor = prepare();
       const indices = listOf(BATCH, (index) => index);
       const rate = await session.rate(BATCH, {
         work: () => Promise.all(indices.map((index) => pool.run('echo', index, optionsFor(index)))),
-        check: (results) => checkEach(results, BATCH, (index) => index),
+        check(results) {
+          checkEach(results, BATCH, (index) => index);
+          optionsFor = prepare();
+        },
       });
       return { rate };
     },
   };
 }
 
+let keysMade = 0;
+
 export const runOptions: Scenario = {
   name: 'options',
   title: 'Run options',
-  method: 'Tasks a second that echo a number, each with one option. There are 64 affinity values, and no key repeats.',
+  method:
+    'Tasks a second that echo a number, each with one option. There are 64 affinity values, and no key or signal of its own repeats.',
   contenders: ['skua'],
   maxRounds: 3,
   cases: [
@@ -73,10 +79,7 @@ export const runOptions: Scenario = {
       return (index) => ({ priority: priorities[index % priorities.length] });
     }),
     optionCase('affinity', () => (index) => ({ affinity: index % 64 })),
-    optionCase('key', () => {
-      let calls = 0;
-      return () => ({ key: `key-${calls++}` });
-    }),
+    optionCase('key', () => () => ({ key: `key-${keysMade++}` })),
   ],
 };
 

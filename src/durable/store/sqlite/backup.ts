@@ -5,8 +5,8 @@ import * as fs from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { describeError, SkuaError } from '../../../api/errors.js';
 import type { Connection } from './driver.js';
-import { isNoRoom } from './failures.js';
-import { sync, syncDirectoryOf } from './file.js';
+import { isNoRoom, sizeOf } from './failures.js';
+import { sync, syncDirectoryOf } from './flush.js';
 
 /** What skua or SQLite may put beside a store, and may delete. */
 const SIDE_FILE = /^(-wal|-shm|-journal|-lock|\.lock|-skua-.*)$/;
@@ -22,6 +22,7 @@ function refuseTaken(store: string, target: string): void {
     throw refusal("is among the store's own files");
   }
   if (fs.lstatSync(target, { throwIfNoEntry: false })) throw refusal('exists already, and a backup replaces nothing');
+  if (sizeOf(`${target}-wal`) > 0) throw refusal("has another store's log beside it, which would damage the copy");
 }
 
 export function backUp(connection: Connection, store: string, target: string): void {

@@ -25,8 +25,10 @@ export function findWasmDriver(): string {
 
 export type SqlValue = number | string | Uint8Array | null;
 
-/** One open database, whichever driver is behind it. Statements are prepared once for each text. Their parameters
- * must be a bare `?`, because `node:sqlite` before 22.20 and 24.7 takes `?1` for a name. */
+/**
+ * One open database, whichever driver is behind it. Statements are prepared once for each text. Their parameters
+ * must be a bare `?`, because `node:sqlite` before 22.20 and 24.7 takes `?1` for a name.
+ */
 export interface Connection {
   exec(sql: string): void;
   /** Says how many rows changed. */
@@ -34,6 +36,8 @@ export interface Connection {
   all<Row>(sql: string, values?: SqlValue[]): Row[];
   /** Undoes the open transaction, if SQLite has not done so already. */
   rollback(): void;
+  /** Closes the file and opens it again. */
+  reopen(): void;
   close(): void;
 }
 
@@ -80,7 +84,8 @@ function openWasm(path: string, wasmDriver: string): Database {
 
 /** Opens `path` with node-sqlite3-wasm, if given that package's file, and otherwise with `node:sqlite`. */
 export function connect(path: string, wasmDriver: string | undefined): Connection {
-  const database = wasmDriver ? openWasm(path, wasmDriver) : openBuiltIn(path);
+  const open = () => (wasmDriver ? openWasm(path, wasmDriver) : openBuiltIn(path));
+  let database = open();
   const statements = new Map<string, Statement>();
 
   function prepared(sql: string): Statement {
@@ -115,6 +120,13 @@ export function connect(path: string, wasmDriver: string | undefined): Connectio
       } catch {
         // After a full disk or an I/O error, SQLite has rolled back by itself.
       }
+    },
+    reopen() {
+      // Neither driver touches the log before its first statement, and if this fails the old connection is still open.
+      const next = open();
+      dropStatements();
+      database.close();
+      database = next;
     },
     close() {
       dropStatements();

@@ -1,14 +1,25 @@
 // Carries out calls on an open database. A batch of calls is one transaction, so that one sync covers them all.
 
-import type { Change, ClaimRequest, RunQuery } from '../contract.js';
+import type { Change, ClaimRequest, NewRun, RunQuery } from '../contract.js';
 import { Claims } from './claims.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Connection } from './driver.js';
 import { storeFailure } from './failures.js';
+import { idOf, NO_ROW, nextRowNumber, rowOf } from './ids.js';
 import { Limits } from './limits.js';
-import { type Call, type Failure, type FromThread, failureOf, type Identity, type Operations } from './protocol.js';
+import {
+  type Call,
+  type Failure,
+  type FromThread,
+  failureOf,
+  type Identity,
+  type Named,
+  type Operations,
+  runsOf,
+} from './protocol.js';
 import { Queues } from './queues.js';
 import { Reads } from './reads.js';
+import { answerOnce, pruneReceipts } from './receipts.js';
 import { Transaction } from './transaction.js';
 import { Writes } from './writes.js';
 
@@ -26,6 +37,7 @@ export class Executor {
   readonly #claims: Claims;
   readonly #reads: Reads;
   readonly #dispatcher: Dispatcher;
+  #lastRow: number;
   /** Once damage has been seen, nothing more is written. */
   #damage: Failure | undefined;
 
@@ -33,6 +45,7 @@ export class Executor {
     const { connection } = options;
     const [{ tag, lastId }] = connection.all<Identity>('SELECT tag, last_id AS lastId FROM store');
     this.identity = { tag, lastId };
+    this.#lastRow = lastId;
     this.#options = options;
     this.#limits = new Limits(connection);
     this.#claims = new Claims(connection, tag, this.#limits);
@@ -48,10 +61,7 @@ export class Executor {
       try {
         const [replies, changes] = this.#transact((transaction) => {
           const operations = this.#operations(transaction);
-          return calls.map(({ number, method, args }) => ({
-            number,
-            value: Reflect.apply(operations[method as keyof Operations], undefined, args),
-          }));
+          return calls.map((call) => ({ number: call.number, value: this.#perform(call, operations, transaction) }));
         });
         return { replies, changes };
       } catch (error) {
@@ -62,6 +72,26 @@ export class Executor {
     if (calls.length === 1) return { replies: [{ number: calls[0].number, failure }], changes: [] };
     const answers = calls.map((call) => this.answer([call]));
     return { replies: answers.flatMap((one) => one.replies), changes: answers.flatMap((one) => one.changes) };
+  }
+
+  #perform({ number, method, args, receipt }: Call, operations: Operations, transaction: Transaction): unknown {
+    const perform = () => Reflect.apply(operations[method as keyof Operations], undefined, args);
+    if (!receipt) return perform();
+    return answerOnce(this.#options.connection, transaction.now, number, receipt, (): Named => {
+      const ids = runsOf(method, args).map((run) => this.#name(run, transaction));
+      return { ids, value: perform() };
+    });
+  }
+
+  /** Replaces a guest's provisional id. The number is spent even if the run's key is taken, since the guest learns it. */
+  #name(run: NewRun, transaction: Transaction): string {
+    const { tag } = this.identity;
+    if (rowOf(run.id, tag) === NO_ROW) {
+      this.#lastRow = nextRowNumber(this.#lastRow, transaction.now, 'guest');
+      run.id = idOf(this.#lastRow, tag);
+    }
+    transaction.lastId = Math.max(transaction.lastId, this.#lastRow);
+    return run.id;
   }
 
   #transact<Value>(work: (transaction: Transaction) => Value): [Value, Change[]] {
@@ -104,6 +134,7 @@ export class Executor {
       define: (change) => writes.define(change),
       prune: (olderThanMs, limit) => {
         this.#limits.prune(transaction.now);
+        pruneReceipts(connection, transaction.now);
         return writes.prune(olderThanMs, limit);
       },
       get: (ids, options) => reads.get(ids, options?.input === true),

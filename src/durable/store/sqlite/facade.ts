@@ -20,7 +20,7 @@ export function storeOver(endpoint: Endpoint, { tag, lastId }: Identity, now: ()
     shared: false,
     renewEveryMs: Number.POSITIVE_INFINITY,
     newId() {
-      lastRow = nextRowNumber(lastRow, now());
+      lastRow = nextRowNumber(lastRow, now(), 'app');
       return idOf(lastRow, tag);
     },
     add(runs, options) {

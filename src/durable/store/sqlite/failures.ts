@@ -1,3 +1,5 @@
+// Turns what a driver or the file system throws into a coded error that names the cause.
+
 import { closeSync, openSync, rmSync, statSync, writeSync } from 'node:fs';
 import { describeError, SkuaError } from '../../../api/errors.js';
 
@@ -41,6 +43,14 @@ export function damaged(path: string, reason: string): SkuaError {
 export function storeFailure(path: string, error: unknown): SkuaError {
   if (error instanceof SkuaError) return error;
   const message = describeError(error);
+  if (errno(error) === 'ERR_ACCESS_DENIED') {
+    const { permission, resource } = error as { permission?: string; resource?: string };
+    const cause = permission ? `It denies ${`${permission} ${resource ?? ''}`.trim()}.` : message;
+    return new SkuaError(
+      'SKUA_STORE_FAILED',
+      `The store ${path} cannot be used under Node's permission model. ${cause} A SQLite store needs a thread, its directory and fsync, which current releases of Node forbid whatever the flags. Run without the permission model, or use PostgreSQL.`,
+    );
+  }
   if (/malformed|not a database|no such (table|column)/.test(message)) return damaged(path, message);
   if (/database is locked/.test(message)) {
     return new SkuaError('SKUA_STORE_LOCKED', `The store ${path} is open in another SQLite program. Close that first.`);

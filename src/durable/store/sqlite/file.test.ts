@@ -1,37 +1,22 @@
+import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchFiles } from '../../fixtures/scratch.js';
+import { QUICK_WASM } from '../../fixtures/wasm-flag.js';
 import { Database } from './database.js';
-import { connect, defaultDriver } from './driver.js';
+import { connect } from './driver.js';
 import { migrate } from './file.js';
-import { idOf } from './ids.js';
+import { addJobs, ask, crashImage, hasBuiltIn, ownDriver, storedIds, WASM } from './fixtures/files.js';
 import { MIGRATIONS } from './schema.js';
 import { sqlite } from './store.js';
 
 const newFile = scratchFiles();
-const WASM = createRequire(import.meta.url).resolve('node-sqlite3-wasm');
-const hasBuiltIn = defaultDriver() === 'node:sqlite';
-const ownDriver = hasBuiltIn ? undefined : WASM;
-
-const ask = (database, method, ...args) => database.answer([{ number: 1, method, args }]).replies[0];
 
 /** An open store of 200 jobs, on this thread. */
 function filled(path, wasmDriver = ownDriver) {
   const database = new Database({ path, create: true, wasmDriver }, true);
-  const job = (index) => ({
-    id: idOf(index + 1, database.identity.tag),
-    kind: 'job',
-    name: 'é',
-    priority: 0,
-    input: Buffer.alloc(400, index),
-  });
-  ask(
-    database,
-    'add',
-    Array.from({ length: 200 }, (_, index) => job(index)),
-  );
+  addJobs(database, 200);
   return database;
 }
 
@@ -90,29 +75,24 @@ describe('a file that cannot be used', () => {
 });
 
 describe('a store', () => {
-  const count = (path, wasmDriver) => {
-    const database = new Database({ path, create: true, wasmDriver }, true);
-    const runs = ask(database, 'list', { kinds: ['job'], name: 'é', order: 'oldest', limit: 999 }).value;
-    database.close();
-    return runs.length;
-  };
+  const count = (path, wasmDriver) => storedIds(path, wasmDriver).length;
 
   /** What a kill would leave: the file, and a log that has not been checkpointed. */
-  function crashImage(wasmDriver) {
+  function killed(wasmDriver) {
     const [path, copy] = [newFile(), newFile()];
     const database = filled(path, wasmDriver);
-    fs.cpSync(dirname(path), dirname(copy), { recursive: true });
+    crashImage(path, copy);
     database.close();
     expect(fs.statSync(`${copy}-wal`).size).toBeGreaterThan(0);
     return copy;
   }
 
   it.runIf(hasBuiltIn)('that one driver left in a crash is read by the other', () => {
-    expect([count(crashImage(WASM), undefined), count(crashImage(undefined), WASM)]).toEqual([200, 200]);
+    expect([count(killed(WASM), undefined), count(killed(undefined), WASM)]).toEqual([200, 200]);
   });
 
   it('is made in an empty file, and takes nothing from the log of a deleted one', () => {
-    const [empty, deleted] = [newFile(), crashImage(ownDriver)];
+    const [empty, deleted] = [newFile(), killed(ownDriver)];
     fs.writeFileSync(empty, '');
     fs.rmSync(deleted);
     expect([count(empty, ownDriver), count(deleted, ownDriver)]).toEqual([0, 0]);
@@ -164,5 +144,35 @@ describe('a store', () => {
     ]);
     expect(ask(database, 'summary').value.runs.map(({ count }) => count)).toEqual([197, 3]);
     database.close();
+  });
+});
+
+describe('in a process that is started', () => {
+  /** Opens a store with the built package and closes it. Gives what the process has printed by its end. */
+  function outputWith(...flags) {
+    const program = `import('skua/durable')
+      .then(({ openDurable }) => openDurable({ store: process.argv[1] }))
+      .then((app) => app.close())
+      .then(() => console.log('closed'), ({ code, message }) => console.log(code, message))
+      .then(() => process.exit())`;
+    const options = { encoding: 'utf8', timeout: 50_000 };
+    return spawnSync(process.execPath, [QUICK_WASM, ...flags, '-e', program, newFile()], options).stdout;
+  }
+
+  it('with a preload that keeps a timer in every thread, a store closes', () => {
+    const agent = `${newFile()}.cjs`;
+    fs.writeFileSync(agent, 'setInterval(() => {}, 1000);');
+    expect(outputWith('--require', agent)).toBe('closed\n');
+  });
+
+  it('under the permission model, a refusal names what is forbidden', () => {
+    const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+    const flags = [flag, '--allow-fs-read=*', '--allow-fs-write=*'];
+    expect(outputWith(...flags)).toMatch(/^SKUA_STORE_FAILED .*permission model. It denies WorkerThreads/);
+    // Node forbids fsync only in its later releases.
+    const syncs =
+      spawnSync(process.execPath, [...flags, '-e', 'fs.fsyncSync(fs.openSync(process.argv[1], "w"))', newFile()])
+        .status === 0;
+    expect(outputWith(...flags, '--allow-worker')).toMatch(syncs ? /^closed/ : /permission model. fsync/);
   });
 });

@@ -1,19 +1,11 @@
-import {
-  accessSync,
-  closeSync,
-  constants,
-  fsyncSync,
-  openSync,
-  readSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  statSync,
-} from 'node:fs';
-import { dirname } from 'node:path';
+// Recognises, creates, migrates and opens a store's file.
+
+import { accessSync, closeSync, constants, openSync, readSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { SkuaError } from '../../../api/errors.js';
-import { type Connection, connect } from './driver.js';
+import { type Connection, connect, type Driver } from './driver.js';
 import { damaged, sizeOf } from './failures.js';
+import { syncDirectoryOf } from './flush.js';
+import { type Holder, Ownership, OwnershipLost } from './ownership.js';
 import { APPLICATION_ID, MIGRATIONS, SCHEMA_VERSION } from './schema.js';
 
 const MAGIC = 'SQLite format 3\0';
@@ -62,19 +54,6 @@ function inspect(path: string): boolean {
   return true;
 }
 
-export function sync(path: string, flags = 'r+'): void {
-  const file = openSync(path, flags);
-  try {
-    fsyncSync(file);
-  } finally {
-    closeSync(file);
-  }
-}
-
-export function syncDirectoryOf(path: string): void {
-  if (process.platform !== 'win32') sync(dirname(path), 'r');
-}
-
 function pragma(connection: Connection, text: string): unknown {
   return Object.values(connection.all<object>(`PRAGMA ${text}`)[0])[0];
 }
@@ -98,14 +77,10 @@ export function migrate(connection: Connection, migrations: readonly string[]): 
   }
 }
 
-/** The wasm driver's own lock is an empty directory, which outlives a killed process. Anything else there is not ours. */
-function removeDriverLock(path: string): void {
-  if (statSync(`${path}.lock`, { throwIfNoEntry: false })?.isDirectory()) rmdirSync(`${path}.lock`);
-}
-
 function removeSideFiles(path: string): void {
-  for (const suffix of ['-wal', '-shm', '-journal']) rmSync(path + suffix, { force: true });
-  removeDriverLock(path);
+  for (const suffix of ['-wal', '-shm', '-journal']) rmSync(path + suffix, { recursive: true, force: true });
+  // The wasm driver's lock is an empty directory, which outlives a killed process. Anything else there is not ours.
+  if (statSync(`${path}.lock`, { throwIfNoEntry: false })?.isDirectory()) rmdirSync(`${path}.lock`);
 }
 
 /** Builds the store under another name, so that a crash leaves a whole store or none. */
@@ -115,6 +90,8 @@ function create(path: string, wasmDriver: string | undefined): void {
     rmSync(draft, { force: true });
     removeSideFiles(draft);
   };
+  // Where Node forbids syncing, this says so. The wasm driver would report only an I/O error.
+  syncDirectoryOf(path);
   discardDraft();
   try {
     closeSync(openSync(draft, 'wx', statSync(path, { throwIfNoEntry: false })?.mode ?? 0o600));
@@ -139,32 +116,83 @@ export interface FileOptions {
   wasmDriver: string | undefined;
 }
 
-/** Opens the store at its current schema. The caller holds the lock. */
-export function openFile({ path, create: mayCreate, wasmDriver }: FileOptions, check: boolean): Connection {
-  if (!inspect(path)) {
-    if (!mayCreate) throw new SkuaError('SKUA_NOT_FOUND', `There is no store at ${path}.`);
-    create(path, wasmDriver);
+/** The store's file, open at the current schema. */
+export class StoreFile {
+  readonly connection: Connection;
+  lost: OwnershipLost | undefined;
+  readonly #ownership: Ownership;
+  readonly #driver: Driver;
+  #hasLog = true;
+
+  /** `holder` has the lock. With `check`, a small file is first read through for damage. */
+  constructor({ path, create: mayCreate, wasmDriver }: FileOptions, check: boolean, holder: Holder) {
+    if (!inspect(path)) {
+      if (!mayCreate) throw new SkuaError('SKUA_NOT_FOUND', `There is no store at ${path}.`);
+      create(path, wasmDriver);
+    }
+    this.#driver = wasmDriver ? 'wasm' : 'node:sqlite';
+    this.#ownership = new Ownership(path, holder);
+    try {
+      this.#ownership.take();
+      this.connection = connect(path, wasmDriver);
+    } catch (error) {
+      this.#ownership.release();
+      throw error;
+    }
+    try {
+      this.#openLog();
+      this.#prepare(path, check);
+    } catch (error) {
+      this.connection.rollback();
+      this.connection.close();
+      this.#ownership.release();
+      throw error;
+    }
   }
-  removeDriverLock(path);
-  // The wasm driver would make the log readable by all, and would not sync its name.
-  closeSync(openSync(`${path}-wal`, 'a', statSync(path).mode));
-  syncDirectoryOf(path);
-  const connection = connect(path, wasmDriver);
-  try {
-    configure(connection);
-    const version = pragma(connection, 'user_version') as number;
+
+  /** Returns only if the next process to open the store would find every commit so far. */
+  secure(): void {
+    if (this.lost) throw this.lost;
+    try {
+      if (!this.#ownership.verify() || !this.#hasLog) this.#replaceLog();
+    } catch (error) {
+      if (error instanceof OwnershipLost) this.lost = error;
+      throw error;
+    }
+  }
+
+  close(): void {
+    try {
+      this.secure();
+    } catch {
+      // Closing saves what it can, unless the store is another's by now.
+    }
+    if (!this.lost) this.connection.close();
+    this.#ownership.release();
+  }
+
+  #openLog(): void {
+    this.#ownership.admit(this.#driver, () => configure(this.connection));
+  }
+
+  #prepare(path: string, check: boolean): void {
+    const version = pragma(this.connection, 'user_version') as number;
     // `node:sqlite` creates a file that is missing, and must not be left to pass that off as the store.
     if (version === 0) throw new SkuaError('SKUA_NOT_FOUND', `The store ${path} was removed as it was being opened.`);
     refuseNewer(path, version);
     if (check && sizeOf(path) <= MAX_CHECKED_BYTES) {
-      const verdict = `${pragma(connection, 'quick_check(1)')}`;
+      const verdict = `${pragma(this.connection, 'quick_check(1)')}`;
       if (verdict !== 'ok') throw damaged(path, verdict.replace(/^\*.*\n/, ''));
     }
-    migrate(connection, MIGRATIONS);
-    return connection;
-  } catch (error) {
-    connection.rollback();
-    connection.close();
-    throw error;
+    migrate(this.connection, MIGRATIONS);
+  }
+
+  /** A deleted log can still be read through its descriptor, so its commits go into the file before a new one begins. */
+  #replaceLog(): void {
+    if (this.#hasLog) this.connection.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+    this.#hasLog = false;
+    this.connection.reopen();
+    this.#openLog();
+    this.#hasLog = true;
   }
 }

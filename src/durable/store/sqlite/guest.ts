@@ -1,84 +1,195 @@
+// Answers the main thread of a process that does not own the file. Calls go to the app that does, over its socket. While
+// there is none, the guest opens the file for one batch at a time. A call whose app has died is sent again.
+
+import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { SkuaError } from '../../../api/errors.js';
 import { Database } from './database.js';
-import { storeFailure } from './failures.js';
+import { sizeOf, storeFailure } from './failures.js';
 import type { FileOptions } from './file.js';
-import { tryLock } from './lock.js';
-import { LOCK_PATIENCE_MS, lockedOut, lockPause } from './owner.js';
-import { type Backend, type Call, errorOf, type FromThread, failureOf, type Reply } from './protocol.js';
-import { GREETING, MAX_REPLY_BYTES, receive, send } from './wire.js';
+import { findApp, lockPause } from './lock.js';
+import {
+  ANY_CHANGE,
+  type Backend,
+  type Call,
+  errorOf,
+  type FromThread,
+  failureOf,
+  GUEST_WRITES,
+  type Reply,
+} from './protocol.js';
+import { Turnstile } from './turnstile.js';
+import { frameOf, GREETING, MAX_CALL_BYTES, MAX_REPLY_BYTES, receive } from './wire.js';
 
-/** An app that says nothing for this long is stopped or stuck. */
-const SILENCE_MS = 30_000;
+const TICK_MS = 200;
+/** Thirty seconds without an answer. It is counted in ticks, so that a guest which was itself stopped blames nobody. */
+const MAX_SILENT_TICKS = 150;
+/** The coarsest times that a file system keeps. */
+const MTIME_GRAIN_MS = 2000;
 
-/** Sends calls to the app behind `socket`. Gives nothing if it hung up before greeting, and so has seen none of them. */
-function askApp(socket: Socket, calls: readonly Call[], path: string): Promise<Reply[] | undefined> {
-  return new Promise<Reply[] | undefined>((resolve, reject) => {
-    let replies: Reply[] | undefined;
-    const hungUp = () =>
-      replies ? reject(new SkuaError('SKUA_STORE_UNAVAILABLE', `The app on ${path} has stopped.`)) : resolve(undefined);
-    if (socket.destroyed) return hungUp();
-    socket.on('close', hungUp).setTimeout(SILENCE_MS, () => {
-      reject(new SkuaError('SKUA_STORE_LOCKED', `The app that has ${path} open does not answer.`));
-    });
-    receive(socket, MAX_REPLY_BYTES, (value) => {
-      if (replies) {
-        if (replies.push(value as Reply) === calls.length) resolve(replies);
-      } else if (value === GREETING) {
-        replies = [];
-        for (const call of calls) send(socket, call);
-      } else {
-        reject(
-          new SkuaError('SKUA_STORE_VERSION', `The app on ${path} runs another release of skua. Use that release.`),
-        );
-      }
-    });
-  }).finally(() => socket.destroy());
-}
+class Guest implements Backend {
+  /** No id has this tag, so the owner knows the ids that a guest makes for provisional ones. */
+  readonly identity = { tag: '', lastId: 0 };
+  readonly #options: FileOptions;
+  readonly #report: (answer: FromThread) => void;
+  readonly #turnstile: Turnstile;
+  readonly #name = randomBytes(9).toString('base64url');
+  readonly #unanswered = new Map<number, Call>();
+  #app: Socket | undefined;
+  #greeted = false;
+  #seeking = false;
+  #opened = false;
+  #timer: NodeJS.Timeout | undefined;
+  #silentTicks = 0;
+  #lastSeen = '';
+  #onIdle: (() => void) | undefined;
 
-/** Has the running app answer, or if there is none, opens the file for just these calls, so that an app can start. */
-async function visit(options: FileOptions, calls: readonly Call[], check: boolean): Promise<Reply[]> {
-  for (const giveUpAt = performance.now() + LOCK_PATIENCE_MS; performance.now() < giveUpAt; await lockPause()) {
-    const attempt = await tryLock(options.path, 'guest', (socket) => socket.destroy());
-    if (attempt.release) {
+  constructor(options: FileOptions, report: (answer: FromThread) => void) {
+    this.#options = options;
+    this.#report = report;
+    this.#turnstile = new Turnstile(options.path, 'guest', (socket) => socket.destroy());
+  }
+
+  submit(call: Call): void {
+    this.#unanswered.set(call.number, call);
+    const [oldestOpen] = this.#unanswered.keys();
+    if (GUEST_WRITES.includes(call.method)) call.receipt = { guest: this.#name, oldestOpen };
+    this.#keepTicking();
+    if (this.#greeted) this.#send(call);
+    else void this.#seek();
+  }
+
+  async close(): Promise<void> {
+    if (this.#unanswered.size > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+    this.#app?.destroy();
+  }
+
+  /** Goes on until there is an app to ask, or nothing to ask. */
+  async #seek(): Promise<void> {
+    if (this.#seeking) return;
+    this.#seeking = true;
+    while (!this.#app) {
       try {
-        const database = new Database(options, check);
-        const { replies } = database.answer(calls);
-        database.close();
-        return replies;
-      } finally {
-        attempt.release();
+        const app = await findApp(this.#options.path);
+        if (app) this.#follow(app);
+        else if (this.#unanswered.size > 0) await this.#visit();
+      } catch (error) {
+        this.#fail(storeFailure(this.#options.path, error));
       }
+      // The pause gathers a batch, and leaves other guests their turn at the lock.
+      await lockPause();
+      if (this.#unanswered.size === 0) break;
     }
-    const replies = attempt.app && (await askApp(attempt.app, calls, options.path));
-    if (replies) return replies;
+    this.#seeking = false;
   }
-  throw lockedOut(options.path);
+
+  async #visit(): Promise<void> {
+    const { lock, app } = await this.#turnstile.enter();
+    if (app) this.#follow(app);
+    if (!lock) return;
+    let answer: FromThread | undefined;
+    try {
+      const first = !this.#opened;
+      const database = new Database({ ...this.#options, create: first && this.#options.create }, first, lock);
+      lock.removeDead();
+      answer = database.answer([...this.#unanswered.values()]);
+      // The calls then go to whoever has taken the store.
+      if (database.lost) answer = undefined;
+      database.close();
+    } finally {
+      lock.release();
+      if (answer) this.#settle(answer);
+    }
+  }
+
+  #follow(app: Socket): void {
+    if (app.destroyed) return;
+    this.#app = app;
+    app.on('close', () => {
+      this.#app = undefined;
+      this.#greeted = false;
+      this.#lastSeen = '';
+      this.#keepTicking();
+      if (this.#unanswered.size > 0) void this.#seek();
+    });
+    receive(app, MAX_REPLY_BYTES, (value) => {
+      if (this.#greeted) return this.#settle(value as FromThread);
+      if (value !== GREETING) {
+        const message = `The app on ${this.#options.path} runs another release of skua. Use the same release for both.`;
+        this.#fail(new SkuaError('SKUA_STORE_VERSION', message));
+        return void app.destroy();
+      }
+      this.#greeted = true;
+      for (const call of this.#unanswered.values()) this.#send(call);
+      this.#report({ replies: [], changes: ANY_CHANGE });
+    });
+  }
+
+  #send(call: Call): void {
+    try {
+      this.#app?.write(frameOf(call, MAX_CALL_BYTES));
+    } catch (error) {
+      this.#fail(storeFailure(this.#options.path, error), [call.number]);
+    }
+  }
+
+  #settle(answer: FromThread): void {
+    for (const { number } of answer.replies) this.#unanswered.delete(number);
+    this.#opened ||= answer.replies.length > 0;
+    this.#silentTicks = 0;
+    this.#report(answer);
+    if (this.#unanswered.size === 0) this.#onIdle?.();
+  }
+
+  #fail(error: SkuaError, numbers = [...this.#unanswered.keys()]): void {
+    this.#settle({ replies: numbers.map((number) => ({ number, failure: failureOf(error) })), changes: [] });
+  }
+
+  #keepTicking(): void {
+    this.#timer ??= setInterval(() => this.#tick(), TICK_MS);
+  }
+
+  #tick(): void {
+    if (this.#unanswered.size > 0 && ++this.#silentTicks > MAX_SILENT_TICKS) {
+      const message = `The process that has ${this.#options.path} open does not answer. The call may still take effect.`;
+      this.#fail(new SkuaError('SKUA_STORE_LOCKED', message));
+      this.#app?.destroy();
+    }
+    if (!this.#app) {
+      if (this.#mayHaveChanged()) this.#report({ replies: [], changes: ANY_CHANGE });
+      void this.#seek();
+    } else if (this.#unanswered.size === 0) {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+    }
+  }
+
+  /** With no app to report changes, the files show whether another guest, or an app that came and went, has written. */
+  #mayHaveChanged(): boolean {
+    const { path } = this.#options;
+    const before = this.#lastSeen;
+    try {
+      const { mtimeMs } = statSync(path);
+      this.#lastSeen = `${mtimeMs} ${sizeOf(`${path}-wal`)} ${Date.now() - mtimeMs < MTIME_GRAIN_MS}`;
+    } catch {
+      // Whoever looks again is told why.
+      this.#lastSeen = 'unreadable';
+    }
+    return this.#lastSeen !== before;
+  }
 }
 
-/** Answers the main thread of a process that does not own the file. */
 export async function openAsGuest(options: FileOptions, report: (answer: FromThread) => void): Promise<Backend> {
-  const [{ failure }] = await visit(options, [{ number: 0, method: 'now', args: [] }], true);
+  let onOpened: (reply: Reply) => void;
+  const guest = new Guest(options, (answer) => {
+    if (answer.replies[0]?.number === 0) onOpened(answer.replies[0]);
+    else report(answer);
+  });
+  const { failure } = await new Promise<Reply>((resolve) => {
+    onOpened = resolve;
+    guest.submit({ number: 0, method: 'now', args: [] });
+  });
   if (failure) throw errorOf(failure);
-  let queue: Call[] = [];
-  let visiting = Promise.resolve();
-
-  async function flush(): Promise<void> {
-    const calls = queue;
-    queue = [];
-    const replies = await visit(options, calls, false).catch((error) => {
-      const failure = failureOf(storeFailure(options.path, error));
-      return calls.map(({ number }) => ({ number, failure }));
-    });
-    report({ replies, changes: [] });
-  }
-
-  return {
-    identity: { tag: '', lastId: 0 },
-    submit(call) {
-      // The pause gathers a batch, and leaves an app that is starting its turn at the lock.
-      if (queue.push(call) === 1) visiting = visiting.then(lockPause).then(flush);
-    },
-    close: () => visiting,
-  };
+  return guest;
 }

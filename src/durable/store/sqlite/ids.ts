@@ -1,5 +1,8 @@
 // A run's id is its row number in base 36, padded so that ids sort, and then its store's tag. The row number is the time
-// in 1/1024 ms, or one more than the last, so that the main thread can name a run before the store's thread has seen it.
+// in 1/1024 ms, or more than the last, so that the main thread can name a run before the store's thread has seen it.
+// The app's numbers are even. Those of guests' runs are odd, and the store's thread makes them.
+
+import type { Role } from './lock.js';
 
 const DIGITS = 11;
 const LOW_DIGITS = 5;
@@ -9,8 +12,9 @@ const ROW_NUMBER = /^[0-9a-z]{11}/;
 /** No run has this row number. */
 export const NO_ROW = -1;
 
-export function nextRowNumber(last: number, now: number): number {
-  return Math.max(last + 1, now * 1024);
+export function nextRowNumber(last: number, now: number, role: Role): number {
+  const least = Math.max(last + 1, Math.floor(now) * 1024);
+  return least + ((least + (role === 'app' ? 0 : 1)) % 2);
 }
 
 export function idOf(row: number, tag: string): string {

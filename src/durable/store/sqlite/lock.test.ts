@@ -38,14 +38,14 @@ describe("the store's lock", () => {
     let holders = 0;
     async function contend() {
       for (let won = 0; won < 5; await new Promise((resolve) => setTimeout(resolve, Math.random() * 10))) {
-        const { release, app } = await tryLock(path, 'app', (socket) => socket.destroy());
+        const { lock, app } = await tryLock(path, 'app', (socket) => socket.destroy());
         app?.destroy();
-        if (!release) continue;
+        if (!lock) continue;
         expect(++holders).toBe(1);
         await new Promise((resolve) => setTimeout(resolve, 2));
         holders--;
         won++;
-        release();
+        lock.release();
       }
     }
     await Promise.all(Array.from({ length: 6 }, contend));

@@ -1,68 +1,34 @@
+// Takes the file for an app, and answers that app's main thread and any guests.
+
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { SkuaError } from '../../../api/errors.js';
 import { Database } from './database.js';
-import { storeFailure } from './failures.js';
 import type { FileOptions } from './file.js';
-import { tryLock } from './lock.js';
-import { type Backend, type Call, type FromThread, failureOf, type Method, type Reply } from './protocol.js';
-import { GREETING, MAX_CALL_BYTES, receive, send } from './wire.js';
+import { Guests } from './hosting.js';
+import { LOCK_PATIENCE_MS, type Lock, lockPause } from './lock.js';
+import type { Backend, Call, FromThread } from './protocol.js';
+import { Turnstile, UPKEEP_MS } from './turnstile.js';
 
-/** How long to wait for guests to let go. */
-export const LOCK_PATIENCE_MS = 10_000;
 /** Two apps that start together both step back, so one sighting of another app does not settle it. */
 const MAX_APP_SIGHTINGS = 8;
 
-/** What a guest may ask: it neither adds nor claims work. */
-const GUEST_METHODS: readonly Method[] = [
-  'now',
-  'get',
-  'list',
-  'events',
-  'definitions',
-  'summary',
-  'post',
-  'cancel',
-  'revive',
-  'retry',
-  'discard',
-  'pause',
-  'backup',
-];
-
-export function lockPause(): Promise<void> {
-  return sleep(5 + Math.random() * 30);
-}
-
-export function lockedOut(path: string): SkuaError {
-  return new SkuaError(
+async function takeLock(path: string, serve: (socket: Socket) => void): Promise<Lock> {
+  const turnstile = new Turnstile(path, 'app', serve);
+  const giveUpAt = performance.now() + LOCK_PATIENCE_MS;
+  for (let sightings = 0; sightings < MAX_APP_SIGHTINGS && performance.now() < giveUpAt; await lockPause()) {
+    const { lock, app } = await turnstile.enter();
+    if (lock) return lock;
+    if (app) sightings++;
+    app?.destroy();
+  }
+  throw new SkuaError(
     'SKUA_STORE_LOCKED',
-    `The store ${path} is open in another app. One app owns a file: close that one, or use attach() to look in.`,
+    `The store ${path} is open in another app, and one app owns a file. To enqueue work and await results from other processes, such as a web server's, use attach() there in place of openDurable().`,
   );
 }
 
-async function lock(path: string, serve: (socket: Socket) => void): Promise<() => void> {
-  const giveUpAt = performance.now() + LOCK_PATIENCE_MS;
-  for (let sightings = 0; sightings < MAX_APP_SIGHTINGS && performance.now() < giveUpAt; await lockPause()) {
-    const attempt = await tryLock(path, 'app', serve);
-    if (attempt.release) return attempt.release;
-    if (attempt.app) sightings++;
-    attempt.app?.destroy();
-  }
-  throw lockedOut(path);
-}
-
-function replyTo(socket: Socket, reply: Reply, path: string): void {
-  try {
-    send(socket, reply);
-  } catch (error) {
-    send(socket, { number: reply.number, failure: failureOf(storeFailure(path, error)) });
-  }
-}
-
-/** Takes the file for an app, and answers that app's main thread and any guests. */
 export async function openAsOwner(options: FileOptions, report: (answer: FromThread) => void): Promise<Backend> {
-  const guests = new Set<Socket>();
+  const guests = new Guests(options.path);
   let queue: { call: Call; guest?: Socket }[] = [];
   let database: Database | undefined;
 
@@ -70,10 +36,15 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
   function flush(): void {
     const batch = queue;
     queue = [];
-    if (!database || batch.length === 0) return;
+    if (!database) return;
     const { replies, changes } = database.answer(batch.map(({ call }) => call));
-    report({ replies: replies.filter((_, index) => !batch[index].guest), changes });
-    for (const [index, { guest }] of batch.entries()) if (guest) replyTo(guest, replies[index], options.path);
+    if (batch.length > 0) report({ replies: replies.filter((_, index) => !batch[index].guest), changes });
+    if (database.lost) {
+      leave();
+      return;
+    }
+    for (const [index, { guest }] of batch.entries()) if (guest) guests.reply(guest, replies[index]);
+    guests.report(changes);
   }
 
   function submit(call: Call, guest?: Socket): void {
@@ -81,23 +52,28 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
   }
 
   function serve(socket: Socket): void {
-    if (!database) return void socket.destroy();
-    guests.add(socket.on('close', () => guests.delete(socket)));
-    send(socket, GREETING);
-    receive(socket, MAX_CALL_BYTES, (value) => {
-      const call = value as Call;
-      if (!GUEST_METHODS.includes(call.method)) throw new TypeError('Not a call that a guest may make');
-      submit(call, socket);
-    });
+    if (database) guests.admit(socket, (call) => submit(call, socket));
+    else socket.destroy();
   }
 
-  const release = await lock(options.path, serve);
+  function leave(): void {
+    clearInterval(upkeep);
+    lock.release();
+    guests.hangUp();
+  }
+
+  const lock = await takeLock(options.path, serve);
   try {
-    database = new Database(options, true);
+    database = new Database(options, true, lock);
+    lock.removeDead();
   } catch (error) {
-    release();
+    lock.release();
     throw error;
   }
+  const upkeep = setInterval(() => {
+    void lock.restore();
+    flush();
+  }, UPKEEP_MS);
   return {
     identity: database.identity,
     submit,
@@ -107,8 +83,7 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
         database?.close();
       } finally {
         database = undefined;
-        release();
-        for (const guest of guests) guest.destroy();
+        leave();
       }
     },
   };

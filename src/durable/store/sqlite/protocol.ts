@@ -1,5 +1,7 @@
+// The messages between a store's main thread, its own thread, and the app that a guest calls.
+
 import { SkuaError, type SkuaErrorCode } from '../../../api/errors.js';
-import type { Change, Store } from '../contract.js';
+import type { Change, DefinitionChange, NewRun, Store } from '../contract.js';
 import type { FileOptions } from './file.js';
 import type { Role } from './lock.js';
 
@@ -14,6 +16,41 @@ export interface Call {
   number: number;
   method: Method;
   args: unknown[];
+  /** On a guest's write, whose answer is then a `Named`. */
+  receipt?: Receipt;
+}
+
+export interface Receipt {
+  guest: string;
+  /** The guest will not send a call with a lower number again. */
+  oldestOpen: number;
+}
+
+/** The answer to a guest's write, with the ids that replace the provisional ones of its runs. */
+export interface Named {
+  ids: string[];
+  value: unknown;
+}
+
+/** A guest claims no work. */
+export const GUEST_READS: readonly Method[] = ['now', 'get', 'list', 'events', 'definitions', 'summary', 'backup'];
+export const GUEST_WRITES: readonly Method[] = [
+  'add',
+  'define',
+  'post',
+  'cancel',
+  'revive',
+  'retry',
+  'discard',
+  'pause',
+];
+
+export const ANY_CHANGE: Change[] = [{ type: 'work' }, { type: 'finished' }, { type: 'definitions' }];
+
+/** The runs that a guest's write would add. */
+export function runsOf(method: Method, [first]: unknown[]): readonly NewRun[] {
+  if (method === 'add') return first as NewRun[];
+  return (method === 'define' && (first as DefinitionChange).runs) || [];
 }
 
 export interface Failure {

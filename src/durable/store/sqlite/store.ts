@@ -8,8 +8,20 @@ import { describeError, SkuaError } from '../../../api/errors.js';
 import type { Change, Store, StoreSource } from '../contract.js';
 import { type Driver, defaultDriver, findWasmDriver } from './driver.js';
 import { type Endpoint, storeOver } from './facade.js';
+import { storeFailure } from './failures.js';
 import type { Role } from './lock.js';
-import { errorOf, type FromThread, type Identity, type Method, type ThreadOptions, type ToThread } from './protocol.js';
+import {
+  errorOf,
+  type FromThread,
+  GUEST_READS,
+  GUEST_WRITES,
+  type Identity,
+  type Method,
+  type Named,
+  runsOf,
+  type ThreadOptions,
+  type ToThread,
+} from './protocol.js';
 
 const wallClock = Date.now;
 
@@ -95,9 +107,29 @@ function keepWasmCompiled(wasmDriver: string): void {
     .catch(() => {});
 }
 
+/** A guest's writes are answered with the ids that the owner gave to their runs. */
+class GuestChannel extends Channel {
+  override async call(method: Method, args: unknown[]): Promise<unknown> {
+    if (GUEST_READS.includes(method)) return super.call(method, args);
+    if (!GUEST_WRITES.includes(method))
+      throw new SkuaError('SKUA_STORE_FAILED', 'Only the app takes work from a file.');
+    const { ids, value } = (await super.call(method, args)) as Named;
+    for (const [index, run] of runsOf(method, args).entries()) run.id = ids[index];
+    return value;
+  }
+}
+
+function startChannel(options: ThreadOptions): Channel {
+  try {
+    return options.role === 'app' ? new Channel(options) : new GuestChannel(options);
+  } catch (error) {
+    throw storeFailure(options.path, error);
+  }
+}
+
 async function open(options: ThreadOptions): Promise<Store> {
   if (options.wasmDriver) keepWasmCompiled(options.wasmDriver);
-  const channel = new Channel(options);
+  const channel = startChannel(options);
   const identity = await channel.opened.catch(async (error) => {
     await channel.close();
     throw error;
@@ -105,7 +137,7 @@ async function open(options: ThreadOptions): Promise<Store> {
   return storeOver(channel, identity, wallClock);
 }
 
-/** The store in one SQLite file. A guest's store reads and operates, but takes no work and reports no changes. */
+/** The store in one SQLite file. A guest's store does all but take work, and its ids are provisional. */
 export function sqlite(path: string, role: Role = 'app', driver: Driver = defaultDriver()): StoreSource {
   return {
     open: async ({ create }) =>

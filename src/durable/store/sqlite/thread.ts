@@ -14,14 +14,14 @@ const port = parentPort as MessagePort;
 const options = workerData as ThreadOptions;
 const report = (answer: FromThread) => port.postMessage(answer);
 
-/** Every name for one file must lead to one lock. */
+/** Every name for one file must lead to one lock. Only the native call resolves Windows' short and `subst` names. */
 function realPath(path: string, create: boolean): string {
   // Unlike `existsSync`, this throws for a loop of links or a directory that may not be entered.
-  if (statSync(path, { throwIfNoEntry: false })) return realpathSync(path);
+  if (statSync(path, { throwIfNoEntry: false })) return realpathSync.native(path);
   if (!create) throw new SkuaError('SKUA_NOT_FOUND', `There is no store at ${path}.`);
   if (!existsSync(dirname(path)))
     throw new SkuaError('SKUA_STORE_FAILED', `The directory of the store ${path} does not exist.`);
-  const directory = realpathSync(dirname(path));
+  const directory = realpathSync.native(dirname(path));
   // A link to a volume on which the store is yet to be made.
   if (lstatSync(path, { throwIfNoEntry: false })) return realPath(resolve(directory, readlinkSync(path)), create);
   return join(directory, basename(path));

@@ -1,21 +1,26 @@
+// The frames on the socket between an app and a guest.
+
 import type { Socket } from 'node:net';
 import { deserialize, serialize } from '../../../codec/index.js';
 import { MAX_VALUE_BYTES } from '../../limits.js';
 
-/** An app's first frame. The calls and replies that follow are those of `protocol.ts`. */
-export const GREETING = 'skua store protocol 1';
+/** An app's first frame. After it a guest sends each `Call`, and the app sends `FromThread`s. */
+export const GREETING = 'skua store protocol 2';
 
 const LENGTH_BYTES = 4;
-/** A call carries at most one value; a reply may carry a page of them. */
-export const MAX_CALL_BYTES = 2 * MAX_VALUE_BYTES;
+/** Four values of the largest size, as when an event goes to four subscribers. */
+export const MAX_CALL_BYTES = 4 * MAX_VALUE_BYTES + 2 ** 20;
 export const MAX_REPLY_BYTES = 2 ** 31;
 
-/** Sends a value as one frame: its length, then its stored form. */
-export function send(socket: Socket, value: unknown): void {
+/** A value as one frame: its length, then its stored form. */
+export function frameOf(value: unknown, maxBytes: number): Buffer {
   const body = serialize(value);
+  if (LENGTH_BYTES + body.length > maxBytes) {
+    throw new RangeError(`one call between processes carries at most ${maxBytes / 2 ** 20} MiB`);
+  }
   const length = Buffer.allocUnsafe(LENGTH_BYTES);
   length.writeUInt32LE(body.length);
-  socket.write(Buffer.concat([length, body]));
+  return Buffer.concat([length, body]);
 }
 
 /** Passes on each frame's value, and hangs up on anything that is not a frame or that `onValue` throws at. */

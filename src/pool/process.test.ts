@@ -116,6 +116,31 @@ describe('memory', () => {
     }
   });
 
+  test.each([8, 300])('for a waiting input of %i bytes does not depend on those around it', async (size) => {
+    const perItem = await measure(`
+      const pool = createPool(tasks, { threads: 1 });
+      const [mine, sizes] = ['x'.repeat(${size}), [${size}, 4000, ${size}, 4000, ${size}].map((size) => 'y'.repeat(size))];
+      await pool.started();
+      const before = await held();
+      for (let count = 0; count < 1000; count++) {
+        pool.run('echo', mine, { delayMs: 1e6 }).catch(() => {});
+        for (const other of [...sizes, ...sizes]) pool.run('echo', other, { affinity: count % 50 });
+      }
+      await Promise.all(Array.from({ length: 50 }, (_, affinity) => pool.run('echo', 0, { affinity })));
+      console.log(((await held()) - before) / 1000);
+      await pool.destroy();`);
+    expect(perItem).toBeLessThan(4000 + 8 * size);
+  });
+
+  test.runIf(process.platform === 'linux')('of closed pools goes back to the system', async () => {
+    const grownMiB = await measure(`
+      const before = process.memoryUsage.rss();
+      for (let count = 0; count < 500; count++) await createPool(tasks, { threads: 1, minThreads: 0 }).close();
+      await held();
+      console.log((process.memoryUsage.rss() - before) / 2 ** 20);`);
+    expect(grownMiB).toBeLessThan(200);
+  });
+
   test('of a closed pool, of a settled input and of a result is let go', async () => {
     const alive = await measure(`
       const refs = {};

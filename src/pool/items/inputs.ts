@@ -11,9 +11,13 @@ import { CopyWarnings } from './copy-warnings.js';
 import type { HandleEntry, HandleTable } from './handle-table.js';
 import type { Item } from './item.js';
 
-/** Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. */
-const SLAB_BYTES = 32 * 1024;
-const MAX_SLAB_INPUT = SLAB_BYTES / 8;
+/**
+ * Small inputs share a slab, since a buffer for each would cost more than all the rest of `run`. One input that waits
+ * for long keeps its whole slab alive, so a slab holds only a few inputs' worth, of sizes within a factor of two.
+ */
+const LEAST_SIZE_ORDER = 8;
+const MAX_SLAB_INPUT = 4096;
+const INPUTS_PER_SLAB = 4;
 
 /** An encoded input in the coordinator's own memory. */
 export class StoredInput {
@@ -41,8 +45,8 @@ export class Inputs {
   private readonly shapeReader = new ShapeReader(new Region(this.shapeTable));
   private readonly spare: Encoder;
   private readonly handles: HandleTable;
-  private slab: Region | undefined;
-  private slabUsed = 0;
+  /** The slabs that are being filled, by the power of two that their inputs do not exceed. */
+  private readonly slabs: { region: Region; used: number }[] = [];
 
   constructor(handles: HandleTable) {
     this.handles = handles;
@@ -150,11 +154,13 @@ export class Inputs {
 
   private allocate(size: number): StoredInput {
     if (size > MAX_SLAB_INPUT) return new StoredInput(allocate(size), 0);
-    if (this.slab === undefined || this.slabUsed + size > SLAB_BYTES) {
-      this.slab = allocate(SLAB_BYTES);
-      this.slabUsed = 0;
+    const order = Math.max(LEAST_SIZE_ORDER, 32 - Math.clz32(size - 1));
+    let slab = this.slabs[order];
+    if (slab === undefined || slab.used + size > INPUTS_PER_SLAB << order) {
+      slab = { region: allocate(INPUTS_PER_SLAB << order), used: 0 };
+      this.slabs[order] = slab;
     }
-    this.slabUsed += padded(size);
-    return new StoredInput(this.slab, this.slabUsed - padded(size));
+    slab.used += padded(size);
+    return new StoredInput(slab.region, slab.used - padded(size));
   }
 }

@@ -1,6 +1,7 @@
 /** Gives each task's name a number that workers can read in shared memory, and keeps each task's counts. */
 import { SkuaError, unknownTask } from '../../api/errors.js';
 import { now } from '../../platform/clock.js';
+import { allocateShared } from '../../protocol/memory/allocate.js';
 import { NAME_TABLE_UNITS, NO_NAME, TaskNames } from '../../protocol/memory/task-names.js';
 
 /** What the coordinator knows of one task. */
@@ -21,13 +22,13 @@ export class TaskRecord {
 
 /** Until a worker has loaded the module, any name is taken on trust and the worker judges it. */
 export class TaskTable {
-  readonly nameTable = new SharedArrayBuffer(NAME_TABLE_UNITS * Uint16Array.BYTES_PER_ELEMENT);
+  readonly nameTable = allocateShared(NAME_TABLE_UNITS * Uint16Array.BYTES_PER_ELEMENT);
   /** The module's tasks, once a worker has told them. */
   known: readonly string[] | undefined;
   readonly records = new Map<string, TaskRecord>();
   /** The records of names that turned out to be no task. They still count in the pool's totals. */
   readonly strays: TaskRecord[] = [];
-  private readonly names = new TaskNames(new Uint16Array(this.nameTable));
+  private readonly names = new TaskNames(new Uint16Array(this.nameTable, 0, NAME_TABLE_UNITS));
   private readonly dynamic: boolean;
   private readonly createdAt = now();
   private last: TaskRecord | undefined;

@@ -8,6 +8,7 @@
  * An area is the memory of one worker thread, reused only after that thread's `exit`. Words that different threads
  * write are two cache lines apart, since processors fetch lines in pairs.
  */
+import { allocateShared } from './allocate.js';
 
 const GAP = 32;
 
@@ -211,15 +212,15 @@ export interface Memory {
 export function openMemory(layout: Layout, buffer: SharedArrayBuffer): Memory {
   return {
     layout,
-    words: new Int32Array(buffer),
-    floats: new Float64Array(buffer),
-    stamps: new BigInt64Array(buffer),
+    words: new Int32Array(buffer, 0, layout.words),
+    floats: new Float64Array(buffer, 0, layout.words / 2),
+    stamps: new BigInt64Array(buffer, 0, layout.words / 2),
   };
 }
 
 export function createMemory(dimensions: Dimensions): Memory {
   const layout = layOut(dimensions);
-  const memory = openMemory(layout, new SharedArrayBuffer(layout.words * Int32Array.BYTES_PER_ELEMENT));
+  const memory = openMemory(layout, allocateShared(layout.words * Int32Array.BYTES_PER_ELEMENT));
   const queues = [...layout.lanes.map((lane) => lane.ring), ...layout.areas.map((area) => area.base + DEQUE)];
   const counters = [
     SPLIT_TICK,

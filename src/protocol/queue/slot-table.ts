@@ -64,7 +64,8 @@ export class SlotTable<Item> {
   private readonly sink: AckSink<Item>;
   private readonly generationMask: number;
 
-  private readonly items: (Item | undefined)[];
+  /** By slot. It reaches to the end of the last lane that has been used, since most pools use only the first. */
+  private readonly items: (Item | undefined)[] = [];
   private readonly laneOfSlot: Uint16Array;
   private readonly hints: Int32Array;
   private readonly publications: Uint32Array;
@@ -91,7 +92,6 @@ export class SlotTable<Item> {
     ];
     this.sink = sink;
     this.generationMask = (1 << dimensions.generationBits) - 1;
-    this.items = new Array<Item | undefined>(slotCount).fill(undefined);
     this.laneOfSlot = new Uint16Array(slotCount);
     for (const [index, lane] of lanes.entries())
       this.laneOfSlot.fill(index, lane.firstSlot, lane.firstSlot + lane.slots);
@@ -139,6 +139,7 @@ export class SlotTable<Item> {
   publish(lane: Lane, slot: number, item: Item, flags: number): void {
     if (lane.ring.isFull()) this.dropStaleHints(lane);
     const hint = makeHint(slot, ++this.publications[slot] & this.generationMask, flags);
+    if (slot >= this.items.length) this.reachEndOf(lane);
     this.items[slot] = item;
     this.hints[slot] = hint;
     markReady(this.memory, hint);
@@ -277,6 +278,10 @@ export class SlotTable<Item> {
   /** Every item in a slot whose attempt has not been fenced. */
   currentItems(): Item[] {
     return this.items.filter((item, slot): item is Item => item !== undefined && this.fenced[slot] === 0);
+  }
+
+  private reachEndOf({ layout }: Lane): void {
+    while (this.items.length < layout.firstSlot + layout.slots) this.items.push(undefined);
   }
 
   private release(slot: number): void {

@@ -4,6 +4,7 @@
  * options decide who runs next, or beside what, keeps them on the main thread, in a `WaitingRoom`.
  */
 import type { EventEmitterAsyncResource } from 'node:events';
+import { queueMicrotask } from '../platform/clock.js';
 import type { AttemptReport, Outcome, WorkerExit } from '../pool/extension.js';
 import { Call, type Member, type Request } from './call.js';
 import { CallList } from './call-list.js';

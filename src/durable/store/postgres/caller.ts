@@ -1,8 +1,9 @@
 // Adds runs within a transaction that the application has open on a `pg` client of its own. It changes none of that
 // client's settings and relies on none, and never commits or rolls back.
-import { setTimeout } from 'node:timers/promises';
+
 import type { ClientBase, QueryResult } from 'pg';
 import { describeError, SkuaError } from '../../../api/errors.js';
+import { setTimeout } from '../../../platform/clock.js';
 import type { NewRun } from '../contract.js';
 import { addRuns } from './additions.js';
 import { announce } from './changes.js';
@@ -47,7 +48,8 @@ async function add(
   /** A queue that is newer than the snapshot of a REPEATABLE READ transaction cannot take its messages. */
   async function inspect(rows: readonly Row[]): Promise<void> {
     const queues = [...new Set(rows.map((row) => row.queue))];
-    await Promise.race([queue.prepare(queues).catch(() => {}), setTimeout(PREPARE_MS, undefined, { ref: false })]);
+    const patience = new Promise((resolve) => setTimeout(resolve, PREPARE_MS).unref());
+    await Promise.race([queue.prepare(queues).catch(() => {}), patience]);
     const visible = await transaction.rows<{ name: string }>(
       `SELECT name FROM "${bossSchema}".queue WHERE name = ANY ($1::text[])`,
       [texts(queues.filter((name) => queue.isPrepared(name)))],

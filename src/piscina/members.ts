@@ -3,6 +3,7 @@
  * it. It also gives the supervisor piscina's scaling policy.
  */
 import type { Worker } from 'node:worker_threads';
+import { queueMicrotask } from '../platform/clock.js';
 import type { ExtensionOptions, Observer, ScalingPolicy, WorkerExit } from '../pool/extension.js';
 import type { Member } from './call.js';
 import { ThreadInfo } from './member.js';
@@ -12,6 +13,8 @@ import type { FilledOptions } from './types.js';
 
 /** About what a new thread costs, so that stopping one sooner could only lose time. */
 const LEAST_IDLE_MS = 25;
+/** How long idle threads get to exit by themselves and write their coverage. */
+const COVERAGE_LIMIT_MS = 5000;
 
 export interface MembersListener {
   /** Emits one of the pool's events. */
@@ -84,8 +87,14 @@ export class Members {
   async destroy(): Promise<void> {
     const { current } = this;
     this.current = undefined;
+    const loading = this.all.filter((member) => !member.loaded);
     for (const member of this.all) this.drop(member);
-    await current?.pool.destroy();
+    if (current === undefined) return;
+    const { pool, extension } = current;
+    if (!process.env.NODE_V8_COVERAGE || pool.stats().running + extension.queued() > 0) return pool.destroy();
+    // Node often loses the coverage of a thread that is terminated while its event loop waits, as an idle one's does here.
+    for (const { workerId } of loading) extension.threads.terminate(workerId);
+    return pool.close({ timeoutMs: COVERAGE_LIMIT_MS });
   }
 
   private policy(): ScalingPolicy {

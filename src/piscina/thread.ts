@@ -5,6 +5,7 @@ import { isThenable } from '../api/thenable.js';
 import { transfer } from '../api/transfer.js';
 import { findHandler, type Handler } from './handlers.js';
 import { ANY_HANDLER, type Briefing, handlerOf, THREAD_KEY, type ThreadScope } from './handshake.js';
+import { adoptMainModule } from './main-module.js';
 import { isMovable, transferListOf } from './movable.js';
 import { valueSymbol } from './symbols.js';
 
@@ -45,6 +46,7 @@ function countMessages(port: MessagePort, posted: Int32Array): void {
 const scope: ThreadScope = {
   async setup() {
     const { filename, name, niceIncrement, posted } = threads.getEnvironmentData(THREAD_KEY) as Briefing;
+    adoptMainModule();
     countMessages(threads.parentPort as MessagePort, posted);
     // Only on Linux is a priority the thread's own, and not the whole process's.
     if (niceIncrement > 0 && process.platform === 'linux') {

@@ -70,18 +70,16 @@ function afterTurn(callback: Callback, ...values: unknown[]): void {
 const standIns = {
   setTimeout: (...parameters: ConstructorParameters<typeof SocketTimeout>) => new SocketTimeout(...parameters),
   clearTimeout: (timeout: SocketTimeout | undefined) => timeout?.close(),
+  setImmediate: afterTurn,
 } as unknown as typeof timers;
 
 export const { setTimeout, clearTimeout } = isReal((probe) => timers.clearTimeout(timers.setTimeout(probe)))
   ? timers
   : standIns;
 
-export const setImmediate: <Values extends unknown[]>(
-  callback: (...values: Values) => void,
-  ...values: Values
-) => void = isReal((probe) => timers.clearImmediate(timers.setImmediate(probe)))
-  ? timers.setImmediate
-  : (afterTurn as unknown as typeof timers.setImmediate);
+export const { setImmediate } = isReal((probe) => timers.clearImmediate(timers.setImmediate(probe)))
+  ? timers
+  : standIns;
 
 /** Called from inside a microtask, this runs the callback once the microtask queue is empty. */
 export const nextTick: (callback: () => void) => void = isReal(process.nextTick) ? process.nextTick : afterTurn;

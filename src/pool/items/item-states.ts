@@ -2,7 +2,7 @@
  * Owns the states of an item, and every transition between them.
  *
  *   new         made by admission, and nowhere yet
- *   held        behind a delay, the retry budget or an earlier item of its affinity
+ *   held        behind a delay, the retry budget, other suspects or an earlier item of its affinity
  *   backlogged  waiting for room in its lane
  *   published   in a slot, where a worker may have claimed it
  *   taken       out of its slot, with the outcome of an attempt that is still to be acted on
@@ -123,6 +123,7 @@ export class ItemStates {
     this.timers.cancel(extras.timer);
     extras.watch?.end();
     extras.budgetWait?.end();
+    extras.cohort?.leave(item);
     extras.progress?.end();
     extras.place?.end();
   }

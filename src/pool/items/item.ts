@@ -24,14 +24,22 @@ export type Reject = (error: unknown, why?: FailedAttempt | CancelReason) => voi
 
 /**
  * Whose fault a lost attempt was. `charged`: its own. `suspect`: perhaps a neighbour's on the same thread, so it runs
- * alone from now on. `bystander`: certainly not its own.
+ * alone from now on. A `Cohort`: the same, among too many for each to run alone. `bystander`: certainly not its own.
  */
-export type Blame = 'charged' | 'suspect' | 'bystander';
+export type Blame = 'charged' | 'suspect' | 'bystander' | Cohort;
+
+/** Suspects of one loss, of which only some may run at a time. */
+export interface Cohort {
+  /** Puts a hold on the item if it must wait for its turn. */
+  join(item: Item): void;
+  leave(item: Item): void;
+}
 
 /** What can hold an item back from its lane. These are bits of `Extras.holds`. */
 export const DELAY = 1;
 export const RETRY_BUDGET = 2;
 export const AFFINITY = 4;
+export const COHORT = 8;
 
 /** A lane, and the items that wait for room in it. */
 export interface Route {
@@ -99,6 +107,7 @@ export class Extras {
   /** Its `signal` and `deadlineMs`. */
   watch: Membership | undefined = undefined;
   budgetWait: Membership | undefined = undefined;
+  cohort: Cohort | undefined = undefined;
   progress: Membership | undefined = undefined;
   affinity: string | number | undefined = undefined;
   place: AffinityPlace | undefined = undefined;

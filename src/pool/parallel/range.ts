@@ -157,7 +157,7 @@ class RangeLoop extends ParallelLoop {
     this.dissolve(item);
     if (isFinal || end - start < 2 * this.grain) {
       const wasAlone = isFinal || end - start === span.end - span.start;
-      this.isolatePiece(start, end, attempt, failure, wasAlone || blame === 'suspect' ? blame : 'bystander');
+      this.isolatePiece(start, end, attempt, failure, wasAlone || blame !== 'charged' ? blame : 'bystander');
     } else {
       this.overtaking = true;
       this.submitSpan(start, end, attempt + 1);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { Gate, next, record, rejection, startPool, upTo } from '../fixtures/harness.js';
+import type { Pool } from '../../index.js';
+import { Gate, next, occupy, record, rejection, startPool, until, upTo } from '../fixtures/harness.js';
 
 const always = (fault: string) => ({ faults: upTo(10).map(() => fault) });
 
@@ -75,5 +76,66 @@ describe('with several items in flight', () => {
     traffic = false;
     await Promise.all(producers);
     expect(result).toMatchObject({ attempt: 3 });
+  });
+});
+
+describe('with many items in flight', () => {
+  const CROWD = 32;
+  const options = { concurrency: 2 * CROWD, maxAttempts: 2, backoff: { initialMs: 0 } };
+
+  test.each([
+    ['calls', (pool: Pool, gate: Gate) => Promise.all(upTo(CROWD).map(() => pool.run('holdAsync', gate.id)))],
+    ['loops', (pool: Pool, gate: Gate) => Promise.all(upTo(CROWD).map(() => pool.map('holdAsync', [gate.id])))],
+  ])('half of the %s that a kill took run again at once, and new work runs beside them', async (_, fill) => {
+    const [pool, gate] = [startPool(options), new Gate()];
+    const results = fill(pool, gate);
+    await gate.reached(CROWD);
+    pool.killWorker();
+    await gate.reached(1.5 * CROWD);
+    expect([await pool.run('echo', 'new'), gate.arrivals]).toEqual(['new', 1.5 * CROWD]);
+    gate.open();
+    expect((await results).flat()).toMatchObject(upTo(CROWD).map(() => ({ attempt: 2 })));
+  });
+
+  test('so do half of those whose leases a blocked thread has let expire', async () => {
+    const [pool, gate] = [startPool({ ...options, graceMs: 1e6 }), new Gate()];
+    const redeliveries = record(pool, 'redelivery');
+    const results = Promise.all(upTo(CROWD - 1).map(() => pool.run('holdAsync', gate.id, { leaseMs: 500 })));
+    await occupy(pool, { maxAttempts: 1 });
+    await until(() => redeliveries.length === CROWD - 1);
+    pool.killWorker();
+    await gate.reached(CROWD - 1 + CROWD / 2);
+    gate.open();
+    await results;
+    expect(redeliveries.filter(({ charged }) => charged)).toEqual([]);
+  });
+
+  test('a poison item is found in a logarithmic number of crashes, while the traffic around it goes on', async () => {
+    const pool = startPool(options);
+    const [exits, redeliveries] = [record(pool, 'workerExit'), record(pool, 'redelivery')];
+    let traffic = true;
+    const producers = upTo(CROWD).map(async () => {
+      while (traffic) await pool.run('nap', 5);
+    });
+    const { attempts } = await rejection(pool.run('faulty', { faults: upTo(50).map(() => 'uncaught') }));
+    traffic = false;
+    await Promise.all(producers);
+    expect(attempts).toHaveLength(2);
+    expect(exits.length).toBeLessThanOrEqual(Math.log2(CROWD) + 2);
+    expect(redeliveries.filter(({ charged }) => charged)).toMatchObject([{ task: 'faulty' }]);
+  });
+
+  test('suspects that are cancelled pass their turns on', async () => {
+    const [pool, gate, controller] = [startPool(options), new Gate(), new AbortController()];
+    const { signal } = controller;
+    const aborted = upTo(CROWD - 1).map(() => rejection(pool.run('holdAsync', gate.id, { signal })));
+    const last = pool.run('holdAsync', gate.id);
+    await gate.reached(CROWD);
+    pool.killWorker();
+    await next(pool, 'workerExit');
+    controller.abort();
+    gate.open();
+    await Promise.all(aborted);
+    expect(await last).toMatchObject({ attempt: 2 });
   });
 });

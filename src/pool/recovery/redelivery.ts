@@ -84,7 +84,10 @@ export class Redelivery {
     const extras = item.ownExtras();
     const { home, attempt } = extras;
     transition(() => {
-      if (blame === 'suspect') extras.flags |= ALONE;
+      // A suspect that has now died by itself is the culprit, and must not start the search again.
+      if (blame === 'suspect' || (blame === 'charged' && !isError && extras.cohort)) extras.flags |= ALONE;
+      if (blame !== 'bystander') extras.cohort?.leave(item);
+      if (typeof blame === 'object') blame.join(item);
       const overtakes = (!isError || (extras.flags & ALONE) !== 0) && home.lane.index < FIRST_OWN_LANE;
       item.route = overtakes ? dispatcher.group.routes[REDELIVERY_LANE] : home;
       if (extras.observation !== undefined) extras.observation.queuedAt = now();

@@ -15,6 +15,7 @@ import type { GroupMemory } from '../threads/group-memory.js';
 import type { Supervisor } from '../threads/supervisor.js';
 import type { Thread } from '../threads/thread.js';
 import type { Redelivery } from './redelivery.js';
+import { shareBlame } from './suspects.js';
 
 /** A worker pulses every few milliseconds, so one that has been silent for less than this may just be unlucky. */
 const LEAST_STALL_MS = 15;
@@ -30,11 +31,6 @@ interface Parts {
   wakeAckLoop(): void;
 }
 
-function blameForDeath(thread: Thread, inFlight: number): Blame {
-  if (thread.ending === 'terminated') return 'bystander';
-  return inFlight === 1 ? 'charged' : 'suspect';
-}
-
 function expiry({ task, extras }: Item, reason: 'timeout' | 'lease'): SkuaError {
   const { leaseMs, timeoutMs } = extras.policy;
   return reason === 'timeout'
@@ -47,6 +43,8 @@ export class Watchdog {
   /** The least lease or timeout of any item since the pool was last empty. */
   private shortestLimit = Infinity;
   private timer: Timer | undefined;
+  /** The blame for the attempts of a blocked thread whose leases are still to expire, until it pulses again. */
+  private readonly blocked = new WeakMap<Thread, { pulse: number; blames: Map<Item, Blame> }>();
 
   constructor(parts: Parts) {
     this.parts = parts;
@@ -71,20 +69,49 @@ export class Watchdog {
       lost.push({ item, position: group.batchPosition(thread.area, cell) });
     });
     for (const { slot, fenced } of claims) if (fenced) fences.end(slot);
-    const blame = blameForDeath(thread, claims.length);
-    for (const { item, position } of lost) redelivery.attemptLost(item, position, { reason: 'crash', cause }, blame);
+    const blameOf = this.blameForDeath(thread, claims);
+    for (const { item, position } of lost)
+      redelivery.attemptLost(item, position, { reason: 'crash', cause }, blameOf(item));
     return claims.length > 0;
   }
 
   /** The same for a thread that has been terminated and does not exit. Its slots stay its own until it does. */
   evacuate(thread: Thread): void {
     const claims = this.parts.group.slotTable.claimsOf(thread.area);
-    const blame = blameForDeath(thread, claims.length);
+    const blameOf = this.blameForDeath(thread, claims);
     thread.stuckIn = claims.map(({ item }) => item.task.name);
     for (const { item, slot, cell } of claims) {
-      if (item.slot === slot) this.takeAway(item, thread, cell, { reason: 'crash', cause: thread.cause }, blame);
+      if (item.slot === slot)
+        this.takeAway(item, thread, cell, { reason: 'crash', cause: thread.cause }, blameOf(item));
       this.parts.fences.strand(slot);
     }
+  }
+
+  private blameForDeath(thread: Thread, claims: readonly Claim<Item>[]): (item: Item) => Blame {
+    if (thread.ending === 'terminated') return () => 'bystander';
+    if (claims.length === 1) return () => 'charged';
+    const blames = this.suspect(claims);
+    return (item) => blames.get(item) as Blame;
+  }
+
+  /** The leases of a blocked thread expire one by one, but its attempts are suspects of one fault. */
+  private blameForBlock(thread: Thread, item: Item): Blame {
+    const { slotTable } = this.parts.group;
+    let blames = this.blocked.get(thread)?.blames;
+    if (!blames?.has(item)) {
+      const claims = slotTable.claimsOf(thread.area);
+      if (claims.length <= 1) return 'charged';
+      blames = this.suspect(claims);
+      this.blocked.set(thread, { pulse: slotTable.cells[thread.area].lastPulse(), blames });
+    }
+    const blame = blames.get(item) ?? 'suspect';
+    blames.delete(item);
+    return blame;
+  }
+
+  private suspect(claims: readonly Claim<Item>[]): Map<Item, Blame> {
+    const items = claims.flatMap(({ item, fenced }) => (fenced ? [] : item));
+    return shareBlame(items, this.parts.dispatcher);
   }
 
   private takeAway(item: Item, thread: Thread, cell: number, failure: FailedAttempt, blame: Blame): void {
@@ -108,6 +135,8 @@ export class Watchdog {
     const time = now();
     let next = Infinity;
     for (const thread of supervisor.threads) {
+      if (this.blocked.get(thread)?.pulse !== group.slotTable.cells[thread.area].lastPulse())
+        this.blocked.delete(thread);
       for (const lease of group.slotTable.leases(thread.area)) next = Math.min(next, this.judge(lease, thread, time));
     }
     if (items.unsettled === 0) this.shortestLimit = Infinity;
@@ -129,7 +158,7 @@ export class Watchdog {
     const reason = timeoutAt <= leaseEnd ? 'timeout' : 'lease';
     const stallMs = Math.max(LEAST_STALL_MS, timeLimit(policy) / 2);
     const stalled = concurrency > 1 && time - slotTable.cells[thread.area].lastPulse() > stallMs;
-    const blame = stalled && slotTable.claimsOf(thread.area).length > 1 ? 'suspect' : 'charged';
+    const blame = stalled ? this.blameForBlock(thread, item) : 'charged';
     // Counting the claims has drained the outbox again.
     if (item.slot !== slot || slotTable.claimantOf(slot) !== thread.area) return Infinity;
     this.takeAway(item, thread, cell, { reason, cause: expiry(item, reason) }, blame);

@@ -1,7 +1,7 @@
 /** The time, timers and chance, as skua sees them. A simulation of the pool replaces this module. */
 import { performance } from 'node:perf_hooks';
 
-export { clearTimeout, nextTick, queueMicrotask, setImmediate, setTimeout } from './real-timers.js';
+export { clearTimeout, nextTick, queueMicrotask, setImmediate, setInterval, setTimeout } from './real-timers.js';
 
 /** Milliseconds on a monotonic clock that all threads share. A fake on the object itself is passed by. */
 export const now: () => number = Object.getPrototypeOf(performance).now.bind(performance);

@@ -77,6 +77,15 @@ export const { setTimeout, clearTimeout } = isReal((probe) => timers.clearTimeou
   ? timers
   : standIns;
 
+/** `clearTimeout` ends it. */
+export function setInterval(callback: () => void, ms: number): NodeJS.Timeout {
+  const timeout = setTimeout(() => {
+    timeout.refresh();
+    callback();
+  }, ms);
+  return timeout;
+}
+
 export const { setImmediate } = isReal((probe) => timers.clearImmediate(timers.setImmediate(probe)))
   ? timers
   : standIns;

@@ -5,6 +5,7 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { SkuaError } from '../../../api/errors.js';
+import { clearTimeout, setInterval } from '../../../platform/clock.js';
 import { Database } from './database.js';
 import { sizeOf, storeFailure } from './failures.js';
 import type { FileOptions } from './file.js';
@@ -160,7 +161,7 @@ class Guest implements Backend {
       if (this.#mayHaveChanged()) this.#report({ replies: [], changes: ANY_CHANGE });
       void this.#seek();
     } else if (this.#unanswered.size === 0) {
-      clearInterval(this.#timer);
+      clearTimeout(this.#timer);
       this.#timer = undefined;
     }
   }

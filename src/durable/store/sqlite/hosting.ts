@@ -1,6 +1,7 @@
 // An app's connections to its guests: it takes their calls, and sends them replies and changes.
 
 import type { Socket } from 'node:net';
+import { setTimeout } from '../../../platform/clock.js';
 import type { Change } from '../contract.js';
 import { storeFailure } from './failures.js';
 import {

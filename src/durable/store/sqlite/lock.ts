@@ -12,7 +12,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout } from '../../../platform/clock.js';
 import { errno } from './failures.js';
 import { checkPrivateDirectory, listen, makePrivateDirectory, probe, withShortPath } from './sockets.js';
 
@@ -42,7 +42,7 @@ export const LOCK_PATIENCE_MS = 10_000;
 const NAME = /^(app|guest)-[0-9a-f]{12}$/;
 
 export function lockPause(): Promise<void> {
-  return sleep(5 + Math.random() * 30);
+  return new Promise((resolve) => setTimeout(resolve, 5 + Math.random() * 30));
 }
 
 function newName(role: Role): string {

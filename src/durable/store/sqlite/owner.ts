@@ -2,6 +2,7 @@
 
 import type { Socket } from 'node:net';
 import { SkuaError } from '../../../api/errors.js';
+import { clearTimeout, setImmediate, setInterval } from '../../../platform/clock.js';
 import { Database } from './database.js';
 import type { FileOptions } from './file.js';
 import { Guests } from './hosting.js';
@@ -57,7 +58,7 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
   }
 
   function leave(): void {
-    clearInterval(upkeep);
+    clearTimeout(upkeep);
     lock.release();
     guests.hangUp();
   }

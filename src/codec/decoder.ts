@@ -50,9 +50,12 @@ const cursor = new Cursor();
 let shapes: ShapeReader | undefined;
 let externals: unknown[] | undefined;
 let resolve: ResolveHandle | undefined;
+let unpooled = false;
 
 /** Turns an Encoder's bytes back into values, which never alias the bytes. It reads one content at a time. */
 export class Decoder {
+  /** Whether each Buffer gets memory of its own, which is slower, but lets it be transferred. */
+  unpooled = false;
   readonly #shapes: ShapeReader | undefined;
   readonly #resolve: ResolveHandle | undefined;
   #region = EMPTY_REGION;
@@ -86,6 +89,7 @@ export class Decoder {
     shapes = this.#shapes;
     externals = this.#externals;
     resolve = this.#resolve;
+    unpooled = this.unpooled;
     try {
       const tag = cursor.byte();
       if (tag >= LINKED) cursor.objects = [];
@@ -181,7 +185,7 @@ function readLeaf(tag: number): unknown {
       return Object(read());
     case BUFFER:
       // It was a slice of other memory at the sender, so it may be one of Node's pool here.
-      return fill(Buffer.allocUnsafe(cursor.count()));
+      return fill(unpooled ? Buffer.allocUnsafeSlow(cursor.count()) : Buffer.allocUnsafe(cursor.count()));
     case ARRAY_BUFFER: {
       const size = cursor.count();
       const maxByteLength = read() as number | undefined;

@@ -9,6 +9,7 @@ export interface Boot {
   module: string;
   dynamicTasks: boolean;
   steered: boolean;
+  unpooledBuffers?: boolean;
   layout: Layout;
   words: SharedArrayBuffer;
   bytes: SharedArrayBuffer;

@@ -36,9 +36,9 @@ export class Call extends AsyncResource implements PiscinaTask {
   item: ItemHandle | undefined = undefined;
   /** The thread that it was given to, unless it waits, or is left to whichever thread is free first. */
   member: Member | undefined = undefined;
-  /** Its neighbours in a `CallList`. */
-  older: Call | undefined = undefined;
-  newer: Call | undefined = undefined;
+  /** Its neighbours among the calls in the shared queue. */
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
   settled = false;
   #resolve!: (result: unknown) => void;
   #reject!: (error: unknown) => void;

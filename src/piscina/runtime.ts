@@ -85,6 +85,7 @@ export class Runtime {
       ...hooks,
       dynamicTasks: true,
       ownLaneFirst: true,
+      unpooledBuffers: true,
       workerOptions,
       startThread: briefed({ filename, name, niceIncrement, posted }),
       exitError: (_, exitCode) => exited(exitCode),

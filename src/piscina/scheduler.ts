@@ -5,9 +5,8 @@
  */
 import type { EventEmitterAsyncResource } from 'node:events';
 import { queueMicrotask } from '../platform/clock.js';
-import type { AttemptReport, Outcome, WorkerExit } from '../pool/extension.js';
+import { type AttemptReport, LinkedList, type Outcome, type WorkerExit } from '../pool/extension.js';
 import { Call, type Member, type Request } from './call.js';
-import { CallList } from './call-list.js';
 import { AbortError, asCloneError, queueFull, terminated } from './errors.js';
 import { Members } from './members.js';
 import { MessageOrder } from './message-order.js';
@@ -33,7 +32,8 @@ export class Scheduler {
   private readonly room: WaitingRoom | undefined;
   private readonly order = new MessageOrder();
   /** The unsettled calls that went to the shared queue. */
-  private readonly shared = new CallList();
+  private readonly shared = new LinkedList<Call>();
+  private sharedCount = 0;
   /** How many unsettled calls were given to a member. */
   private placed = 0;
   private reviewDue = false;
@@ -62,7 +62,7 @@ export class Scheduler {
 
   idleThreads(): number {
     const { ready } = this.members;
-    if (this.room === undefined) return Math.max(0, ready.length - this.placed - this.shared.size);
+    if (this.room === undefined) return Math.max(0, ready.length - this.placed - this.sharedCount);
     return ready.filter((member) => member.calls.size === 0).length;
   }
 
@@ -89,7 +89,7 @@ export class Scheduler {
   /** Rejects the calls that no thread has room for. */
   rejectWaiting(error: () => unknown): void {
     for (const call of this.room?.takeAll() ?? []) this.finish(call, true, error());
-    for (const call of this.shared.newestFirst().slice(0, this.waiting())) {
+    for (const call of this.shared.toArray().reverse().slice(0, this.waiting())) {
       this.members.runtime.extension.withdraw(call.item as object, error());
     }
   }
@@ -104,7 +104,7 @@ export class Scheduler {
     this.stopping++;
     this.order.flush();
     const given = this.members.all.flatMap((member) => [...member.calls]);
-    for (const call of [...(this.room?.takeAll() ?? []), ...this.shared.newestFirst().reverse(), ...given])
+    for (const call of [...(this.room?.takeAll() ?? []), ...this.shared.toArray(), ...given])
       this.finish(call, true, terminated());
     await this.members.destroy();
     this.stopping--;
@@ -113,7 +113,7 @@ export class Scheduler {
   /** The calls that no ready thread has room for. */
   private waiting(): number {
     if (this.room !== undefined) return this.room.size;
-    return Math.max(0, this.shared.size - Math.max(0, this.members.ready.length - this.placed));
+    return Math.max(0, this.sharedCount - Math.max(0, this.members.ready.length - this.placed));
   }
 
   private loadingRoom(): number {
@@ -126,7 +126,7 @@ export class Scheduler {
     const { maxQueue } = this.options;
     if (room === undefined && this.idleThreads() > 0) {
       // While a shared call is unclaimed, a thread that looks idle may be about to take it.
-      const known = this.shared.size === 0 || members.runtime.extension.queued() === 0;
+      const known = this.sharedCount === 0 || members.runtime.extension.queued() === 0;
       this.submit(call, known ? leastBusy(call, members.ready, 1) : undefined);
       return;
     }
@@ -148,7 +148,8 @@ export class Scheduler {
     if (call.settled) return;
     call.member = member;
     if (member === undefined) {
-      this.shared.add(call);
+      this.shared.push(call);
+      this.sharedCount++;
     } else {
       member.calls.add(call);
       this.placed++;
@@ -166,11 +167,12 @@ export class Scheduler {
 
   private finish(call: Call, failed: boolean, outcome: unknown): void {
     if (call.settled) return;
-    if (call.member === undefined) {
-      this.shared.delete(call);
-    } else {
+    if (call.member !== undefined) {
       call.member.calls.delete(call);
       this.placed--;
+    } else if (this.room === undefined) {
+      this.shared.remove(call);
+      this.sharedCount--;
     }
     this.completed++;
     // Before the caller hears, so that it finds the queue moved on.
@@ -293,7 +295,7 @@ export class Scheduler {
       if (room !== undefined) this.dispatch(room);
       this.members.scale();
     }
-    const given = this.placed + this.shared.size;
+    const given = this.placed + this.sharedCount;
     if (this.emptyWaiters.length > 0 && given + this.waiting() === 0) {
       for (const resolve of this.emptyWaiters.splice(0)) resolve();
     }

@@ -23,6 +23,16 @@ test('a task file finds a main module that is a real file, and is not itself', a
   });
 });
 
+test('a small Buffer, as an input or in a result, has memory of its own to transfer onward', async () => {
+  const filename = taskFile(`module.exports = (input) => {
+    structuredClone(input, { transfer: [input.buffer] });
+    return { left: input.length, bytes: Buffer.from('result') };
+  };`);
+  const { left, bytes } = await startPiscina({ filename }).run(Buffer.from('input'));
+  const moved = structuredClone(bytes, { transfer: [bytes.buffer] });
+  expect([left, bytes.length, Buffer.from(moved.buffer).toString()]).toEqual([0, 0, 'result']);
+});
+
 test('V8 coverage has every thread after close()', async () => {
   const [filename, coverage] = [taskFile('module.exports = () => 1;'), folderWith({})];
   vi.stubEnv('NODE_V8_COVERAGE', coverage);

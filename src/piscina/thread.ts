@@ -16,7 +16,7 @@ const { isMarkedAsUntransferable } = threads as { isMarkedAsUntransferable?: (ob
 
 function unwrap(result: unknown): unknown {
   if (!isMovable(result)) return result;
-  // A small Buffer arrives as a slice of Node's shared pool, where piscina would have given it memory of its own.
+  // A small Buffer may be a slice of Node's shared pool, which cannot be given away.
   const moved = transferListOf(result).filter((object) => !isMarkedAsUntransferable?.(object));
   return transfer(result[valueSymbol], moved);
 }

@@ -12,6 +12,7 @@ import type { ScalingPolicy } from './threads/scaling.js';
 import type { ThreadExit } from './threads/supervisor.js';
 
 export { workerOfAffinity } from './admission/affinity.js';
+export { LinkedList } from './items/linked-list.js';
 export type { AttemptReport, Observer, Placement, ScalingPolicy };
 
 /** The key both of `pool[EXTENSION]` and of an extra pool option. It is not part of the public API. */
@@ -29,6 +30,8 @@ export interface ExtensionOptions {
   dynamicTasks?: boolean;
   /** A worker starts the items placed on it before any that were submitted after them. */
   ownLaneFirst?: boolean;
+  /** A Buffer in an input or a result is never a slice of Node's pool, so that it can be transferred onward. */
+  unpooledBuffers?: boolean;
   /** Takes the place of the pool's own policy, in a pool without groups. */
   scaling?: ScalingPolicy;
   /** Further options for `new Worker`. */

@@ -119,6 +119,7 @@ export class Group {
       module: settings.module,
       dynamicTasks: settings.extension.dynamicTasks === true,
       steered: settings.extension.ownLaneFirst === true,
+      unpooledBuffers: settings.extension.unpooledBuffers === true,
       layout: memory.layout,
       words: memory.words.buffer as SharedArrayBuffer,
       bytes: bytes.buffer as SharedArrayBuffer,

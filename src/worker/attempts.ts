@@ -39,6 +39,7 @@ type Needs = Pick<
   | 'port'
   | 'handles'
   | 'tasks'
+  | 'unpooledBuffers'
   | 'loop'
 >;
 
@@ -75,6 +76,7 @@ export class Attempts {
     });
     this.batches = new Batches(parts, this.replies, shapes, guard);
     this.decoder = new Decoder(shapes, parts.handles.resolve);
+    this.decoder.unpooled = parts.unpooledBuffers;
   }
 
   /** Starts the attempt that `hint` names, and returns true if it is still in flight. */

@@ -27,6 +27,7 @@ export interface Parts {
   /** The number of the area of shared memory that belongs to this worker. */
   readonly area: number;
   readonly cores: number;
+  readonly unpooledBuffers: boolean;
   readonly memory: Memory;
   readonly bytes: Region;
   readonly inputShapes: Region;
@@ -55,6 +56,7 @@ export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl
     workerId,
     area,
     cores,
+    unpooledBuffers: boot.unpooledBuffers === true,
     memory,
     bytes: new Region(boot.bytes),
     inputShapes: new Region(boot.inputShapes),

@@ -66,6 +66,7 @@ export class Thread {
     this.slotTable = slotTable;
     this.endedBefore = slotTable.endedClaims(boot.area);
     this.decoder = new Decoder(new ShapeReader(new Region(boot.resultShapes)), listener.resolveHandle);
+    this.decoder.unpooled = boot.unpooledBuffers === true;
     this.gauges = new Gauges(memory, boot.area);
     this.gauges.reset();
     const { worker, port } = launch(source, boot);

@@ -6,10 +6,18 @@ import { describeError, SkuaError } from '../api/errors.js';
 const { fstatSync, readSync } = process.getBuiltinModule('node:fs');
 
 export const LINE_FEED = 10;
+const CARRIAGE_RETURN = 13;
 /** Without its line end. */
 export const MAX_LINE_BYTES = 64 * 2 ** 20;
 /** How far past a range's end its last line is first expected to reach. */
 const OVERHANG_BYTES = 4096;
+/** The most that a range should span, unless it must hold a certain number of lines. */
+export const MAX_RANGE_BYTES = 2 ** 20;
+/** Text is decoded in pieces of about this size. V8 maps fresh pages for each string that is much longer. */
+const DECODED_BYTES = 32 * 1024;
+
+/** Ranges are read into this, since the pages of a new buffer cost several times as much as the read. */
+let scratch: Buffer | undefined;
 
 /** A file that the coordinator holds open. A descriptor is good on every thread of the process. */
 export interface OpenFile {
@@ -49,7 +57,7 @@ export function notUtf8({ path }: OpenFile, lineStart: number): SkuaError {
 
 /** Throws if the line that `bytes` starts with, whose line feed is at `end` or not found yet, is past the limit. */
 export function checkLineLength(file: OpenFile, lineStart: number, bytes: Buffer, end: number): void {
-  if (end - (bytes[end - 1] === 13 ? 1 : 0) <= MAX_LINE_BYTES) return;
+  if (end - (bytes[end - 1] === CARRIAGE_RETURN ? 1 : 0) <= MAX_LINE_BYTES) return;
   const limit = `${MAX_LINE_BYTES / 2 ** 20} MiB`;
   throw new SkuaError('SKUA_TOO_LARGE', `The line at byte ${lineStart} of ${file.path} is longer than ${limit}`);
 }
@@ -64,28 +72,35 @@ export function validLength(bytes: Buffer): number {
   }
 }
 
+function addLinesOf(text: string, lines: string[]): void {
+  let start = 0;
+  for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', start)) {
+    lines.push(text.slice(start, end > start && text.charCodeAt(end - 1) === CARRIAGE_RETURN ? end - 1 : end));
+    start = end + 1;
+  }
+  if (start < text.length) lines.push(text.slice(start));
+}
+
 /** Decodes whole lines, which begin at byte `start` of the file. */
 export function decodeLines(file: OpenFile, start: number, bytes: Buffer): string[] {
-  let text: string;
-  try {
+  const lines: string[] = [];
+  for (let from = 0, to = 0; from < bytes.length; from = to) {
+    to = bytes.indexOf(LINE_FEED, from + DECODED_BYTES) + 1 || bytes.length;
     // U+FEFF is a byte-order mark only at the start of the file.
-    text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: start > 0 }).decode(bytes);
-  } catch {
-    throw notUtf8(file, start + validLength(bytes));
+    const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: start + from > 0 });
+    try {
+      addLinesOf(decoder.decode(bytes.subarray(from, to)), lines);
+    } catch {
+      throw notUtf8(file, start + validLength(bytes));
+    }
   }
-  const lines = text.split('\n');
-  const ended = lines.length - 1;
-  if (text.includes('\r')) {
-    for (let index = 0; index < ended; index++)
-      if (lines[index].endsWith('\r')) lines[index] = lines[index].slice(0, -1);
-  }
-  if (lines[ended] === '') lines.pop();
   return lines;
 }
 
-/** Up to `length` bytes, and fewer only at the size that the file had when it was opened. */
-function readBytes(file: OpenFile, start: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(Math.min(length, file.size - start));
+/** Up to `length` bytes, and fewer only at the size that the file had when it was opened. They are put in `room` if they fit. */
+function readBytes(file: OpenFile, start: number, length: number, room?: Buffer): Buffer {
+  const size = Math.min(length, file.size - start);
+  const bytes = room !== undefined && size <= room.length ? room.subarray(0, size) : Buffer.allocUnsafe(size);
   let filled = 0;
   let isSameFile: boolean;
   try {
@@ -107,7 +122,8 @@ function readBytes(file: OpenFile, start: number, length: number): Buffer {
 export function readLines({ file, start, end }: LineRange): string[] {
   // The byte before the range says whether a line starts with it.
   const from = Math.max(0, start - 1);
-  let bytes = readBytes(file, from, end - from + OVERHANG_BYTES);
+  scratch ??= Buffer.allocUnsafeSlow(1 + MAX_RANGE_BYTES + OVERHANG_BYTES);
+  let bytes = readBytes(file, from, end - from + OVERHANG_BYTES, scratch);
   const first = start === 0 ? 0 : bytes.indexOf(LINE_FEED) + 1;
   if (start > 0 && (first === 0 || from + first >= end)) return [];
 

@@ -2,7 +2,7 @@
 import type { FailedAttempt } from '../../api/errors.js';
 import type { ReduceOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
-import { type LineRange, readLines } from '../../codec/lines.js';
+import { type LineRange, MAX_RANGE_BYTES, readLines } from '../../codec/lines.js';
 import { ValueBatchWriter } from '../../codec/value-batch.js';
 import { callable, checkOptions, invalidOption } from '../../options/checks.js';
 import { now } from '../../platform/clock.js';
@@ -20,7 +20,7 @@ import { IterableSource, type Source } from './source.js';
 import { SourceLoop } from './source-loop.js';
 
 /** A part is sized to take this long, and longer if that keeps `combine` to a small share of the work. */
-const PART_MS = 8;
+const PART_MS = 12;
 const LONGEST_PART_MS = 50;
 const WORK_PER_COMBINE = 40;
 /** A part is at most this many times the size of one that has been timed. */
@@ -30,7 +30,6 @@ const LEAST_PARTS_PER_CELL = 16;
 const MAX_PART_INPUTS = 65_536;
 const MAX_PART_BYTES = 256 * 1024;
 const FIRST_RANGE_BYTES = 64;
-const MAX_RANGE_BYTES = 2 ** 20;
 const PARTS_PER_CELL = 4;
 /** Results wait in memory for a slow part before them, so only this many are started. */
 const UNFOLDED_PER_CELL = 64;

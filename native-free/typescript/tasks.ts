@@ -20,6 +20,10 @@ export function zeros(size: number) {
   return transfer(bytes, [bytes.buffer]);
 }
 
+export function letters(words: string[]): number {
+  return words.join('').length;
+}
+
 export function count({ start, end }: { start: number; end: number }): number {
   return end - start;
 }

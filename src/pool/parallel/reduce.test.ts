@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { record, rejection, upTo } from '../fixtures/harness.js';
+import { Gate, record, rejection, upTo } from '../fixtures/harness.js';
 import { counters, endless, loopPool } from './fixtures/pool.js';
 
 const concat = (left, right) => left.concat(right);
@@ -97,6 +97,17 @@ describe('reduce', () => {
     expect((await rejection(pool.reduce('obey', inputs, concat))).code).toBe('SKUA_DEAD_LETTER');
     expect(pool.deadLetters.list().map(({ input }) => input)).toEqual([['exit']]);
     expect(redeliveries.filter(({ charged }) => charged)).toHaveLength(1);
+  });
+
+  test('cuts an array that times out, and fails only when one that cannot be cut does', async () => {
+    const pool = loopPool();
+    await pool.started();
+    const redeliveries = record(pool, 'redelivery');
+    const hold = { is: 'hold', gate: new Gate().id };
+    const inputs = [...upTo(1000), hold, hold, hold, ...upTo(1000)];
+    const error = await rejection(pool.reduce('elements', inputs, concat, { timeoutMs: 150 }));
+    expect(error.code).toBe('SKUA_TIMEOUT');
+    expect(redeliveries).toContainEqual(expect.objectContaining({ reason: 'timeout', charged: false }));
   });
 
   test('with maxAttempts: 1, starts no input twice', async () => {

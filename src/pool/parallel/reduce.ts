@@ -206,12 +206,11 @@ class Reduction extends SourceLoop implements RangeInlet {
     this.settle(part.place, inputCount, values.length === 0 ? [] : [values[0]]);
   }
 
-  /** A lost part is cut smaller, uncharged, until it cannot be. */
+  /** A lost part is cut smaller, uncharged, until it cannot be. That holds for a timeout too, as the caller did not choose its size. */
   private lost(item: Item, part: Part, failure: FailedAttempt, blame: Blame): void {
     const { attempt } = item.extras;
     const inputs = this.inputsOf(item, part);
-    const isFinal = this.policy.maxAttempts === 1 || failure.reason === 'timeout';
-    const cuts = isFinal ? 1 : Math.min(CUTS, Math.floor(inputs.length / this.grain));
+    const cuts = this.policy.maxAttempts === 1 ? 1 : Math.min(CUTS, Math.floor(inputs.length / this.grain));
     this.dissolve(item);
     if (inputs.length === 0) {
       this.settle(part.place, 0, []);

@@ -1,4 +1,4 @@
-export type { TaskFunctions } from './api/call-types.js';
+export type { Runnable, TaskFunctions } from './api/call-types.js';
 export { type FailedAttempt, SkuaError, type SkuaErrorCode } from './api/errors.js';
 export type * from './api/pool-types.js';
 export { sharedArray, type TypedArrayClass } from './api/shared-array.js';

@@ -72,11 +72,22 @@ export interface PoolOptions extends AttemptOptions {
   recycle?: { afterTasks?: number; heapMb?: number };
   /** `capture` runs at each submission, and its value is the task's `ctx.context`. */
   context?: { capture(): unknown };
+  /** A task's error whose class has the name of one of these arrives as an instance of it. */
+  errorClasses?: readonly ErrorClass[];
   workerData?: unknown;
   resourceLimits?: ResourceLimits;
   env?: WorkerOptions['env'];
   argv?: unknown[];
   execArgv?: string[];
+}
+
+/** A class of errors. Its constructor is never called. */
+export type ErrorClass = { readonly name: string; readonly prototype: Error };
+
+/** The options of `broadcast`. */
+export interface BroadcastOptions {
+  /** Also runs the task on every later thread, before its first item. A later sticky call of that task replaces this. */
+  sticky?: boolean;
 }
 
 /** Which waiting items start first. The lowest still gets a share. */

@@ -40,6 +40,7 @@ import {
   VIEW,
 } from './format.js';
 import type { ResolveHandle } from './handles.js';
+import type { OwnPrototype } from './own-errors.js';
 import { copyInto, EMPTY_REGION, type Region } from './region.js';
 import { define, type Shape } from './shape.js';
 import type { ShapeReader } from './shape-table.js';
@@ -50,6 +51,7 @@ const cursor = new Cursor();
 let shapes: ShapeReader | undefined;
 let externals: unknown[] | undefined;
 let resolve: ResolveHandle | undefined;
+let ownPrototype: OwnPrototype | undefined;
 let unpooled = false;
 
 /** Turns an Encoder's bytes back into values, which never alias the bytes. It reads one content at a time. */
@@ -60,12 +62,19 @@ export class Decoder {
   readonly #resolve: ResolveHandle | undefined;
   #region = EMPTY_REGION;
   #position = 0;
+  #ownPrototype: OwnPrototype | undefined;
   #externals: unknown[] | undefined;
 
   /** @param table The table of the encoder that wrote the bytes, if it had one. */
   constructor(table?: ShapeReader, resolveHandle?: ResolveHandle) {
     this.#resolve = resolveHandle;
     this.#shapes = table;
+  }
+
+  /** Gives errors the classes that the encoder's `withErrorClasses` named. */
+  withErrorClasses(prototypeOf: OwnPrototype): this {
+    this.#ownPrototype = prototypeOf;
+    return this;
   }
 
   /** Reads one value. */
@@ -89,6 +98,7 @@ export class Decoder {
     shapes = this.#shapes;
     externals = this.#externals;
     resolve = this.#resolve;
+    ownPrototype = this.#ownPrototype;
     unpooled = this.unpooled;
     try {
       const tag = cursor.byte();
@@ -97,7 +107,7 @@ export class Decoder {
     } finally {
       this.#position = cursor.position;
       cursor.close();
-      shapes = externals = resolve = undefined;
+      shapes = externals = resolve = ownPrototype = undefined;
     }
   }
 }
@@ -267,12 +277,15 @@ function readView(): object {
 
 /** An error of the right class, with no properties yet. */
 function blankError(): object {
-  const className = ERROR_CLASSES[cursor.count()];
+  const classes = cursor.count();
+  const own = Math.floor(classes / ERROR_CLASSES.length) - 1;
+  const className = ERROR_CLASSES[classes % ERROR_CLASSES.length];
   const error =
     className === 'DOMException'
       ? new DOMException(read() as string, read() as string)
       : Object.setPrototypeOf(new Error(), (className === 'SkuaError' ? SkuaError : globals[className]).prototype);
   delete error.stack;
+  if (own >= 0) Object.setPrototypeOf(error, (ownPrototype as OwnPrototype)(own, Object.getPrototypeOf(error)));
   return error;
 }
 

@@ -36,8 +36,15 @@ export class Encoder {
       finder,
       handles: undefined,
       whole: undefined,
+      errorClasses: [],
     };
     this.#root = root;
+  }
+
+  /** Has errors keep the classes of these names, for a decoder that has been told of the same list. */
+  withErrorClasses(names: readonly string[]): this {
+    this.#target.errorClasses = names;
+    return this;
   }
 
   /** True while a value is being walked. A getter that has something to encode must take another encoder. */

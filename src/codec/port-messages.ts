@@ -27,6 +27,19 @@ export interface Boot {
   nice: number;
   recycleAfterTasks: number;
   recycleHeapBytes: number;
+  /** The names of the pool's `errorClasses`. */
+  errorClasses: string[];
+  sticky: StickyCall[];
+}
+
+/** A sticky broadcast, as a new thread runs it. */
+export interface StickyCall {
+  task: string;
+  /** The input, and then the captured context. */
+  payload: PortPayload;
+  itemId: number;
+  /** Whether that item is this worker's, and has not settled. */
+  isAwaited: boolean;
 }
 
 /** Why a running attempt is no longer wanted. */

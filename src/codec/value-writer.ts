@@ -44,6 +44,7 @@ import {
 } from './kinds.js';
 import { BORROW, COPY_TO_EXTERNALS, FIND_SHARED, HAS_REFERENCES, SKIP_TOO_LARGE, SKIP_UNCLONEABLE } from './modes.js';
 import type { Output } from './output.js';
+import { ownClassOf } from './own-errors.js';
 import { Refusal, refusalAt } from './refusal.js';
 import { copyInto } from './region.js';
 import { type FieldWriters, type Properties, ShapeGuess } from './shape.js';
@@ -65,6 +66,7 @@ export interface Target {
   handles: Handle[] | undefined;
   /** The buffers that travel whole, because they are transferred by a copy. */
   whole: readonly ArrayBuffer[] | undefined;
+  errorClasses: readonly string[];
 }
 
 const { isProxy, isSharedArrayBuffer } = types;
@@ -249,7 +251,7 @@ function writeBuiltIn(kind: number, value: object, depth: number, guess: ShapeGu
 function writeError(error: Error, depth: number): void {
   const index = errorClassOf(error);
   const className = ERROR_CLASSES[index];
-  output.header(ERROR, index);
+  output.header(ERROR, index + ERROR_CLASSES.length * (1 + ownClassOf(error, target.errorClasses)));
   if (className === 'DOMException') {
     output.string(`${error.message}`);
     output.string(`${error.name}`);

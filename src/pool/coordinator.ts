@@ -3,6 +3,7 @@ import { Timers } from '../platform/timers.js';
 import { Doorbell } from '../protocol/sleep/doorbell.js';
 import { Admission } from './admission/admission.js';
 import { Backpressure } from './admission/backpressure.js';
+import { Broadcasts } from './admission/broadcasts.js';
 import { Keys } from './admission/keys.js';
 import { AckLoop } from './dispatch/ack-loop.js';
 import type { Dispatcher } from './dispatch/dispatcher.js';
@@ -39,6 +40,7 @@ export interface Coordinator {
   readonly backpressure: Backpressure;
   readonly admission: Admission;
   readonly keys: Keys;
+  readonly broadcasts: Broadcasts;
   readonly loops: LoopParts;
   readonly lifecycle: Lifecycle;
 }
@@ -68,6 +70,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const poolParts: PoolParts = {
     ...{ settings, doorbell, timers, items, tasks, inputs, handles, observers, progress, redelivery, emit },
     wakeAckLoop: () => ackLoop.wake(),
+    stickyCallsFor: (workerId) => broadcasts.callsFor(workerId),
     threadLoaded(names) {
       if (tasks.known === undefined) {
         tasks.learn(names);
@@ -106,6 +109,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
     ...{ observers, progress, backpressure, ackLoop, timers },
   });
   const keys = new Keys({ limits: settings, admission, progress, timers });
+  const broadcasts: Broadcasts = new Broadcasts({ groups, admission, backpressure, inputs });
   const loops: LoopParts = {
     ...{ policy, status, items, inputs, observers, admission, keys, backpressure, redelivery, timers, running },
     loopEnded: () => lifecycle.check(),
@@ -125,6 +129,6 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
 
   return {
     ...{ settings, status, items, tasks, inputs, handles, observers, groups, redelivery, deadLetters },
-    ...{ backpressure, admission, keys, loops, lifecycle },
+    ...{ backpressure, admission, keys, broadcasts, loops, lifecycle },
   };
 }

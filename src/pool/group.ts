@@ -1,7 +1,7 @@
 /** Wires together the parts that serve one group of workers: its memory, threads, dispatch and watchdog. */
 import { describeError, SkuaError } from '../api/errors.js';
 import { SHAPE_TABLE_BYTES } from '../codec/index.js';
-import type { Boot } from '../codec/port-messages.js';
+import type { Boot, StickyCall } from '../codec/port-messages.js';
 import { startThread } from '../platform/threads.js';
 import type { Timers } from '../platform/timers.js';
 import type { Doorbell } from '../protocol/sleep/doorbell.js';
@@ -43,6 +43,7 @@ export interface PoolParts {
   redelivery: Redelivery;
   emit: Emit;
   wakeAckLoop(): void;
+  stickyCallsFor(workerId: number): StickyCall[];
   threadLoaded(tasks: readonly string[]): void;
   /** Runs a step once some thread of the pool has loaded, or at once if one has. */
   whenLoaded(step: () => void): void;
@@ -113,7 +114,8 @@ export class Group {
     this.affinity = new Affinity(dispatcher);
   }
 
-  private bootOf(area: number, index: number, { settings, doorbell, tasks, inputs }: PoolParts): Omit<Boot, 'port'> {
+  private bootOf(area: number, index: number, pool: PoolParts): Omit<Boot, 'port'> {
+    const { settings, doorbell, tasks, inputs } = pool;
     const { memory, bytes } = this.shared;
     return {
       module: settings.module,
@@ -135,6 +137,8 @@ export class Group {
       nice: settings.groups.find(({ name }) => name === this.name)?.nice ?? 0,
       recycleAfterTasks: settings.recycleAfterTasks,
       recycleHeapBytes: settings.recycleHeapBytes,
+      errorClasses: settings.errorClasses.map(({ name }) => name),
+      sticky: pool.stickyCallsFor(this.firstWorkerId + index),
     };
   }
 
@@ -152,6 +156,7 @@ export class Group {
     const { extension } = pool.settings;
     return {
       started: (thread) => {
+        thread.decoder.withErrorClasses((index) => pool.settings.errorClasses[index].prototype);
         for (const message of pool.handles.announcements()) thread.post(message);
         extension.onWorker?.(thread.worker, thread.workerId);
       },

@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events';
 import type { Runnable, TaskFunctions } from '../api/call-types.js';
 import { SkuaError } from '../api/errors.js';
 import type {
+  BroadcastOptions,
   DeadLetters,
   MapOptions,
   PoolEvents,
@@ -18,7 +19,7 @@ import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '
 import { checkOptions, invalidOption } from '../options/checks.js';
 import { random } from '../platform/clock.js';
 import { termsOf } from './admission/admission.js';
-import { CLOSE_CHECKS, RUN_CHECKS } from './admission/run-options.js';
+import { BROADCAST_CHECKS, CLOSE_CHECKS, RUN_CHECKS } from './admission/run-options.js';
 import { type Coordinator, createCoordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
 import { callUser } from './items/callbacks.js';
@@ -172,20 +173,12 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   /** Runs a task once on every worker that there is now, in every group, and resolves to the results by `workerId`. */
   broadcast<Name extends TaskName<Tasks>>(
     task: Runnable<Tasks, Name>,
-    ...input: InputArguments<Tasks[Name]>
+    ...rest: InputArguments<Tasks[Name], [options?: BroadcastOptions]>
   ): Promise<TaskResult<Tasks[Name]>[]>;
-  async broadcast(task: string, input?: unknown): Promise<unknown[]> {
-    const { groups, admission, backpressure } = this.#coordinator;
-    const runOn = (workerId: number): Promise<unknown> =>
-      new Promise((resolve, reject) => {
-        admission.run(record, input, {}, { workerId }, resolve, reject);
-        backpressure.announce();
-      });
-    const record = admission.taskFor(task, {});
-    const workerIds = groups.flatMap(({ supervisor, firstWorkerId }) =>
-      supervisor.activeWorkers().map((index) => firstWorkerId + index),
-    );
-    return Promise.all(workerIds.map(runOn));
+  async broadcast(task: string, input?: unknown, options: BroadcastOptions = {}): Promise<unknown[]> {
+    const { broadcasts } = this.#coordinator;
+    checkOptions(options, BROADCAST_CHECKS);
+    return options.sticky ? broadcasts.runSticky(task, input) : broadcasts.run(task, input);
   }
 
   /**

@@ -1,6 +1,6 @@
 /** Checks the options of `createPool`, and fills in their defaults. */
 import { SHARE_ENV, type WorkerOptions } from 'node:worker_threads';
-import type { PoolOptions } from '../api/pool-types.js';
+import type { ErrorClass, PoolOptions } from '../api/pool-types.js';
 import {
   anything,
   type Check,
@@ -59,6 +59,7 @@ export interface Settings extends PoolSettings {
   maxDeadLetters: number;
   recycleAfterTasks: number;
   recycleHeapBytes: number;
+  errorClasses: readonly ErrorClass[];
   extension: ExtensionOptions;
 }
 
@@ -75,6 +76,25 @@ const resourceLimits = fields({
   codeRangeSizeMb: notNegative,
   stackSizeMb: positive,
 });
+
+const errorClasses: Check = (value, name) => {
+  list(value, name);
+  const names = new Set<string>();
+  for (const [index, each] of (value as unknown[]).entries()) {
+    if (typeof each !== 'function' || each.name === '' || !isErrorClass(each)) {
+      throw mustBe(`${name}[${index}]`, 'a named class that extends Error', each);
+    }
+    if (names.has(each.name)) throw invalidOption(`${name} has two classes named ${each.name}`);
+    names.add(each.name);
+  }
+};
+
+/** This goes by name, since Jest gives a test an `Error` other than Node's own. */
+function isErrorClass({ prototype }: { prototype?: object }): boolean {
+  for (let each = prototype; each; each = Object.getPrototypeOf(each))
+    if (each.constructor?.name === 'Error') return true;
+  return false;
+}
 
 const POOL_CHECKS = checks({
   ...ATTEMPT_CHECKS,
@@ -97,6 +117,7 @@ const POOL_CHECKS = checks({
   maxDeadLetters: whole(0),
   staleAfterMs: recordOf(positive),
   recycle: fields({ afterTasks: whole(1), heapMb: positive }),
+  errorClasses,
   context: (value, name) => callable((value as PoolOptions['context'])?.capture, `${name}.capture`),
   workerData: anything,
   resourceLimits,
@@ -168,6 +189,7 @@ export function settingsOf(module: unknown, options: PoolOptions = {}): Settings
     recycleAfterTasks: recycle?.afterTasks ?? Infinity,
     recycleHeapBytes: (recycle?.heapMb ?? Infinity) * 2 ** 20,
     context: options.context,
+    errorClasses: [...(options.errorClasses ?? [])],
     extension,
   };
 }

@@ -38,6 +38,7 @@ type Needs = Pick<
   | 'gauges'
   | 'port'
   | 'handles'
+  | 'errorClasses'
   | 'tasks'
   | 'unpooledBuffers'
   | 'loop'

@@ -27,6 +27,7 @@ export interface Parts {
   /** The number of the area of shared memory that belongs to this worker. */
   readonly area: number;
   readonly cores: number;
+  readonly errorClasses: readonly string[];
   readonly unpooledBuffers: boolean;
   readonly memory: Memory;
   readonly bytes: Region;
@@ -47,7 +48,7 @@ export type EarlyParts = Pick<Parts, 'port' | 'handles' | 'tasks'>;
 
 /** Opens this worker's views of the shared memory. */
 export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl): Parts {
-  const { workerId, area, cores } = boot;
+  const { workerId, area, cores, errorClasses } = boot;
   const memory = openMemory(boot.layout, boot.words);
   const doorbell = new Doorbell(new Int32Array(boot.doorbell));
   const claimant = new Claimant(memory, doorbell, area, boot.index, now);
@@ -56,6 +57,7 @@ export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl
     workerId,
     area,
     cores,
+    errorClasses,
     unpooledBuffers: boot.unpooledBuffers === true,
     memory,
     bytes: new Region(boot.bytes),

@@ -11,7 +11,7 @@ import { slotOfHint, timesOf } from '../protocol/memory/slot.js';
 import type { Parts } from './parts.js';
 import type { Scope } from './scope.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'resultShapes' | 'claimant' | 'port' | 'handles'>;
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'resultShapes' | 'claimant' | 'port' | 'handles' | 'errorClasses'>;
 
 export class Replies {
   private readonly parts: Needs;
@@ -28,7 +28,9 @@ export class Replies {
 
   /** Its user sets `handles.attempt` before it encodes. */
   newEncoder(): Encoder {
-    return new Encoder(this.shapes, 'result', true, this.parts.handles.inResults);
+    return new Encoder(this.shapes, 'result', true, this.parts.handles.inResults).withErrorClasses(
+      this.parts.errorClasses,
+    );
   }
 
   succeed(scope: Scope, result: unknown): void {

@@ -38,6 +38,8 @@ function startWorker(group: Group, area: number, module: () => Record<string, un
     cores: 1,
     recycleAfterTasks,
     recycleHeapBytes: Infinity,
+    errorClasses: [],
+    sticky: [],
   };
   const { halt } = runWorker(boot, { port: port2, loadModule: async () => module(), exit: (code) => exits.push(code) });
   onTestFinished(() => {

@@ -13,6 +13,7 @@ import { Forks } from './fork/forks.js';
 import { KnownHandles } from './known-handles.js';
 import { type EarlyParts, openParts, type WorkerBoot } from './parts.js';
 import { Scope, type ScopeServices } from './scope.js';
+import { runStickyCalls } from './sticky.js';
 import { Tasks } from './tasks.js';
 import { WorkerLoop } from './worker-loop.js';
 
@@ -56,6 +57,8 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
       const names = new TaskNames(new Uint16Array(boot.taskNames));
       tasks = new Tasks(await environment.loadModule(boot.module), names, boot.dynamicTasks);
       if (!halted) await tasks.setup?.(workerInfo(boot));
+      // The inputs are taken out of the boot message, which lives as long as the worker.
+      if (boot.sticky.length > 0) await runStickyCalls(boot.sticky.splice(0), boot.workerId, tasks, () => halted);
     } catch (error) {
       if (!halted) port.post({ type: 'loadFailed', error: packFailure(error) });
       exit(1);

@@ -1,7 +1,7 @@
 /** Finds the tasks and hooks that a task module exports, and looks tasks up by name or by number. */
 import { unknownTask } from '../api/errors.js';
 import { taskHooks } from '../api/task-hooks.js';
-import type { WorkerInfo } from '../api/task-types.js';
+import type { TaskContext, WorkerInfo } from '../api/task-types.js';
 import type { TaskNames } from '../protocol/memory/task-names.js';
 import { type TaskFunction, wrapped, wrappedChild } from './wrappers.js';
 
@@ -54,6 +54,8 @@ export class Tasks {
   /** The wrappers that the tasks in `named` and `numbered` were made with. */
   private wrappers = this.hooks.wrappers;
   private readonly named = new Map<string, Task>();
+  /** By task and item id, the outcomes of items that have run before their claim. */
+  private readonly answers = new Map<string, Map<number, unknown>>();
   private numbered: (ItemTask | undefined)[] = [];
 
   constructor(namespace: Record<string, unknown>, table: Pick<TaskNames, 'get'>, dynamic: boolean) {
@@ -74,7 +76,7 @@ export class Tasks {
   /** The task of an item. */
   byNumber(number: number): ItemTask {
     if (this.wrappers !== this.hooks.wrappers) this.forgetTasks();
-    this.numbered[number] ??= this.forItem(this.table.get(number));
+    this.numbered[number] ??= this.withAnswers(this.forItem(this.table.get(number)));
     return this.numbered[number];
   }
 
@@ -95,6 +97,23 @@ export class Tasks {
     const wrappers = missing ? [] : this.hooks.wrappers;
     const call: TaskFunction = (input) => (run as (...list: unknown[]) => unknown)(...(input as unknown[]));
     return { name, run: wrapped(run, wrappers), isAsync, missing, call: wrapped(call, wrappers) };
+  }
+
+  /** Has an item that is yet to be claimed give this outcome, and not run its task. */
+  answer(name: string, itemId: number, outcome: Promise<unknown>): void {
+    this.answers.set(name, (this.answers.get(name) ?? new Map()).set(itemId, outcome));
+  }
+
+  private withAnswers(task: ItemTask): ItemTask {
+    const answers = this.answers.get(task.name);
+    if (answers === undefined) return task;
+    const { run } = task;
+    const answerOrRun: TaskFunction = (input, context) => {
+      const { itemId } = context as TaskContext;
+      const outcome = answers.get(itemId);
+      return answers.delete(itemId) ? outcome : run(input, context);
+    };
+    return { ...task, run: answerOrRun };
   }
 
   private forgetTasks(): void {

@@ -2,6 +2,7 @@
 import type { MapOptions, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import {
   anything,
+  boolean,
   type Check,
   callable,
   check,
@@ -59,4 +60,5 @@ export const MAP_CHECKS = checks(map);
 export const STREAM_CHECKS = checks({ ...map, ordered: check('a boolean', (value) => typeof value === 'boolean') });
 export const RANGE_CHECKS = checks(range);
 export const REDUCE_CHECKS = checks({ ...range, initial: anything });
+export const BROADCAST_CHECKS = checks({ sticky: boolean });
 export const CLOSE_CHECKS = checks({ timeoutMs: notNegative });

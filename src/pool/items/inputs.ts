@@ -38,6 +38,17 @@ export class StoredInput {
   }
 }
 
+/** The externals are cloned, so that later changes to them do not reach a task. */
+function packCaptured(encoder: Encoder, what: string): PortPayload {
+  const captured = pack(encoder);
+  try {
+    captured.externals &&= structuredClone(captured.externals);
+  } catch (cause) {
+    throw refusedByPort(what, cause);
+  }
+  return captured;
+}
+
 export class Inputs {
   readonly copyWarnings = new CopyWarnings();
   readonly shapeTable = new SharedArrayBuffer(SHAPE_TABLE_BYTES);
@@ -63,13 +74,15 @@ export class Inputs {
     if (types.isSharedArrayBuffer(value)) return;
     const encoder = new Encoder(this.shapes, 'The shared value');
     encoder.encode(value);
-    const captured = pack(encoder);
-    try {
-      captured.externals &&= structuredClone(captured.externals);
-    } catch (cause) {
-      throw refusedByPort('shared value', cause);
-    }
-    this.handles.share(value, captured);
+    this.handles.share(value, packCaptured(encoder, 'shared value'));
+  }
+
+  /** An input and a context as a payload that any later thread can read, whatever has been shared or released by then. */
+  standalone(input: unknown, context: unknown): PortPayload {
+    const encoder = new Encoder(undefined, 'input');
+    encoder.append(input);
+    this.appendContext(encoder, context);
+    return packCaptured(encoder, 'input');
   }
 
   /** Write its content out before any other code runs. There may be several, as a getter in an input may call `run`. */

@@ -10,7 +10,17 @@ import { type NewScope, StolenChildren } from './stolen-children.js';
 
 type Needs = Pick<
   Parts,
-  'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'handles' | 'tasks' | 'loop'
+  | 'memory'
+  | 'bytes'
+  | 'area'
+  | 'claimant'
+  | 'offers'
+  | 'gauges'
+  | 'port'
+  | 'handles'
+  | 'errorClasses'
+  | 'tasks'
+  | 'loop'
 >;
 
 export class Forks {

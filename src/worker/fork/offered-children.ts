@@ -10,7 +10,7 @@ import type { FrameRing } from './frame-ring.js';
 import type { ForkGuard } from './guard.js';
 import { inputKey, outcomeKey, Payloads } from './payloads.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'port' | 'handles'>;
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'port' | 'handles' | 'errorClasses'>;
 
 /** A child that its own parent wants back this soon was too small to be worth offering. */
 const HASTY_MS = 0.05;

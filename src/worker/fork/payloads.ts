@@ -1,11 +1,12 @@
 /** Moves a child's input or outcome between workers: in the offer's own bytes, or through the coordinator. */
 import { Decoder, Encoder, Region } from '../../codec/index.js';
+import { standIns } from '../../codec/own-errors.js';
 import { pack, releaseBuffer } from '../../codec/port-payload.js';
 import { BY_PORT, BYTES, KIND_MASK } from '../../protocol/memory/format.js';
 import { ReleasedHandle } from '../known-handles.js';
 import type { Parts } from '../parts.js';
 
-type Needs = Pick<Parts, 'memory' | 'bytes' | 'offers' | 'port' | 'handles'>;
+type Needs = Pick<Parts, 'memory' | 'bytes' | 'offers' | 'port' | 'handles' | 'errorClasses'>;
 
 /** The keys under which a stolen child's input, or its outcome, waits with the coordinator. */
 export const inputKey = (ticket: number): number => ticket;
@@ -18,7 +19,7 @@ export class Payloads {
 
   constructor(parts: Needs) {
     this.parts = parts;
-    this.decoder = new Decoder(undefined, parts.handles.resolveInFork);
+    this.decoder = new Decoder(undefined, parts.handles.resolveInFork).withErrorClasses(standIns(parts.errorClasses));
     this.spare = this.newEncoder();
   }
 
@@ -61,6 +62,6 @@ export class Payloads {
   }
 
   private newEncoder(): Encoder {
-    return new Encoder(undefined, 'value', true, this.parts.handles);
+    return new Encoder(undefined, 'value', true, this.parts.handles).withErrorClasses(this.parts.errorClasses);
   }
 }

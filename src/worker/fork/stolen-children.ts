@@ -13,7 +13,17 @@ import { inputKey, outcomeKey, Payloads } from './payloads.js';
 
 type Needs = Pick<
   Parts,
-  'memory' | 'bytes' | 'area' | 'claimant' | 'offers' | 'gauges' | 'port' | 'handles' | 'tasks' | 'loop'
+  | 'memory'
+  | 'bytes'
+  | 'area'
+  | 'claimant'
+  | 'offers'
+  | 'gauges'
+  | 'port'
+  | 'handles'
+  | 'errorClasses'
+  | 'tasks'
+  | 'loop'
 >;
 
 export type NewScope = (hint: number, format: number, itemId: number, attempt: number) => Scope;

@@ -5,22 +5,32 @@ import { describeError } from '../api/errors.js';
 import { type Command, UsageError } from '../toolkit/command.js';
 import { formatTable, printable } from '../toolkit/terminal.js';
 import { benchCommand } from './bench/command.js';
-import { cancelCommand, resumeCommand, signalCommand } from './operator/controls.js';
+import { backupCommand } from './operator/backup.js';
+import { cancelCommand, retryCommand } from './operator/controls.js';
 import { cronCommand } from './operator/cron.js';
 import { dashboardCommand } from './operator/dashboard.js';
 import { deadLettersCommand } from './operator/dead-letters.js';
 import { listCommand } from './operator/list.js';
+import { pauseCommand, resumeCommand } from './operator/pausing.js';
 import { showCommand } from './operator/show.js';
+import { signalCommand } from './operator/signal.js';
 import { statsCommand } from './operator/stats.js';
+import { enqueueCommand, runScheduleCommand, startCommand } from './operator/submitting.js';
 
 const COMMANDS = new Map<string, Command>([
   ['stats', statsCommand],
   ['list', listCommand],
   ['show', showCommand],
+  ['enqueue', enqueueCommand],
+  ['start', startCommand],
+  ['run-schedule', runScheduleCommand],
   ['dead-letters', deadLettersCommand],
   ['signal', signalCommand],
   ['cancel', cancelCommand],
+  ['retry', retryCommand],
+  ['pause', pauseCommand],
   ['resume', resumeCommand],
+  ['backup', backupCommand],
   ['dashboard', dashboardCommand],
   ['cron', cronCommand],
   ['bench', benchCommand],

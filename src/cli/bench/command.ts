@@ -9,7 +9,7 @@ import { type Command, parseArguments, parseInteger, UsageError } from '../../to
 import { formatCount } from '../../toolkit/figures.js';
 import { ProgressBar } from '../../toolkit/terminal.js';
 import { defaultThreadCounts, MAX_THREADS, parseThreadCounts } from '../../toolkit/thread-counts.js';
-import { INPUT_FORMATS, type InputFormat, MAX_INPUT_BYTES, readInput, readWorkerData } from './input.js';
+import { type InputFormat, MAX_INPUT_BYTES, parseInputFormat, readInput, readWorkerData } from '../input.js';
 import { type Measurement, measure, type Workload } from './measure.js';
 import { buildReport, reportChart, reportText } from './report.js';
 
@@ -78,9 +78,7 @@ function wrongPositionals(positionals: string[]): UsageError {
 function parseFormat(name: string | undefined, input: string | undefined): InputFormat {
   if (name === undefined) return 'json';
   if (input === undefined) throw new UsageError('--input-as needs --input.');
-  const format = INPUT_FORMATS.find((known) => known === name.toLowerCase());
-  if (!format) throw new UsageError(`--input-as takes ${INPUT_FORMATS.join(', ')}, not "${name}".`);
-  return format;
+  return parseInputFormat(name);
 }
 
 const entryAt = (path: string) => statSync(path, { throwIfNoEntry: false });

@@ -1,12 +1,13 @@
+/** `skua cron`: prints when a pattern would fire. */
 import { nextRuns } from '../../durable/index.js';
 import { formatSpan } from '../../observe/text.js';
 import { type Command, parseArguments, parseInteger, UsageError } from '../../toolkit/command.js';
 import { formatTime, report, textTable } from './output.js';
 import { expectArguments, withTypedOptions } from './store.js';
+import { parseTime } from './values.js';
 
 const USAGE = 'skua cron "<pattern>" [options]';
 const MAX_COUNT = 10_000;
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d))?$/i;
 
 const OPTIONS = {
   timezone: { type: 'string', default: 'UTC' },
@@ -14,15 +15,6 @@ const OPTIONS = {
   from: { type: 'string' },
   json: { type: 'boolean' },
 } as const;
-
-/** A time of day needs its offset: it could be meant in UTC, in `--timezone` or in the machine's zone. */
-function parseTime(text: string): number {
-  const [, date, time = '00:00', offset = 'Z'] = ISO_TIME.exec(text.trim()) ?? [];
-  const at = Date.parse(`${date}T${time}${offset}`);
-  // `Date.parse` takes 30 February for a day in March.
-  if (!Number.isNaN(at) && new Date(date).toISOString().startsWith(date)) return at;
-  throw new UsageError(`--from takes a date, or a time with its offset such as 2030-01-31T08:00Z, not "${text}".`);
-}
 
 function localTime(run: Date, timeZone: string): string {
   const weekday = run.toLocaleDateString('en', { timeZone, weekday: 'short' });
@@ -50,7 +42,7 @@ Example:
     expectArguments(positionals, USAGE, 1);
     const timezone = values.timezone.trim();
     const count = parseInteger('--count', values.count, 1, MAX_COUNT);
-    const from = values.from === undefined ? Date.now() : parseTime(values.from);
+    const from = values.from === undefined ? Date.now() : parseTime('--from', values.from);
     const runs = await withTypedOptions(() => nextRuns(positionals[0], { timezone, count, from }));
     const rowOf = (run: Date): string[] => [localTime(run, timezone), formatTime(+run), formatSpan(+run - from)];
     report(values, runs, () => textTable([[`in ${timezone}`, 'instant', 'after'], ...runs.map(rowOf)]));

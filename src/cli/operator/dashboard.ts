@@ -1,3 +1,4 @@
+/** `skua dashboard`: serves the dashboard for a store until it is interrupted. */
 import { basename } from 'node:path';
 import { isLoopback } from '../../observe/dashboard/guard.js';
 import { type Command, parseArguments, parseInteger, splitList, UsageError } from '../../toolkit/command.js';

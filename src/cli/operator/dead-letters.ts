@@ -1,16 +1,17 @@
-import { SkuaError } from '../../api/errors.js';
-import type { DurableDeadLetter, DurableDeadLetters } from '../../durable/index.js';
+/** `skua dead-letters`: lists, replays and discards them. */
+import type { DurableDeadLetter, DurableDeadLetters, DurableOperator } from '../../durable/index.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
 import { type Command, parseArguments, UsageError } from '../../toolkit/command.js';
 import { formatCount } from '../../toolkit/figures.js';
+import { isNotFound, lookUp } from './finding.js';
 import { formatTime, report, textTable } from './output.js';
 import { PAGE_HELP, PAGE_OPTIONS, pageOf, remarkOnFullPage } from './paging.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
 const USAGE = `skua dead-letters [list] <store> [options]
-       skua dead-letters replay <store> (<id>... | --all) [options]
-       skua dead-letters discard <store> (<id>... | --all) [options]`;
+       skua dead-letters replay <store> (<id or key>... | --all) [options]
+       skua dead-letters discard <store> (<id or key>... | --all) [options]`;
 const MAX_CELL = 60;
 const LETTERS_AT_ONCE = 100;
 
@@ -28,7 +29,7 @@ const CHANGES = {
         await letters.replay(id, { wait: false });
         return true;
       } catch (error) {
-        if (error instanceof SkuaError && error.code === 'SKUA_NOT_FOUND') return false;
+        if (isNotFound(error)) return false;
         throw error;
       }
     },
@@ -65,17 +66,28 @@ async function allIds(letters: DurableDeadLetters, task: string | undefined): Pr
   }
 }
 
+/** What names no run is kept as it is, to be reported as missing. */
+async function idsOf(store: DurableOperator, named: string[], task: string | undefined): Promise<string[]> {
+  const ids = new Set<string>();
+  for (const typed of named) {
+    const run = await lookUp(store, typed, { kind: 'job', name: task });
+    if (run && task !== undefined && run.name !== task) throw new UsageError(`${run.id} is not a job of "${task}".`);
+    ids.add(run?.id ?? typed.trim());
+  }
+  return [...ids];
+}
+
 function change(verb: keyof typeof CHANGES, operands: string[], values: Values): Promise<void> {
   expectArguments(operands, USAGE, 1, Number.POSITIVE_INFINITY);
   const [location, ...named] = operands;
   if (named.length > 0 === Boolean(values.all)) throw new UsageError(`${verb} takes either ids or --all.`);
-  if (values.task !== undefined && !values.all) throw new UsageError('--task narrows --all, and not a list of ids.');
   const paging = Object.keys(PAGE_OPTIONS).find((option) => option in values);
   if (paging) throw new UsageError(`--${paging} is for list, and would not narrow ${verb}.`);
 
   const { done, apply } = CHANGES[verb];
-  return withStore(location, values, async ({ deadLetters }) => {
-    const ids = values.all ? await allIds(deadLetters, values.task) : [...new Set(named.map((id) => id.trim()))];
+  return withStore(location, values, async (store) => {
+    const { deadLetters } = store;
+    const ids = values.all ? await allIds(deadLetters, values.task) : await idsOf(store, named, values.task);
     const changed: string[] = [];
     const missing: string[] = [];
     try {

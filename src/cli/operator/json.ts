@@ -1,3 +1,4 @@
+/** Writes any stored value as JSON. */
 import { printable } from '../../toolkit/terminal.js';
 
 /** What a store can hold and JSON cannot: errors, maps, sets, bytes, big and odd numbers, and cycles. */

@@ -1,3 +1,4 @@
+/** `skua list`: prints a page of jobs and instances. */
 import type { ListFilter, Status } from '../../durable/index.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
@@ -19,7 +20,7 @@ const OPTIONS = {
 } as const;
 
 function rowOf({ id, kind, name, state, key, createdAt, waitingFor = [], error }: Status): string[] {
-  const waits = waitingFor.map((wait) => `${wait.type} ${wait.name}`).join(', ');
+  const waits = waitingFor.map((wait) => `${wait.type} ${wait.wait ?? wait.name}`).join(', ');
   const note = error === undefined ? waits : valueInBrief(error);
   return [id, kind, name, state, formatTime(createdAt), key ?? '-', note].map((cell) => shorten(cell, MAX_CELL));
 }

@@ -17,6 +17,11 @@ test("reads and operates a running app's database", async () => {
   expect(await app.result(order)).toEqual({ approved: true });
   expect(await skuaJson('dead-letters', 'replay', ...store, '--all')).toEqual({ replayed: [dead], missing: [] });
   await reaches(app, dead, 'completed');
+  await skuaJson('pause', ...store, 'echo');
+  const { id } = await skuaJson('enqueue', ...store, 'echo', '[1]', '--key', 'one');
+  expect(await skuaJson('show', ...store, 'one')).toMatchObject({ id, state: 'pending' });
+  await skuaJson('resume', ...store, 'echo');
+  expect(await app.result(id)).toEqual([1]);
 });
 
 test('a schema without a store is a failure', async () => {

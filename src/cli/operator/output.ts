@@ -1,3 +1,4 @@
+/** Prints a command's results as text or as JSON. */
 import { formatTable, printable } from '../../toolkit/terminal.js';
 import { formatJson } from './json.js';
 

@@ -1,3 +1,4 @@
+/** The options of the commands that print a page of a list. */
 import type { Page } from '../../durable/index.js';
 import { parseInteger } from '../../toolkit/command.js';
 import { remark } from './output.js';

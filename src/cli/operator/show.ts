@@ -1,20 +1,52 @@
-import type { HistoryEntry, Status } from '../../durable/index.js';
+/** `skua show`: prints all that is stored about one job or instance. */
+import type { HistoryEntry, InstanceProgress, Status, Wait } from '../../durable/index.js';
 import { valueInBrief, valueInFull } from '../../observe/values.js';
 import { type Command, parseArguments } from '../../toolkit/command.js';
 import { printable } from '../../toolkit/terminal.js';
+import { FIND_HELP, FIND_OPTIONS, find } from './finding.js';
 import { formatTime, report, sections, textTable } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
-const USAGE = 'skua show <store> <id> [options]';
+const USAGE = 'skua show <store> <id or key> [options]';
 
 const until = (at: number | undefined): string => (at === undefined ? '' : `until ${formatTime(at)}`);
 
-function factsOf({ id, kind, name, state, key, parentId, createdAt, finishedAt, waitingFor = [] }: Status): string {
-  const facts = { id, kind, name, state, key, parent: parentId, created: formatTime(createdAt) };
+function waitRow({ type, name, wait = name, answered, until: at }: Wait): string[] {
+  return ['waits for', `${type} ${wait} ${answered ? '(answered)' : until(at)}`];
+}
+
+function progressRows({ kind, progress }: Status): string[][] {
+  if (progress === undefined) return [];
+  if (kind !== 'workflow') return [['progress', valueInBrief(progress)]];
+  const { steps, maps } = progress as InstanceProgress;
+  const reported = (value: unknown): string => (value === undefined ? '' : `: ${valueInBrief(value)}`);
+  return [
+    ...maps.map(({ name, done, total }) => ['map', `${name}: ${done} of ${total}`]),
+    ...steps.map((step) => ['under way', `${step.type} ${step.name}${reported(step.progress)}`]),
+  ];
+}
+
+function factsOf(status: Status): string {
+  const {
+    id,
+    kind,
+    name,
+    version,
+    state,
+    key,
+    parentId,
+    deadLetterId,
+    createdAt,
+    finishedAt,
+    waitingFor = [],
+  } = status;
+  const facts = { id, kind, name, version, state, key, parent: parentId, 'dead letter': deadLetterId };
   return textTable([
-    ...Object.entries(facts).filter((fact): fact is [string, string] => fact[1] !== undefined),
+    ...Object.entries(facts).flatMap(([title, fact]) => (fact === undefined ? [] : [[title, `${fact}`]])),
+    ['created', formatTime(createdAt)],
     ...(finishedAt === undefined ? [] : [['finished', formatTime(finishedAt)]]),
-    ...waitingFor.map((wait) => ['waits for', `${wait.type} ${wait.name} ${until(wait.until)}`]),
+    ...waitingFor.map(waitRow),
+    ...progressRows(status),
   ]);
 }
 
@@ -38,12 +70,13 @@ Prints the state, input, outcome and history of a job, an instance or a dead let
 Long values are cut, except with --json.
 
 Options:
+${FIND_HELP}
 ${STORE_HELP}`,
   async run(args) {
-    const { values, positionals } = parseArguments(args, STORE_OPTIONS);
+    const { values, positionals } = parseArguments(args, { ...FIND_OPTIONS, ...STORE_OPTIONS });
     expectArguments(positionals, USAGE, 2);
-    const id = positionals[1].trim();
     await withStore(positionals[0], values, async (store) => {
+      const { id } = await find(store, positionals[1], values);
       const status = await store.status(id, { input: true });
       const history = await store.history(id);
       report(values, { ...status, history }, () =>

@@ -1,3 +1,4 @@
+/** `skua stats`: prints a store's counts. */
 import type { DurableStats, NameStats, StateCounts } from '../../durable/index.js';
 import { formatSpan } from '../../observe/text.js';
 import { type Command, parseArguments } from '../../toolkit/command.js';
@@ -9,11 +10,11 @@ const USAGE = 'skua stats <store> [options]';
 
 const figures = (...counts: number[]): string[] => counts.map((count) => count.toLocaleString('en-US'));
 
-function namesTable(title: string, byName: Record<string, NameStats>): string | false {
+function namesTable(title: string, byName: Record<string, NameStats & { paused?: boolean }>): string | false {
   const rows = Object.entries(byName)
     .sort(([a], [b]) => a.localeCompare(b))
-    .map(([name, { queued, running, completed, failed, stalenessMs }]) => [
-      name,
+    .map(([name, { queued, running, completed, failed, stalenessMs, paused }]) => [
+      paused ? `${name} (paused)` : name,
       ...figures(queued, running, completed, failed),
       completed === 0 ? 'never' : `${formatSpan(stalenessMs)} ago`,
     ]);
@@ -28,6 +29,9 @@ function statsText(stats: DurableStats): string {
     formatTime(nextRunAt),
     formatSpan(stalenessMs),
   ]);
+  const versions = Object.entries(stats.workflows).flatMap(([name, { versions = {} }]) =>
+    Object.entries(versions).map(([version, count]) => [name, version, ...figures(count)]),
+  );
   return sections(
     formatTable([
       ['queued', ...figures(stats.queued)],
@@ -44,6 +48,7 @@ function statsText(stats: DurableStats): string {
     ]),
     namesTable('task', stats.tasks),
     namesTable('workflow', stats.workflows),
+    versions.length > 0 && formatTable([['workflow', 'version', 'open instances'], ...versions]),
     schedules.length > 0 && textTable([['schedule', 'next run', 'without success'], ...schedules]),
   );
 }

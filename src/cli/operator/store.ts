@@ -1,6 +1,7 @@
+/** Opens the store that a command names. */
 import { SkuaError } from '../../api/errors.js';
 import { isAddress } from '../../durable/api/location.js';
-import { attach, type DurableOperator, type StoreLocation } from '../../durable/index.js';
+import { attach, type DurableClient, type StoreLocation } from '../../durable/index.js';
 import { UsageError } from '../../toolkit/command.js';
 
 export const STORE_OPTIONS = { schema: { type: 'string' }, json: { type: 'boolean' } } as const;
@@ -46,7 +47,7 @@ async function locate(argument: string, schema: string | undefined): Promise<Sto
 export function withStore(
   argument: string,
   { schema }: { schema?: string },
-  use: (store: DurableOperator) => Promise<void>,
+  use: (store: DurableClient) => Promise<void>,
 ): Promise<void> {
   return withTypedOptions(async () => {
     const store = await attach(await locate(argument, schema));

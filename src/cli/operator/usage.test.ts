@@ -1,12 +1,15 @@
 import { expect, test, vi } from 'vitest';
 import { UsageError } from '../../toolkit/command.js';
-import { cancelCommand, signalCommand } from './controls.js';
+import { cancelCommand } from './controls.js';
 import { cronCommand } from './cron.js';
 import { dashboardCommand } from './dashboard.js';
 import { deadLettersCommand } from './dead-letters.js';
 import { formatJson } from './json.js';
 import { listCommand } from './list.js';
+import { resumeCommand } from './pausing.js';
+import { signalCommand } from './signal.js';
 import { statsCommand } from './stats.js';
+import { enqueueCommand } from './submitting.js';
 
 test.each([
   [/too few arguments/, statsCommand, []],
@@ -17,6 +20,14 @@ test.each([
   [/not JSON/, signalCommand, ['jobs.db', 'id', 'approval', 'no']],
   [/not JSON.*position 7/, signalCommand, ['jobs.db', 'id', 'approval', '{"a":1,}']],
   [/9007199254740993 cannot be held/, signalCommand, ['jobs.db', 'id', 'refund', '{"order":9007199254740993}']],
+  [/shell removes/, enqueueCommand, ['jobs.db', 'send', '{id:1}']],
+  [/straight double quotes/, enqueueCommand, ['jobs.db', 'send', '{“id”:1}']],
+  [/put the value in quotes/, enqueueCommand, ['jobs.db', 'send', '{id:', '1}']],
+  [/not both/, enqueueCommand, ['jobs.db', 'send', '1', '--input', 'one.json']],
+  [/--delay takes whole numbers/, enqueueCommand, ['jobs.db', 'send', '--delay', '5m']],
+  [/--at takes/, enqueueCommand, ['jobs.db', 'send', '--at', '01/02/2030']],
+  [/one of an id, --all and --task/, resumeCommand, ['jobs.db']],
+  [/one of an id, --all and --task/, resumeCommand, ['jobs.db', 'id', '--all']],
   [/another kind of address/, statsCommand, ['host=localhost password=secret']],
   [/either ids or --all/, deadLettersCommand, ['discard', 'jobs.db']],
   [/either ids or --all/, deadLettersCommand, ['discard', 'jobs.db', 'id', '--all']],

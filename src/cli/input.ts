@@ -1,10 +1,12 @@
-/** Reads the files that `skua bench --input` and `--worker-data` name, in whichever encoding an editor has saved it. */
+/** Reads the files that `--input` and `--worker-data` name, in whichever encoding an editor has saved them. */
 import { createReadStream } from 'node:fs';
-import { describeError } from '../../api/errors.js';
-import { UsageError } from '../../toolkit/command.js';
+import { describeError } from '../api/errors.js';
+import { UsageError } from '../toolkit/command.js';
 
-export const INPUT_FORMATS = ['json', 'text', 'bytes'] as const;
+const INPUT_FORMATS = ['json', 'text', 'bytes'] as const;
 export type InputFormat = (typeof INPUT_FORMATS)[number];
+
+type Parser = (json: string) => unknown;
 
 export const MAX_INPUT_BYTES = 256 * 2 ** 20;
 
@@ -14,8 +16,19 @@ const READ_FAILURES: Record<string, string> = {
   EACCES: 'permission is denied',
 };
 
+export function parseInputFormat(text: string): InputFormat {
+  const format = INPUT_FORMATS.find((known) => known === text.toLowerCase());
+  if (format) return format;
+  throw new UsageError(`--input-as takes ${INPUT_FORMATS.join(', ')}, not "${text}".`);
+}
+
 /** Reads a task's input from a file, or from standard input if `path` is `-`. */
-export async function readInput(path: string, format: InputFormat, option = '--input'): Promise<unknown> {
+export async function readInput(
+  path: string,
+  format: InputFormat,
+  option = '--input',
+  parse?: Parser,
+): Promise<unknown> {
   const name = path === '-' ? 'standard input' : path;
   const bytes = await readBytes(
     path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 }),
@@ -23,7 +36,7 @@ export async function readInput(path: string, format: InputFormat, option = '--i
   );
   if (format === 'bytes') return bytes;
   const content = decodeText(bytes, name);
-  return format === 'text' ? content : parseJson(content, name, option);
+  return format === 'text' ? content : parseJson(content, name, option, parse);
 }
 
 /** Takes a JSON object or array as it is written, and anything else as the name of a JSON file. */
@@ -75,14 +88,15 @@ function decodeText(bytes: Buffer, name: string): string {
   return content;
 }
 
-function parseJson(content: string, name: string, option: string): unknown {
+function parseJson(content: string, name: string, option: string, parse: Parser = JSON.parse): unknown {
   // Tools leave a second byte-order mark at the start, and old Windows ones a Ctrl-Z at the end.
   const json = content.replace(/^\ufeff+/, '').trimEnd();
   const source = json.endsWith('\x1a') ? json.slice(0, -1) : json;
   if (source === '') throw new UsageError(`${name} is empty. Leave out ${option} for a task that takes none.`);
   try {
-    return JSON.parse(source);
+    return parse(source);
   } catch (error) {
+    if (error instanceof RangeError) throw new UsageError(`in ${name}, ${error.message}`);
     const reason = describeError(error)
       .replace(/(?: in JSON)? at position (\d+).*/s, (_, index) => ` at ${locate(source, Number(index))}`)
       .replace(/ is not valid JSON$/, '')

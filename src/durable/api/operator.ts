@@ -54,11 +54,10 @@ const HISTORY_CHECKS: CheckTable = {
 async function resumeInstance(gateway: Gateway, { id, ledger }: Run): Promise<boolean> {
   const { deadLetterId } = readInstanceState(ledger);
   const letter = deadLetterId === undefined ? undefined : await gateway.get(deadLetterId);
-  if (letter?.dead) {
-    const attempts = await freshAttempts(gateway, letter);
-    await gateway.call((store) => store.revive(letter.id, attempts));
-  }
-  return gateway.call((store) => store.post(id, []));
+  const attempts = letter?.dead && (await freshAttempts(gateway, letter));
+  const revived = attempts && (await gateway.call((store) => store.revive(letter.id, attempts)));
+  // A quick compensation may have finished the instance already.
+  return (await gateway.call((store) => store.post(id, []))) || revived === true;
 }
 
 export class Operator implements DurableOperator {

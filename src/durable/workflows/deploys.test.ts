@@ -82,12 +82,14 @@ describe('versions', () => {
     const flow = async (own, wf) => {
       await step(wf, 'charge');
       if (own) throw new RangeError('no stock');
-      await wf.step('ship', 'undo', null);
+      if (own === false) await wf.step('ship', 'undo', null);
+      throw (await wf.map('pack', 'undo', [null], { onError: 'collect' }))[0].reason;
     };
     const app = await deploy(versions({ 1: flow }));
     await expect(app.result((await app.start('flow', false)).id)).rejects.toBeInstanceOf(TypeError);
     await expect(app.result((await app.start('flow', true)).id)).rejects.toThrow('no stock');
-    expect(journal.lines()).toEqual(['charge', 'undo charge', 'charge', 'undo charge']);
+    await expect(app.result((await app.start('flow')).id)).rejects.toBeInstanceOf(TypeError);
+    expect(journal.lines()).toEqual(Array(3).fill(['charge', 'undo charge']).flat());
   });
 
   it('give an instance back to the plain function after a rollback, if the lowest could not take it', async () => {

@@ -201,7 +201,7 @@ export class Instance {
     const state = hasOutcome || runs.length > 0 || this.#saga.busy ? 'running' : 'waiting';
     return {
       next: { to: 'suspend', state, at: hasOutcome ? now : Number.isFinite(at) ? at : undefined },
-      state: waitingFor.length > 0 ? { waitingFor, seq: this.seq } : undefined,
+      state: waitingFor.length > 0 ? { waitingFor } : undefined,
       events,
       runs,
       withdraw: replay.takeAbandoned(),
@@ -284,7 +284,7 @@ export class Instance {
       writes: {
         ...writes,
         version: this.#version,
-        ledger: serializeFailure({ ...this.#state, ...state }),
+        ledger: serializeFailure({ ...this.#state, ...(state && { ...state, seq: this.seq }) }),
         progress: serialize(this.#progress.report(next.to === 'finish')),
         count: next.to === 'finish' ? countersOfEnd(next.state, this.claim, this.#settings) : undefined,
       },

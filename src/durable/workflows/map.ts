@@ -69,10 +69,15 @@ export function fanOut(
   }
 
   function settle(index: number, { type, data }: StoredEvent): void {
-    if (type === 'completed') outcomes.set(index, { status: 'fulfilled', value: readValue(data), index });
-    else if (collects) outcomes.set(index, { status: 'rejected', reason: readError(type, data), index });
-    if (outcomes.has(index)) advance();
-    else fail(readError(type, data), index);
+    if (type === 'completed') {
+      outcomes.set(index, { status: 'fulfilled', value: readValue(data), index });
+    } else {
+      const reason = readError(type, data);
+      if (!collects) return fail(reason, index);
+      replay.noteOrigin(reason);
+      outcomes.set(index, { status: 'rejected', reason, index });
+    }
+    advance();
   }
 
   function advance(): void {

@@ -190,6 +190,30 @@ describe("an instance's progress", () => {
   });
 });
 
+describe('a step', () => {
+  it("shows its own progress in its instance's status", async () => {
+    const journal = newJournal();
+    const id = await start((wf) => wf.step('render', 'report', { values: [0.5], until: journal.gate() }));
+    await eventually(async () => expect((await app.status(id)).progress?.steps).toMatchObject([{ progress: 0.5 }]));
+    journal.open();
+    await app.result(id);
+  });
+
+  it('keeps to its own limit, in a map and in a chain, while other steps go on', async () => {
+    const journal = newJournal();
+    const limit = { key: 'customer', concurrency: 1 };
+    const held = ['a', 'b'].map((label) => journal.act(label, { until: journal.gate() }));
+    const mapped = await start((wf) => wf.map('pack', 'act', held, { limit }));
+    await journal.has('a');
+    const chained = await start((wf) => inSequence([journal.act('free'), journal.act('c', { options: { limit } })], wf));
+    await eventually(async () => expect(await story(app, chained)).toContain('step c started'));
+    await app.result(await start((wf) => act(wf, journal.act('other'))));
+    expect(journal.lines()).toEqual(['a', 'free', 'other']);
+    journal.open();
+    expect(await Promise.all([mapped, chained].map((id) => app.result(id)))).toEqual([['a', 'b'], ['free', 'c']]);
+  });
+});
+
 describe('resume after a failed compensation', () => {
   it('replays the dead letter that status names', async () => {
     const journal = newJournal();

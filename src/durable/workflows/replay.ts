@@ -127,6 +127,11 @@ export class Replay {
   /** The context calls this with each error that it throws into the code, while the outcome is being delivered. */
   noteRejection(error: unknown): void {
     this.#lastRejection = this.#current;
+    this.noteOrigin(error);
+  }
+
+  /** Notes that an error comes from the outcome that is being delivered, in case the code throws it later. */
+  noteOrigin(error: unknown): void {
     if (this.#current && Object(error) === error) this.#origins.set(error as object, this.#current);
   }
 

@@ -1,5 +1,5 @@
 /** Gives parked instances a turn with this process's code, which may be the deploy that mends them. */
-import { describeError, SkuaError } from '../../api/errors.js';
+import { SkuaError } from '../../api/errors.js';
 import { BackgroundLoop } from '../engine/background-loop.js';
 import type { Engine } from '../engine/engine.js';
 import { type Gateway, hasCode } from '../engine/gateway.js';
@@ -28,8 +28,8 @@ export async function* parkedInstances(gateway: Gateway, name?: string): AsyncGe
 export class Resumer {
   readonly #engine: Engine;
   readonly #loop: BackgroundLoop;
-  /** The reason for which this process has parked each instance. */
-  readonly #parkedHere = new Map<string, string>();
+  /** How long each instance's log was when this process parked it. */
+  readonly #parkedHere = new Map<string, number | undefined>();
   #hasLooked = false;
 
   constructor(engine: Engine) {
@@ -37,8 +37,8 @@ export class Resumer {
     this.#loop = new BackgroundLoop(engine, () => this.#look());
   }
 
-  noteParked(id: string, error: unknown): void {
-    if (this.#engine.gateway.store.shared) this.#parkedHere.set(id, describeError(error));
+  noteParked(id: string, ledger: Uint8Array | undefined): void {
+    if (this.#engine.gateway.store.shared) this.#parkedHere.set(id, readInstanceState(ledger).seq);
   }
 
   stop(): Promise<void> {
@@ -65,10 +65,10 @@ export class Resumer {
 
   #isWorthTrying({ id, ledger }: Run): boolean {
     if (!this.#hasLooked) return true;
-    const { error, deadLetterId } = readInstanceState(ledger);
+    const { error, deadLetterId, seq } = readInstanceState(ledger);
     // No code mends a failed compensation, and code that ends its process must not go round the fleet.
     if (deadLetterId !== undefined || hasCode(error, 'SKUA_WORKER_EXIT')) return false;
-    return this.#parkedHere.get(id) !== describeError(error);
+    return !this.#parkedHere.has(id) || this.#parkedHere.get(id) !== seq;
   }
 
   /** No other process will take these instances, and they would otherwise wait in silence. */

@@ -140,12 +140,12 @@ export class WorkflowRunner {
   }
 
   /** Announces a turn that has been stored, and keeps the instance in memory if it will soon be needed. */
-  #afterTurn(claim: Claim, { writes: { next }, error }: Turn, instance: Instance | undefined): void {
+  #afterTurn(claim: Claim, { writes: { next, ledger }, error }: Turn, instance: Instance | undefined): void {
     const engine = this.#engine;
     if (next.to === 'finish') engine.finished(claim, next.state);
     if (next.to !== 'suspend') return;
     if (next.state === 'parked') {
-      this.#resumer.noteParked(claim.id, error);
+      this.#resumer.noteParked(claim.id, ledger);
       engine.emit('parked', { id: claim.id, workflow: claim.name, error });
       return;
     }

@@ -28,7 +28,7 @@ export interface TurnState {
   /** The compensation that has parked it. */
   deadLetterId?: string;
   waitingFor?: Wait[];
-  /** How far the log had been read when `waitingFor` was written. */
+  /** How far the log had been read when it parked, or `waitingFor` was written. */
   seq?: number;
   /** Turns in a row that it took by itself and that the process did not survive. */
   deaths?: number;

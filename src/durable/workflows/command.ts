@@ -1,4 +1,5 @@
 /** Describes what workflow code asks for through `wf`, from the call until its outcome is delivered. */
+import { hash } from 'node:crypto';
 import type { Settings } from '../records.js';
 import type { StoredEvent } from '../store/contract.js';
 import type { CommandRecord, RecordType } from './log.js';
@@ -13,6 +14,8 @@ export interface Command extends Pick<CommandRecord, 'task' | 'count' | 'until' 
   compute?(): unknown;
   /** Takes the outcome, or for a wait the signal, to the code. */
   settle(event: StoredEvent): void;
+  /** Whether the code had seen a failure or a timeout when it asked. */
+  followsFailure?: boolean;
   /** How many outcomes the code had seen when it asked. It is cleared when a retry asks in the code's place. */
   askedAt?: number;
   /**
@@ -30,4 +33,14 @@ export function describe({ type, task, count }: Described): string {
 
 export function isSameKind(left: Described, right: Described): boolean {
   return left.type === right.type && left.task === right.task && left.count === right.count;
+}
+
+export function digestOf(input: Uint8Array): string {
+  return hash('sha256', input, 'base64').slice(0, 16);
+}
+
+/** Whether a command asks for the work that a record shows, as far as the record tells. */
+export function isSameWork(command: Described & Pick<Command, 'work'>, record: Described & { digest?: string }): boolean {
+  if (!isSameKind(command, record)) return false;
+  return record.digest === undefined || !command.work || record.digest === digestOf(command.work.input);
 }

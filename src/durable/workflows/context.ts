@@ -73,7 +73,7 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   function runner(type: 'step' | 'child') {
     return (name: string, task: string, input?: unknown, options?: StepOptions) =>
       command((resolve, reject) => {
-        const ref = nextRef(type, name);
+        let ref = nextRef(type, name);
         checkValue(`The second argument of wf.${type}`, task, NAME);
         const { compensate, ...own } = readOptions(`wf.${type}`, options, STEP_CHECKS);
         const work = {
@@ -81,6 +81,8 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
           settings: { ...inherited, ...own },
           compensate,
         };
+        // Other work must get neither that result nor that `ctx.key`.
+        while (replay.matcher.isTaken(ref, { type, task, work })) ref = nextRef(type, name);
         replay.issue({ type, ref, task, work, settle: settleWith(resolve, reject) });
       });
   }

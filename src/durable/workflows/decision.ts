@@ -2,7 +2,7 @@
 import type { Engine } from '../engine/engine.js';
 import { newRun, storeError, storeResult } from '../records.js';
 import type { Ack, Claim, NewEvent, NewRun } from '../store/contract.js';
-import type { Command } from './command.js';
+import { type Command, digestOf } from './command.js';
 import { type CommandRecord, type OutcomeType, recordEvent } from './log.js';
 import type { InstanceState } from './state.js';
 
@@ -80,6 +80,7 @@ export class Effects {
     this.runs.push(run);
     const { deadlineMs: _deadlineMs, delayMs: _delayMs, ...lasting } = settings;
     const undo = compensate === undefined ? undefined : { task: compensate, input, settings: lasting };
-    this.#record(command, { task, runId: run.id, undo });
+    const record = { task, runId: run.id, undo };
+    this.#record(command, command.followsFailure ? { ...record, digest: digestOf(input) } : record);
   }
 }

@@ -31,6 +31,8 @@ export interface CommandRecord {
   runId?: string;
   /** The code asked for it ahead of a step that the history already had, so a deploy has added it. */
   added?: true;
+  /** A digest of the input, if the code had seen a failure by then. A retry tells by it what is the same step. */
+  digest?: string;
   /** All that undoing it takes, so that an instance can be unwound without its code. */
   undo?: { task: string; input: Uint8Array; settings: Settings };
 }

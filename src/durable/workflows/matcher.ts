@@ -1,7 +1,7 @@
 /** Pairs the commands of a replay with the records of its log, and finds where the code departs from its history. */
 import { SkuaError } from '../../api/errors.js';
 import type { StoredEvent } from '../store/contract.js';
-import { type Command, describe, isSameKind } from './command.js';
+import { type Command, type Described, describe, isSameKind, isSameWork } from './command.js';
 import { type CommandRecord, labelOf, mapRefOf, type RecordType, recordOf } from './log.js';
 
 interface Recorded extends Omit<CommandRecord, 'undo'> {
@@ -47,7 +47,7 @@ export class Matcher {
   ask(command: Command): StoredEvent | undefined {
     const { ref } = command;
     const optional = this.#optional.get(ref);
-    const recorded = optional?.outcome && isSameKind(command, optional) ? optional : this.#unasked.get(ref);
+    const recorded = optional?.outcome && isSameWork(command, optional) ? optional : this.#unasked.get(ref);
     this.#optional.delete(ref);
     this.#unasked.delete(ref);
     if (recorded) {
@@ -59,13 +59,19 @@ export class Matcher {
     return recorded?.outcome;
   }
 
+  /** Whether the code used this ref for other work, when it dealt with a failure that has since been retried. */
+  isTaken(ref: string, command: Described & Pick<Command, 'work'>): boolean {
+    const optional = this.#optional.get(ref);
+    return optional !== undefined && !isSameWork(command, optional);
+  }
+
   /** Takes a record from the log. */
   record(event: StoredEvent, optional: boolean): void {
     const { ref, seq } = event;
     const { undo: _undo, ...record } = recordOf(event);
     const recorded = { ...record, type: event.type as RecordType, ref, seq };
     const command = this.#unrecorded.get(ref);
-    if (command && (!optional || isSameKind(command, recorded))) {
+    if (command && (!optional || isSameWork(command, recorded))) {
       this.#unrecorded.delete(ref);
       this.#new.delete(command);
       this.#recordedThrough = Math.max(this.#recordedThrough, command.askedAt ?? -1);

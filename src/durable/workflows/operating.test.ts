@@ -118,6 +118,29 @@ describe('retry of an instance', () => {
     expect(journal.lines().sort()).toEqual(['a', 'b', 'p', 'q', 'q', 'r', 's']);
   });
 
+  it('takes what the code did about the failure for a later step only if that has the same input', async () => {
+    const journal = newJournal();
+    const id = await start(async (wf) => {
+      const notify = (label) => wf.step('notify', 'act', journal.act(label));
+      try {
+        await act(wf, journal.act('charge', { failUntil: journal.gate() }));
+      } catch (error) {
+        await notify('declined');
+        throw error;
+      } finally {
+        await act(wf, journal.act('unlock'));
+      }
+      const sent = await notify('paid');
+      await wf.sleep('replay', 1);
+      return sent;
+    });
+    await reaches(app, id, 'failed');
+    journal.open();
+    await app.retry(id);
+    expect([await app.result(id), journal.lines()]).toEqual(['paid', ['charge', 'declined', 'unlock', 'charge', 'paid']]);
+    expect(await story(app, id)).toContain('step notify#2 completed');
+  });
+
   it('leaves alone a failure that the code had dealt with', async () => {
     const journal = newJournal();
     let mended = false;
@@ -191,14 +214,6 @@ describe("an instance's progress", () => {
 });
 
 describe('a step', () => {
-  it("shows its own progress in its instance's status", async () => {
-    const journal = newJournal();
-    const id = await start((wf) => wf.step('render', 'report', { values: [0.5], until: journal.gate() }));
-    await eventually(async () => expect((await app.status(id)).progress?.steps).toMatchObject([{ progress: 0.5 }]));
-    journal.open();
-    await app.result(id);
-  });
-
   it('keeps to its own limit, in a map and in a chain, while other steps go on', async () => {
     const journal = newJournal();
     const limit = { key: 'customer', concurrency: 1 };

@@ -76,6 +76,7 @@ export class Replay {
   /** The outcome that the code is reacting to, or last reacted to. */
   #current: Delivery | undefined;
   #deliveries = 0;
+  #hasSeenFailure = false;
   #codeMayRun = false;
 
   constructor(generation: number, state: LastingState, strictAfter: number | undefined) {
@@ -116,6 +117,7 @@ export class Replay {
       throw this.matcher.conflict;
     }
     command.askedAt = this.#deliveries;
+    command.followsFailure = this.#hasSeenFailure;
     command.place = this.#current?.command.place;
     this.open.set(command.ref, command);
     if (!command.work) this.timed.add(command);
@@ -202,6 +204,8 @@ export class Replay {
     if (!this.#close(delivery.command)) return;
     this.#current = delivery;
     this.#deliveries++;
+    const { type } = delivery.event;
+    this.#hasSeenFailure ||= type !== 'completed' && type !== SIGNAL && delivery.command.type !== 'sleep';
     delivery.command.settle(delivery.event);
   }
 

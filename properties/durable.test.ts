@@ -10,6 +10,7 @@ import { expect, it } from 'vitest';
 import { scratchFiles } from '../src/durable/fixtures/scratch.js';
 import { QUICK_WASM } from '../src/durable/fixtures/wasm-flag.js';
 import { Database } from '../src/durable/store/sqlite/database.js';
+import { stepKey } from '../src/durable/workflows/log.js';
 import { kill, runs } from './durable/programs.js';
 import { propertySettings } from './settings.js';
 
@@ -80,8 +81,13 @@ class Lives {
       events: ask('events', run.id, 0, 10_000),
     }));
     database.close();
-    const outcomes = ({ id, events }) =>
-      events.filter(({ type }) => type === 'completed' || type === 'failed').map(({ ref }) => `${id}/${ref}`);
+    const outcomes = ({ id, events, generation = 0 }) => [
+      // The history of an earlier generation is gone, and had one step.
+      ...Array.from({ length: generation }, (_, earlier) => stepKey({ id, ref: '1:round', generation: earlier })),
+      ...events
+        .filter(({ type }) => type === 'completed' || type === 'failed')
+        .map(({ ref }) => stepKey({ id, ref, generation })),
+    ];
     return { runs, recorded: runs.flatMap((run) => [...outcomes(run), ...(run.finishedAt ? [run.id] : [])]) };
   }
 }

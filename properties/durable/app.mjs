@@ -1,7 +1,7 @@
 // Runs generated programs on the built package: `app.mjs <store> <plan file>`. It says what was accepted as it goes.
 import { readFileSync } from 'node:fs';
 import { createPool } from 'skua';
-import { openDurable } from 'skua/durable';
+import { openDurable, versions } from 'skua/durable';
 
 const [store, planFile] = process.argv.slice(2);
 const { runs, accepted, signalled } = JSON.parse(readFileSync(planFile, 'utf8'));
@@ -31,6 +31,8 @@ async function interpret(node, wf) {
       );
     case 'child':
       return wf.child(node.name, 'program', { body: node.of[0] });
+    case 'rounds':
+      return wf.child(node.name, 'rounds', { ms: node.ms, done: [] });
     case 'all':
       return Promise.all(branches());
     case 'race': {
@@ -52,9 +54,14 @@ async function program({ body, throws }, wf) {
   return value;
 }
 
+async function rounds({ ms, done }, wf) {
+  const all = [...done, await wf.step('round', 'work', { value: done.length, ms })];
+  return all.length < 3 ? wf.continueAsNew({ ms, done: all }) : all;
+}
+
 // The property kills far more often than a real job is allowed to die.
 const pool = createPool(new URL('./tasks.mjs', import.meta.url), { threads: 2, concurrency: 2, maxAttempts: 1000 });
-const app = await openDurable({ pool, store, workflows: { program } });
+const app = await openDurable({ pool, store, workflows: { program, strict: versions({ 1: program }), rounds } });
 app.on('finished', () => say({}));
 app.on('parked', ({ error }) => {
   throw error;
@@ -62,7 +69,9 @@ app.on('parked', ({ error }) => {
 
 async function submit({ job, signals, ...input }, index) {
   const id =
-    accepted[index] ?? (await (job ? app.enqueue('work', job) : app.start('program', input, { key: `${index}` }))).id;
+    accepted[index] ??
+    (await (job ? app.enqueue('work', job) : app.start(index % 2 ? 'strict' : 'program', input, { key: `${index}` })))
+      .id;
   say({ index, id });
   for (let sent = signalled[index] ?? 0; sent < signals; sent++) {
     await app.signal(id, 'go', 'went');

@@ -11,9 +11,13 @@ function body(depth: number, top: boolean): fc.Arbitrary<object> {
   const leaves = [
     { weight: 5, arbitrary: node('step', work) },
     { weight: 1, arbitrary: node('map', { of: of(fc.record(work), 5) }) },
-    ...[node('sleep', { ms }), node('timeout', { ms }), node('memo'), ...(top ? [node('signal')] : [])].map(
-      (arbitrary) => ({ weight: 1, arbitrary }),
-    ),
+    ...[
+      node('sleep', { ms }),
+      node('timeout', { ms }),
+      node('memo'),
+      node('rounds', { ms }),
+      ...(top ? [node('signal')] : []),
+    ].map((arbitrary) => ({ weight: 1, arbitrary })),
   ];
   if (depth === 0) return fc.oneof(...leaves);
   const branches = { of: of(body(depth - 1, top), 3) };
@@ -28,7 +32,7 @@ const program = fc
   .record({ body: body(3, true), throws: fc.boolean() })
   .map((made) => ({ ...made, signals: JSON.stringify(made).split('"signal"').length - 1 }));
 
-/** What `app.mjs` submits: workflows of steps, maps, timers, signals, memos, children, joins and races, and plain jobs. */
+/** What `app.mjs` submits: workflows of steps, maps, timers, signals, memos, children, restarts, joins and races, and plain jobs. */
 export const runs = fc.array(
   fc.oneof({ weight: 4, arbitrary: program }, { weight: 1, arbitrary: fc.record({ job: fc.record(work) }) }),
   {

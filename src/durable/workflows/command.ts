@@ -40,7 +40,10 @@ export function digestOf(input: Uint8Array): string {
 }
 
 /** Whether a command asks for the work that a record shows, as far as the record tells. */
-export function isSameWork(command: Described & Pick<Command, 'work'>, record: Described & { digest?: string }): boolean {
+export function isSameWork(
+  command: Described & Pick<Command, 'work'>,
+  record: Described & { digest?: string },
+): boolean {
   if (!isSameKind(command, record)) return false;
   return record.digest === undefined || !command.work || record.digest === digestOf(command.work.input);
 }

@@ -71,13 +71,13 @@ export function fanOut(
   function settle(index: number, { type, data }: StoredEvent): void {
     if (type === 'completed') {
       outcomes.set(index, { status: 'fulfilled', value: readValue(data), index });
-    } else {
+    } else if (collects) {
       const reason = readError(type, data);
-      if (!collects) return fail(reason, index);
       replay.noteOrigin(reason);
       outcomes.set(index, { status: 'rejected', reason, index });
     }
-    advance();
+    if (outcomes.has(index)) advance();
+    else fail(readError(type, data), index);
   }
 
   function advance(): void {

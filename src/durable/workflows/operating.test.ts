@@ -137,7 +137,10 @@ describe('retry of an instance', () => {
     await reaches(app, id, 'failed');
     journal.open();
     await app.retry(id);
-    expect([await app.result(id), journal.lines()]).toEqual(['paid', ['charge', 'declined', 'unlock', 'charge', 'paid']]);
+    expect([await app.result(id), journal.lines()]).toEqual([
+      'paid',
+      ['charge', 'declined', 'unlock', 'charge', 'paid'],
+    ]);
     expect(await story(app, id)).toContain('step notify#2 completed');
   });
 
@@ -220,12 +223,17 @@ describe('a step', () => {
     const held = ['a', 'b'].map((label) => journal.act(label, { until: journal.gate() }));
     const mapped = await start((wf) => wf.map('pack', 'act', held, { limit }));
     await journal.has('a');
-    const chained = await start((wf) => inSequence([journal.act('free'), journal.act('c', { options: { limit } })], wf));
+    const chained = await start((wf) =>
+      inSequence([journal.act('free'), journal.act('c', { options: { limit } })], wf),
+    );
     await eventually(async () => expect(await story(app, chained)).toContain('step c started'));
     await app.result(await start((wf) => act(wf, journal.act('other'))));
     expect(journal.lines()).toEqual(['a', 'free', 'other']);
     journal.open();
-    expect(await Promise.all([mapped, chained].map((id) => app.result(id)))).toEqual([['a', 'b'], ['free', 'c']]);
+    expect(await Promise.all([mapped, chained].map((id) => app.result(id)))).toEqual([
+      ['a', 'b'],
+      ['free', 'c'],
+    ]);
   });
 });
 

@@ -64,6 +64,11 @@ function readyState(hint: number): number {
   return ((hint & TAG_MASK) << PHASE_BITS) | READY;
 }
 
+/** The flags in a slot's state word, if that says that it is ready. */
+export function readyFlagsOf(state: number): number | undefined {
+  return (state & PHASE_MASK) === READY ? (state >> PHASE_BITS) & ((1 << FLAG_BITS) - 1) : undefined;
+}
+
 function stateIndex(memory: Memory, hint: number): number {
   return slotBase(memory, slotOfHint(hint)) + SLOT_STATE;
 }

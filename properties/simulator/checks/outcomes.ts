@@ -1,0 +1,119 @@
+/** Judges how each job ends: a result must be its own and current, and an error must have a cause. */
+import { machine } from '../machine/machine.js';
+import { checkExpiry } from './failures.js';
+import { idOf } from './payloads.js';
+import { type Call, type Job, ROUNDING_MS, record, SLACK_MS, type Start } from './record.js';
+
+/** The callers of one key share an item, and so its outcome. */
+function isStartOf(job: Job, start: Start | undefined): start is Start {
+  return start?.job === job || (job.call.plan.method === 'keyed' && start?.job.call === job.call);
+}
+
+function checkCurrent(start: Start): void {
+  const { claim, job } = start;
+  record.check(!start.sawAborted, 'acked once', `job ${job.id} ended as an attempt that had been given up`);
+  if (claim === undefined) return;
+  const latest = job.call.claims.findLast(({ itemId }) => itemId === claim.itemId);
+  const isCurrent = claim === latest && claim.ackedAt < Infinity && claim.failure === undefined;
+  record.check(
+    isCurrent,
+    'acked once',
+    `job ${job.id} ended as attempt ${claim.attempt}, which was not its current one`,
+  );
+}
+
+export function checkResult(job: Job, value: unknown): void {
+  const { plan } = job.call;
+  const start = record.starts[idOf(value, plan.result)];
+  record.count('results');
+  record.check(
+    isStartOf(job, start) && start.outcome === 'returned',
+    'acked once',
+    `job ${job.id} got a result that is not its own`,
+  );
+  if (machine.isHalted) return;
+  checkCurrent(start);
+  const hasHeardAll = plan.method !== 'run' || job.replays > 0 || start.reportsHeard === plan.reports;
+  record.check(hasHeardAll, 'as documented', `job ${job.id} ended before its progress was heard`);
+}
+
+export function checkProgress(job: Job, [serial, number]: [number, number]): void {
+  const start = record.starts[serial];
+  record.check(
+    start?.job === job && start.reportsHeard++ === number,
+    'as documented',
+    `job ${job.id} heard progress out of turn`,
+  );
+  record.check(job.settledAt === Infinity, 'as documented', `job ${job.id} heard progress after it had ended`);
+  const isStale = (start.claim?.failure?.at ?? Infinity) < machine.main.turnStartedAt;
+  record.check(!isStale, 'acked once', `job ${job.id} heard progress from an attempt that had been given up`);
+}
+
+function hasExpired(job: Job): boolean {
+  const { claims, isLoop, timeoutMs, retryOnError } = job.call;
+  if (isLoop) return machine.time >= job.submittedAt + timeoutMs;
+  const mayBeOwn = claims.filter(
+    ({ start, failure }) => failure === undefined && (start === undefined || isStartOf(job, start)),
+  );
+  const [oldest] = mayBeOwn;
+  if (mayBeOwn.length === 1) checkExpiry(oldest, 'timeout');
+  const isFinal = retryOnError !== true && retryOnError !== 'asks';
+  return isFinal && oldest !== undefined && machine.time + ROUNDING_MS >= oldest.stampedAt + timeoutMs;
+}
+
+function mayBeClosed({ call, submittedAt }: Job, wasAccepted: boolean): boolean {
+  if (machine.time >= record.destroyedAt) return true;
+  const wasWaitedFor =
+    wasAccepted && submittedAt < record.closedAt && call.delayMs === 0 && call.plan.method !== 'stream';
+  return record.closedAt < Infinity && !wasWaitedFor;
+}
+
+function hasThrown(job: Job, { serial }: { serial?: number }): boolean {
+  const start = record.starts[serial ?? -1];
+  if (!isStartOf(job, start) || start.outcome !== 'threw') return false;
+  checkCurrent(start);
+  return job.call.retryOnError !== true && job.call.retryOnError !== 'asks';
+}
+
+function hasMishap(call: Call, mishap: string): boolean {
+  return call.jobs.some(({ starts }) => starts.some((start) => start.mishap === mishap));
+}
+
+function hasCause(job: Job, error: { code?: string; serial?: number }, wasAccepted: boolean): boolean {
+  const { call } = job;
+  switch (error.code) {
+    case 'ABORT_ERR':
+      return call.abortingAt < Infinity;
+    case 'SKUA_DEADLINE':
+      return machine.time >= (call.isLoop ? call.jobs[0] : job).submittedAt + call.deadlineMs;
+    case 'SKUA_TIMEOUT':
+      return hasExpired(job);
+    case 'SKUA_CLOSED':
+      return mayBeClosed(job, wasAccepted);
+    case 'SKUA_QUEUE_FULL':
+      return (!wasAccepted || call.plan.method === 'broadcast') && record.scenario.pool.maxQueue !== undefined;
+    case 'SKUA_UNCLONEABLE':
+      return hasMishap(call, 'unsendable');
+    case 'SKUA_DEAD_LETTER':
+      // Its event, which follows in this turn, is judged attempt by attempt.
+      record.count('calls that ended as dead letters');
+      return call.claims.length > 0;
+    default:
+      return hasThrown(job, error);
+  }
+}
+
+/** `wasAccepted`: the call's promise was still pending when its method returned. */
+export function checkError(job: Job, error: unknown, wasAccepted: boolean): void {
+  record.count('errors');
+  const isJustified = typeof error === 'object' && error !== null && hasCause(job, error, wasAccepted);
+  record.check(isJustified, 'never lost', `job ${job.id} was rejected without cause: ${error}`);
+}
+
+/** Called when the job's promise settles, however it does. */
+export function noteSettled(job: Job): void {
+  const dueAt = job.submittedAt + job.call.deadlineMs + SLACK_MS + machine.main.stalledMs;
+  record.check(machine.time <= dueAt || job.replays > 0, 'as documented', `job ${job.id} outlasted its deadlineMs`);
+  job.isWaiting = false;
+  job.settledAt = machine.time;
+}

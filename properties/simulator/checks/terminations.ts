@@ -1,0 +1,37 @@
+/** Judges each termination of a thread: the pool may end only one that is dead, unwanted, or running unwanted work. */
+import { machine } from '../machine/machine.js';
+import { type Claim, openClaims, ROUNDING_MS, record, type WorkerRecord } from './record.js';
+
+/** The soonest that the pool may have given an attempt up. */
+export function unwantedFrom({ call, stampedAt }: Claim): number {
+  const limitAt = stampedAt + Math.min(call.leaseMs, call.timeoutMs);
+  // A loop drops its other items when one fails or its reader leaves, and those may be watched for any reason.
+  return Math.min(call.abortingAt, call.jobs[0].submittedAt + call.deadlineMs, call.isLoop ? 0 : limitAt);
+}
+
+function outlastsGrace(worker: WorkerRecord): boolean {
+  const { graceMs } = record.scenario.pool;
+  const isOverdue = (claim: Claim): boolean => unwantedFrom(claim) + graceMs <= machine.time + ROUNDING_MS;
+  const { thread, claims, guests } = worker;
+  // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.
+  if (!thread.isAtRest()) {
+    const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
+    const since = Math.min(thread.turnStartedAt, machine.main.turnStartedAt);
+    return hasForks || claims.some((claim) => claim.ackedAt >= since && isOverdue(claim));
+  }
+  // One that rests must have a task to answer for, and not just an input that it is waiting for.
+  const isRunning = ({ start, call, ackedAt }: Claim): boolean =>
+    start !== undefined || call.isLoop || ackedAt < Infinity || graceMs === 0;
+  return guests > 0 || openClaims(worker).some((claim) => isOverdue(claim) && isRunning(claim));
+}
+
+export function checkTermination(worker: WorkerRecord): void {
+  const { name, isAlive } = worker.thread;
+  record.tell(`terminates ${name}`);
+  if (record.isKilling) worker.termination = 'killed';
+  else if (machine.time >= record.destroyedAt) worker.termination = 'closed';
+  else if (!isAlive) worker.termination = 'dead';
+  else worker.termination = 'grace';
+  record.count(`terminations (${worker.termination})`);
+  record.check(worker.termination !== 'grace' || outlastsGrace(worker), 'one victim', `${name} is healthy`);
+}

@@ -11,7 +11,7 @@ export const BORROW_BYTES = 192;
 /** From this size on, moving a copy of binary data through a port costs the receiver less than copying it once more. */
 export const MOVED_COPY_BYTES = 131072;
 /** Up to this size, copying a transferred input twice costs less than the two wake-ups that moving it by port takes. */
-export const COPIED_INPUT_BYTES = 131072;
+export const COPIED_INPUT_BYTES = 524288;
 /** A transferred result needs no wake-up of its own, so a copy beats its message only up to this size. */
 export const COPIED_RESULT_BYTES = 16384;
 /** Up to this length, a loop over a string's characters is faster than a native call. */

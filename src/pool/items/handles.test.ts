@@ -222,7 +222,7 @@ describe('a small transfer', () => {
     expect(await call).toEqual({ sum: 100, offset: 100, of: 1000 });
   });
 
-  test.each([1, 16_384, 16_385, 131_072, 131_073])('of %i bytes outlives a crash while it waits', async (size) => {
+  test.each([1, 16_384, 16_385, 524_288, 524_289])('of %i bytes outlives a crash while it waits', async (size) => {
     const pool = start();
     const gate = await occupy(pool);
     const bytes = new Uint8Array(size).fill(2);

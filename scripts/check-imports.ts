@@ -23,7 +23,7 @@ const ORDERS: Record<string, string[][]> = {
     ['platform'],
     ['api'],
   ],
-  'pool/': [[OWN_FILES], ['parallel'], ['admission'], ['recovery'], ['dispatch'], ['threads'], ['items']],
+  'pool/': [[OWN_FILES], ['parallel'], ['admission'], ['calls'], ['recovery'], ['dispatch'], ['threads'], ['items']],
   'protocol/': [['queue'], ['fork'], ['sleep'], ['memory']],
 };
 

@@ -74,6 +74,8 @@ export interface PoolOptions extends AttemptOptions {
   context?: { capture(): unknown };
   /** A task's error whose class has the name of one of these arrives as an instance of it. */
   errorClasses?: readonly ErrorClass[];
+  /** Functions that tasks call as `ctx.host.name(…)`. They run on this thread, in the async context of the item's caller. */
+  host?: object;
   workerData?: unknown;
   resourceLimits?: ResourceLimits;
   env?: WorkerOptions['env'];
@@ -92,6 +94,9 @@ export interface BroadcastOptions {
 
 /** Which waiting items start first. The lowest still gets a share. */
 export type Priority = 'high' | 'normal' | 'low';
+
+/** The options of one call to `iterate`. */
+export type IterateOptions = Omit<RunOptions, 'key'>;
 
 /** The options of one call to `run`. */
 export interface RunOptions extends AttemptOptions {

@@ -18,6 +18,33 @@ export type TaskInput<Task> = Task extends (...args: infer Args) => unknown
 /** What a caller gets from a task function. */
 export type TaskResult<Task> = Task extends (...args: never[]) => infer Result ? Unwrapped<Awaited<Result>> : never;
 
+/** The values that a task function yields, or that the async iterable or stream that it returns has. */
+export type TaskValue<Task> = Task extends (...args: never[]) => infer Result
+  ? 0 extends 1 & Result
+    ? Result
+    : Awaited<Result> extends AsyncIterable<infer Value> | IterableIterator<infer Value>
+      ? Unwrapped<Awaited<Value>>
+      : never
+  : never;
+
+/** The type of a pool's `host` option whose shape the compiler was not told. */
+// biome-ignore lint/suspicious/noExplicitAny: an untyped host takes and gives anything.
+export type AnyHost = Record<string, (...args: any[]) => any>;
+
+/** A host's functions as a task awaits them. */
+export type HostCalls<Host> = {
+  readonly [Name in keyof Host]: Host[Name] extends (...args: infer Args) => unknown
+    ? (...args: Args) => Promise<TaskResult<Host[Name]>>
+    : never;
+};
+
+/** A host's functions as a task calls them and blocks. */
+export type BlockingHostCalls<Host> = {
+  readonly [Name in keyof Host]: Host[Name] extends (...args: infer Args) => unknown
+    ? (...args: Args) => TaskResult<Host[Name]>
+    : never;
+};
+
 type Unwrapped<Result> = 0 extends 1 & Result ? Result : Result extends Transfer<infer Value> ? Value : Result;
 
 /** A task's input as an argument list, so that it can be left out where the task takes none. */
@@ -36,7 +63,7 @@ export interface ForkHandle<Result> extends PromiseLike<Result> {
 }
 
 /** A task's second argument. Name the module's type, as in `TaskContext<typeof import('./tasks.js')>`, to type `fork`. */
-export interface TaskContext<Tasks = AnyTasks> {
+export interface TaskContext<Tasks = AnyTasks, Host = AnyHost> {
   /** How many times this item has started, this time included. */
   readonly attempt: number;
   /** Identifies the item within its pool; the same on every attempt. */
@@ -55,6 +82,10 @@ export interface TaskContext<Tasks = AnyTasks> {
   heartbeat(): void;
   /** Sends a value to the caller's `onProgress`. */
   progress(value: unknown): void;
+  /** The functions of the pool's `host` option, whose type is this type's second parameter. Each runs on the pool's thread. */
+  readonly host: HostCalls<Host>;
+  /** The same functions, for synchronous code: the thread blocks until it has the answer. */
+  readonly hostSync: BlockingHostCalls<Host>;
   /** Starts a child task that an idle worker may steal. */
   fork<Name extends TaskName<Tasks>>(
     task: Name,

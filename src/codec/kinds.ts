@@ -80,7 +80,8 @@ function probe(value: object, name: string): number {
   } catch (cause) {
     // A port's tag is EventTarget, and an iterator has no constructor of its own.
     const className = name === 'Object' || name === 'EventTarget' ? value.constructor?.name : name;
-    const hint = /transfer/i.test(describeError(cause)) ? ' that is not in the transfer list' : '';
+    let hint = /transfer/i.test(describeError(cause)) ? ' that is not in the transfer list' : '';
+    if (name.endsWith('Generator')) hint = ' (read the values of a generator task with pool.iterate)';
     throw new Refusal(`it is an instance of ${className}${hint}`, false, { cause });
   }
 }

@@ -1,6 +1,7 @@
 /** What the coordinator and a worker say by port: only what is rare or cannot be bytes in shared memory. */
 import type { MessagePort } from 'node:worker_threads';
 import type { Layout } from '../protocol/memory/layout.js';
+import type { Header } from './channel-format.js';
 import type { PortPayload } from './port-payload.js';
 
 /** A worker's first and only message on `parentPort`, which is the task module's from then on. */
@@ -18,6 +19,10 @@ export interface Boot {
   inputShapes: SharedArrayBuffer;
   resultShapes: SharedArrayBuffer;
   area: number;
+  /** Where in `bytes` the thread's channel is. */
+  channel: number;
+  /** How many of the area's lease cells are for ordinary items. The rest are for nested ones. */
+  concurrency: number;
   /** Within the group, where `workerId` is within the pool. */
   index: number;
   workerId: number;
@@ -49,6 +54,17 @@ export type SignalReason = 'abort' | 'deadline' | 'timeout' | 'lease';
 export type HandleMessage =
   { type: 'handle'; id: number; content: SharedArrayBuffer | PortPayload } | { type: 'forget'; ids: number[] };
 
+/** A record that did not fit its pipe, and the position there at which it belongs. */
+export interface Spill {
+  type: 'spill';
+  position: number;
+  header: Header;
+  size: number;
+  payload: PortPayload | undefined;
+}
+
+export type ChannelMessage = Spill | { type: 'wake' };
+
 export type ToWorker =
   /** Without a payload if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
   | { type: 'input'; slot: number; id: number; payload: PortPayload | undefined }
@@ -56,6 +72,9 @@ export type ToWorker =
   | { type: 'collected'; payload: PortPayload | undefined };
 
 export type ToCoordinator =
+  | ChannelMessage
+  /** A worker that shares the coordinator's thread has its channel read at once, where another would block. */
+  | { type: 'blocked' }
   | { type: 'loaded'; tasks: string[] }
   | { type: 'loadFailed'; error: PortPayload }
   /** The worker has nothing in flight, and exits after `teardown`. */

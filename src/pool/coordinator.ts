@@ -5,6 +5,7 @@ import { Admission } from './admission/admission.js';
 import { Backpressure } from './admission/backpressure.js';
 import { Broadcasts } from './admission/broadcasts.js';
 import { Keys } from './admission/keys.js';
+import { Host } from './calls/host.js';
 import { AckLoop } from './dispatch/ack-loop.js';
 import type { Dispatcher } from './dispatch/dispatcher.js';
 import { Group, type PoolParts } from './group.js';
@@ -16,6 +17,7 @@ import { Observers } from './items/observers.js';
 import { Progress } from './items/progress.js';
 import { type Emit, PoolStatus } from './items/status.js';
 import { TaskTable } from './items/task-table.js';
+import { Iterations } from './iterations.js';
 import { Lifecycle } from './lifecycle.js';
 import type { LoopParts, ParallelLoop } from './parallel/loop.js';
 import { maintainBatches } from './parallel/maintenance.js';
@@ -41,6 +43,7 @@ export interface Coordinator {
   readonly admission: Admission;
   readonly keys: Keys;
   readonly broadcasts: Broadcasts;
+  readonly iterations: Iterations;
   readonly loops: LoopParts;
   readonly lifecycle: Lifecycle;
 }
@@ -59,6 +62,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const inputs = new Inputs(handles);
   const observers = new Observers();
   const progress = new Progress();
+  const host = new Host(settings.host, timers);
   const running = new Set<ParallelLoop>();
   const onceLoaded: (() => void)[] = [];
 
@@ -68,7 +72,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   const redelivery = new Redelivery({ items, status, retries, deadLetters, dispatcherOf, emit });
 
   const poolParts: PoolParts = {
-    ...{ settings, doorbell, timers, items, tasks, inputs, handles, observers, progress, redelivery, emit },
+    ...{ settings, doorbell, timers, items, tasks, inputs, handles, observers, progress, host, redelivery, emit },
     wakeAckLoop: () => ackLoop.wake(),
     stickyCallsFor: (workerId) => broadcasts.callsFor(workerId),
     threadLoaded(names) {
@@ -106,10 +110,11 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   });
   const admission = new Admission({
     ...{ policy, context, groups, status, items, tasks, inputs },
-    ...{ observers, progress, backpressure, ackLoop, timers },
+    ...{ observers, progress, backpressure, host, ackLoop, timers },
   });
   const keys = new Keys({ limits: settings, admission, progress, timers });
   const broadcasts: Broadcasts = new Broadcasts({ groups, admission, backpressure, inputs });
+  const iterations = new Iterations({ admission, backpressure, status, timers });
   const loops: LoopParts = {
     ...{ policy, status, items, inputs, observers, admission, keys, backpressure, redelivery, timers, running },
     loopEnded: () => lifecycle.check(),
@@ -122,6 +127,8 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
     running,
     backpressure,
     keys,
+    iterations,
+    host,
     ackLoop,
     timers,
   });
@@ -129,6 +136,6 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
 
   return {
     ...{ settings, status, items, tasks, inputs, handles, observers, groups, redelivery, deadLetters },
-    ...{ backpressure, admission, keys, broadcasts, loops, lifecycle },
+    ...{ backpressure, admission, keys, broadcasts, iterations, loops, lifecycle },
   };
 }

@@ -6,6 +6,8 @@ import { startThread } from '../platform/threads.js';
 import type { Timers } from '../platform/timers.js';
 import type { Doorbell } from '../protocol/sleep/doorbell.js';
 import { Affinity } from './admission/affinity.js';
+import type { Host } from './calls/host.js';
+import { routeRecord } from './calls/records.js';
 import { Acks } from './dispatch/acks.js';
 import { Dispatcher } from './dispatch/dispatcher.js';
 import { Fences } from './dispatch/fences.js';
@@ -40,6 +42,7 @@ export interface PoolParts {
   handles: HandleTable;
   observers: Observers;
   progress: Progress;
+  host: Host;
   redelivery: Redelivery;
   emit: Emit;
   wakeAckLoop(): void;
@@ -130,6 +133,8 @@ export class Group {
       inputShapes: inputs.shapeTable,
       resultShapes: new SharedArrayBuffer(SHAPE_TABLE_BYTES),
       area,
+      channel: this.shared.channelOf(area),
+      concurrency: this.shared.concurrency,
       index,
       workerId: this.firstWorkerId + index,
       group: this.name,
@@ -169,9 +174,12 @@ export class Group {
         if (message.type === 'progress') pool.progress.deliver(message.itemId, message.attempt, message.payload);
         else this.relay.received(thread, message);
       },
+      recordRead: (thread, header, value, size) =>
+        routeRecord(pool.host, thread, this.shared.slotTable.itemIn(header.slot), header, value, size),
       stopping: ({ worker }, reason) => extension.onWorkerStopping?.(worker, reason),
       reclaim: (thread, cause) => {
         this.stolenByExited += thread.stolen();
+        pool.host.forget(thread);
         this.relay.reclaim(thread.area);
         return this.watchdog.reclaim(thread, cause);
       },

@@ -4,12 +4,14 @@ import { invalidOption } from '../options/checks.js';
 import type { Timers } from '../platform/timers.js';
 import type { Backpressure } from './admission/backpressure.js';
 import type { Keys } from './admission/keys.js';
+import type { Host } from './calls/host.js';
 import type { AckLoop } from './dispatch/ack-loop.js';
 import type { Group } from './group.js';
 import { transition, warn } from './items/callbacks.js';
 import { DELAY, type Item, type Reject } from './items/item.js';
 import type { ItemStates } from './items/item-states.js';
 import { loadFailed, type PoolStatus } from './items/status.js';
+import type { Iterations } from './iterations.js';
 import type { ParallelLoop } from './parallel/loop.js';
 import type { Settings } from './settings.js';
 
@@ -21,6 +23,8 @@ interface Parts {
   running: ReadonlySet<ParallelLoop>;
   backpressure: Backpressure;
   keys: Keys;
+  iterations: Iterations;
+  host: Host;
   ackLoop: AckLoop;
   timers: Timers;
 }
@@ -81,12 +85,13 @@ export class Lifecycle {
   }
 
   close(timeoutMs: number): Promise<void> {
-    const { status, items, running, backpressure, timers } = this.parts;
+    const { status, items, running, backpressure, timers, iterations, settings } = this.parts;
     if (status.isOpen) {
       status.isOpen = false;
       const isDelayed = ({ extras }: Item): boolean => (extras.holds & DELAY) !== 0 && extras.charged === 0;
       transition(() => this.cancelAll(items.held.toArray().reverse().filter(isDelayed), status.refusal()));
       for (const loop of running) loop.closing();
+      if (timeoutMs === Infinity) iterations.closeAfter(settings.graceMs);
       backpressure.wakeWaiters();
     }
     if (!this.hasEnded) timers.after(timeoutMs, () => this.stop());
@@ -150,6 +155,7 @@ export class Lifecycle {
       this.hasEnded = true;
       timers.clear();
       keys.clear();
+      this.parts.host.stopTracking();
       for (const { workerId, threadId, stuckIn } of threads) {
         const where = stuckIn.length > 0 ? ` of task "${stuckIn.join('", "')}"` : '';
         warn(`The pool has closed, but worker ${workerId} (thread ${threadId}) is stuck in a native call${where}`);

@@ -5,6 +5,7 @@ import { SkuaError } from '../api/errors.js';
 import type {
   BroadcastOptions,
   DeadLetters,
+  IterateOptions,
   MapOptions,
   PoolEvents,
   PoolOptions,
@@ -15,7 +16,7 @@ import type {
   Settled,
   StreamOptions,
 } from '../api/pool-types.js';
-import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult } from '../api/task-types.js';
+import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult, TaskValue } from '../api/task-types.js';
 import { checkOptions, invalidOption } from '../options/checks.js';
 import { random } from '../platform/clock.js';
 import { termsOf } from './admission/admission.js';
@@ -109,6 +110,18 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
   with(options: RunOptions): TaskFunctions<Tasks> {
     checkOptions(options, RUN_CHECKS);
     return this.#functions.with(options) as TaskFunctions<Tasks>;
+  }
+
+  /**
+   * The values of a generator task, or of a task that returns an async iterable or a stream. A slow reader holds the task
+   * back, and leaving the loop ends it. After a crash it starts again, and the values that have been read are skipped.
+   */
+  iterate<Name extends TaskName<Tasks>>(
+    task: Name,
+    ...rest: InputArguments<Tasks[Name], [options?: IterateOptions]>
+  ): AsyncIterableIterator<TaskValue<Tasks[Name]>>;
+  iterate(task: string, input?: unknown, options: IterateOptions = {}): AsyncIterableIterator<unknown> {
+    return this.#coordinator.iterations.start(task, input, options);
   }
 
   /** Runs a task on every input, in adaptive batches, and resolves to the results in order. */

@@ -16,6 +16,7 @@ import {
   mustBe,
   notNegative,
   positive,
+  record,
   recordOf,
   whole,
 } from '../options/checks.js';
@@ -24,6 +25,7 @@ import { MAX_CELLS } from '../protocol/memory/slot.js';
 import { ATTEMPT_CHECKS, DEFAULT_POLICY, type Policy, policyOf } from '../retry/policy.js';
 import { EXTENSION, type ExtensionOptions, type PoolSettings } from './extension.js';
 import { moduleUrl } from './module-url.js';
+import { MAX_NESTING } from './threads/group-memory.js';
 
 /** In all groups together. */
 const MAX_THREADS = 512;
@@ -38,6 +40,7 @@ export interface GroupSettings {
   threads: number;
   minThreads: number;
   concurrency: number;
+  hasHost: boolean;
   nice: number;
   firstWorkerId: number;
   workerOptions: WorkerOptions;
@@ -49,6 +52,7 @@ export interface Settings extends PoolSettings {
   cores: number;
   groups: GroupSettings[];
   policy: Policy;
+  host: object | undefined;
   idleTimeoutMs: number;
   maxQueue: number;
   maxQueueBytes: number;
@@ -119,6 +123,7 @@ const POOL_CHECKS = checks({
   recycle: fields({ afterTasks: whole(1), heapMb: positive }),
   errorClasses,
   context: (value, name) => callable((value as PoolOptions['context'])?.capture, `${name}.capture`),
+  host: record,
   workerData: anything,
   resourceLimits,
   env: check('an object or SHARE_ENV', (value) => isRecord(value) || value === SHARE_ENV),
@@ -140,12 +145,16 @@ function groupsOf(options: PoolOptions, extension: ExtensionOptions, cores: numb
     if (group.threads * group.concurrency > MAX_IN_FLIGHT) {
       throw invalidOption(`threads times concurrency must be at most ${MAX_IN_FLIGHT}`);
     }
+    if (options.host !== undefined && group.concurrency > MAX_CELLS - MAX_NESTING) {
+      throw invalidOption(`With host, concurrency must be at most ${MAX_CELLS - MAX_NESTING}`);
+    }
     total += group.threads;
     return {
       name,
       threads: group.threads,
       minThreads: name === undefined ? (minThreads ?? threads) : group.threads,
       concurrency: group.concurrency,
+      hasHost: options.host !== undefined,
       nice: group.nice === true ? USUAL_NICE : Number(group.nice),
       firstWorkerId: total - group.threads,
       workerOptions: {
@@ -190,6 +199,7 @@ export function settingsOf(module: unknown, options: PoolOptions = {}): Settings
     recycleHeapBytes: (recycle?.heapMb ?? Infinity) * 2 ** 20,
     context: options.context,
     errorClasses: [...(options.errorClasses ?? [])],
+    host: options.host,
     extension,
   };
 }

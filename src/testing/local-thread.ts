@@ -10,7 +10,7 @@ import { type RunningWorker, runWorker } from '../worker/run-worker.js';
 type LoadModule = () => Promise<Record<string, unknown>>;
 
 /** The messages after which a worker blocks until the coordinator has answered. */
-const BLOCKING: ReadonlySet<ToCoordinator['type']> = new Set(['collect']);
+const BLOCKING: ReadonlySet<ToCoordinator['type']> = new Set(['collect', 'blocked']);
 
 /** A worker that blocked would block the coordinator with it, so the coordinator gets to answer first. */
 function answerBeforeBlocking(workerPort: MessagePort, coordinatorPort: MessagePort): void {
@@ -37,7 +37,7 @@ class LocalThread extends EventEmitter {
     this.#port = port;
     // With one core, a worker never spins for the coordinator. The heap is the test's own, and no recycling shrinks it.
     const local = { ...boot, cores: 1, recycleHeapBytes: Infinity };
-    this.#worker = runWorker(local, { port, loadModule, exit: (code) => this.#end(code) });
+    this.#worker = runWorker(local, { port, loadModule, sharesThread: true, exit: (code) => this.#end(code) });
     port.unref();
   }
 

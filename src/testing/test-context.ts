@@ -33,6 +33,8 @@ const FIELD_CHECKS = checks({
   heartbeat: callable,
   progress: callable,
   fork: callable,
+  host: record,
+  hostSync: record,
   tasks: anything,
 } satisfies Record<keyof TestContextFields, Check>);
 
@@ -58,6 +60,8 @@ export function createTestContext<Module = AnyTasks>(fields: TestContextFields<M
     },
     heartbeat: fields.heartbeat ?? (() => {}),
     progress: fields.progress ?? (() => {}),
+    host: fields.host ?? {},
+    hostSync: fields.hostSync ?? {},
     fork: fields.fork ?? (fork as never),
   };
   return context;

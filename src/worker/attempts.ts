@@ -13,6 +13,7 @@ import {
   ENVELOPE,
   FETCH,
   FINAL,
+  ITERATE,
   KIND_MASK,
   readInline,
   SPAN,
@@ -22,10 +23,11 @@ import { SLOT_ATTEMPT, SLOT_FORMAT, SLOT_ID, SLOT_TASK, SLOT_VALUE } from '../pr
 import { slotBase, slotOfHint, timesOf, WATCHED } from '../protocol/memory/slot.js';
 import { Batches } from './batches.js';
 import type { ForkGuard } from './fork/guard.js';
+import { isRefusal } from './generators.js';
 import type { Parts } from './parts.js';
 import { Replies } from './replies.js';
 import { Scope, type ScopeServices } from './scope.js';
-import { isThenable } from './tasks.js';
+import { type ItemTask, isThenable } from './tasks.js';
 
 type Needs = Pick<
   Parts,
@@ -39,6 +41,7 @@ type Needs = Pick<
   | 'port'
   | 'handles'
   | 'errorClasses'
+  | 'generators'
   | 'tasks'
   | 'unpooledBuffers'
   | 'loop'
@@ -157,7 +160,8 @@ export class Attempts {
     try {
       const input =
         kind < BYTES ? readInline(memory, base + SLOT_VALUE, kind) : this.read(scope, region, offset, externals);
-      if ((format & ARGUMENTS) === 0) result = run(input, scope.context);
+      if ((format & (ARGUMENTS | ITERATE)) === 0) result = run(input, scope.context);
+      else if ((format & ITERATE) !== 0) result = this.iterate(scope, task, input);
       else result = task.call(argumentsOf(input, format), scope.context);
       if (isThenable(result)) {
         this.finishLater(scope, result);
@@ -168,6 +172,10 @@ export class Attempts {
       return;
     }
     this.succeed(scope, result);
+  }
+
+  private iterate(scope: Scope, task: ItemTask, input: unknown): unknown {
+    return task.through((returned) => this.parts.generators.drive(scope, task.name, returned))(input, scope.context);
   }
 
   private read(scope: Scope, region: Region, offset: number, externals: unknown[] | undefined): unknown {
@@ -191,7 +199,7 @@ export class Attempts {
         loop.resume();
       },
       (error) => {
-        if (!scope.ended) this.fail(scope, error, 0);
+        if (!scope.ended) this.fail(scope, error, isRefusal(error) ? FINAL : 0);
         loop.resume();
       },
     );

@@ -1,5 +1,6 @@
 /** The `ctx` that a task gets as its second argument. It shows the documented fields, and nothing of the worker. */
 import type { ForkHandle } from '../api/task-types.js';
+import type { HostFunctions } from './host-calls.js';
 
 export type Fork = (name: string, input: unknown) => ForkHandle<unknown>;
 
@@ -8,6 +9,8 @@ export interface ContextSource {
   readonly aborted: boolean;
   readonly signal: AbortSignal;
   readonly fork: Fork;
+  readonly host: HostFunctions;
+  readonly hostSync: HostFunctions;
   heartbeat(): void;
   progress(value: unknown): void;
 }
@@ -56,6 +59,14 @@ export class TaskContext {
 
   get signal(): AbortSignal {
     return TaskContext.#sourceOf(this).signal;
+  }
+
+  get host(): HostFunctions {
+    return TaskContext.#sourceOf(this).host;
+  }
+
+  get hostSync(): HostFunctions {
+    return TaskContext.#sourceOf(this).hostSync;
   }
 
   // These are getters so that they still work when a task destructures its context.

@@ -1,6 +1,6 @@
 /** A worker's end of its message port to the coordinator, for what cannot go through shared memory. */
 import type { MessagePort, Transferable } from 'node:worker_threads';
-import type { HandleMessage, ToCoordinator, ToWorker } from '../codec/port-messages.js';
+import type { ChannelMessage, HandleMessage, ToCoordinator, ToWorker } from '../codec/port-messages.js';
 import type { PortPayload } from '../codec/port-payload.js';
 import { soon } from '../platform/clock.js';
 import { pollPort, wait } from '../platform/threads.js';
@@ -9,8 +9,13 @@ import { POSTED } from '../protocol/memory/format.js';
 const FIRST_NAP_MS = 0.02;
 const LONGEST_NAP_MS = 2;
 
-function isAboutHandles(message: ToWorker | HandleMessage): message is HandleMessage {
-  return message.type === 'handle' || message.type === 'forget';
+/** These are needed in the middle of a task, and handling them runs none of the user's code. */
+export type Urgent = HandleMessage | ChannelMessage;
+
+const URGENT = new Set<string>(['handle', 'forget', 'spill', 'wake'] satisfies Urgent['type'][]);
+
+function isUrgent(message: ToWorker | Urgent): message is Urgent {
+  return URGENT.has(message.type);
 }
 
 export class CoordinatorPort {
@@ -20,16 +25,16 @@ export class CoordinatorPort {
   /** The messages that came while the task module was loading. */
   private readonly unread: ToWorker[] = [];
   private handle: (message: ToWorker) => void = (message) => this.unread.push(message);
-  private readonly onHandle: (message: HandleMessage) => void;
+  private readonly onUrgent: (message: Urgent) => void;
   private flag = 0;
 
-  /** `onHandle` is called at once, whatever the worker is doing, so that those messages keep their order. */
-  constructor(port: MessagePort, onHandle: (message: HandleMessage) => void) {
-    this.onHandle = onHandle;
+  /** `onUrgent` is called at once, whatever the worker is doing, so that those messages keep their order. */
+  constructor(port: MessagePort, onUrgent: (message: Urgent) => void) {
+    this.onUrgent = onUrgent;
     this.port = port;
     // The listener is also what keeps the thread alive, which a pending `waitAsync` does not.
-    port.on('message', (message: ToWorker | HandleMessage) => {
-      if (isAboutHandles(message)) onHandle(message);
+    port.on('message', (message: ToWorker | Urgent) => {
+      if (isUrgent(message)) onUrgent(message);
       else this.handle(message);
     });
     // An input that cannot be read would leave its attempt waiting for ever; a crash gets it redelivered.
@@ -45,8 +50,15 @@ export class CoordinatorPort {
 
   post(message: ToCoordinator, moved: readonly object[] = []): void {
     const transfers =
-      'payload' in message ? [message.payload.bytes, ...(message.payload.copies ?? []), ...moved] : moved;
+      'payload' in message && message.payload
+        ? [message.payload.bytes, ...(message.payload.copies ?? []), ...moved]
+        : moved;
     this.port.postMessage(message, transfers as Transferable[]);
+    this.flag = POSTED;
+  }
+
+  /** For what has gone through the channel, which the coordinator must read before the next ack too. */
+  markPosted(): void {
     this.flag = POSTED;
   }
 
@@ -64,8 +76,8 @@ export class CoordinatorPort {
     return message !== undefined;
   }
 
-  /** Takes in the handles that have arrived, and leaves other messages until the caller's task has returned. */
-  readHandles(): void {
+  /** Takes in the urgent messages that have arrived, and leaves other messages until the caller's task has returned. */
+  readUrgent(): void {
     for (let message = this.next(); message !== undefined; message = this.next()) this.handleSoon(message);
   }
 
@@ -84,12 +96,12 @@ export class CoordinatorPort {
     soon(() => this.handle(message));
   }
 
-  /** The next message that has arrived and is not about handles. */
+  /** The next message that has arrived and is not urgent. */
   private next(): ToWorker | undefined {
     for (;;) {
-      const message = pollPort(this.port)?.message as ToWorker | HandleMessage | undefined;
-      if (message === undefined || !isAboutHandles(message)) return message;
-      this.onHandle(message);
+      const message = pollPort(this.port)?.message as ToWorker | Urgent | undefined;
+      if (message === undefined || !isUrgent(message)) return message;
+      this.onUrgent(message);
     }
   }
 }

@@ -8,6 +8,8 @@ import { type Memory, openMemory } from '../protocol/memory/layout.js';
 import { Claimant } from '../protocol/queue/claimant.js';
 import { Doorbell } from '../protocol/sleep/doorbell.js';
 import type { CoordinatorPort } from './coordinator-port.js';
+import type { Generators } from './generators.js';
+import type { HostCalls } from './host-calls.js';
 import type { KnownHandles } from './known-handles.js';
 import type { Tasks } from './tasks.js';
 
@@ -28,6 +30,7 @@ export interface Parts {
   readonly area: number;
   readonly cores: number;
   readonly errorClasses: readonly string[];
+  readonly concurrency: number;
   readonly unpooledBuffers: boolean;
   readonly memory: Memory;
   readonly bytes: Region;
@@ -39,25 +42,28 @@ export interface Parts {
   readonly gauges: Gauges;
   readonly port: CoordinatorPort;
   readonly handles: KnownHandles;
+  readonly hostCalls: HostCalls;
+  readonly generators: Generators;
   readonly tasks: Tasks;
   readonly loop: LoopControl;
 }
 
 /** The parts that exist before the worker is put together. */
-export type EarlyParts = Pick<Parts, 'port' | 'handles' | 'tasks'>;
+export type EarlyParts = Pick<Parts, 'port' | 'handles' | 'hostCalls' | 'generators' | 'tasks'>;
 
 /** Opens this worker's views of the shared memory. */
 export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl): Parts {
-  const { workerId, area, cores, errorClasses } = boot;
+  const { workerId, area, cores, concurrency, errorClasses } = boot;
   const memory = openMemory(boot.layout, boot.words);
   const doorbell = new Doorbell(new Int32Array(boot.doorbell));
   const claimant = new Claimant(memory, doorbell, area, boot.index, now);
-  claimant.ownLaneFirst = boot.steered && boot.layout.dimensions.cells === 1;
+  claimant.ownLaneFirst = boot.steered && concurrency === 1;
   return {
     workerId,
     area,
     cores,
     errorClasses,
+    concurrency,
     unpooledBuffers: boot.unpooledBuffers === true,
     memory,
     bytes: new Region(boot.bytes),

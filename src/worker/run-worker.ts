@@ -10,17 +10,22 @@ import { Attempts } from './attempts.js';
 import { CoordinatorPort } from './coordinator-port.js';
 import { Departure, packFailure, workerInfo } from './departure.js';
 import { Forks } from './fork/forks.js';
+import { Generators } from './generators.js';
+import { HostCalls } from './host-calls.js';
 import { KnownHandles } from './known-handles.js';
 import { type EarlyParts, openParts, type WorkerBoot } from './parts.js';
 import { Scope, type ScopeServices } from './scope.js';
 import { runStickyCalls } from './sticky.js';
 import { Tasks } from './tasks.js';
+import { WorkerChannel } from './worker-channel.js';
 import { WorkerLoop } from './worker-loop.js';
 
 /** What a worker needs from the place where it runs. */
 export interface WorkerEnvironment {
   /** The worker's end of its port to the coordinator. The environment closes it after the worker has ended. */
   readonly port: MessagePort;
+  /** Set if the worker runs on the coordinator's own thread, and so must never wait for it. */
+  readonly sharesThread?: boolean;
   /** Gives the exports of the task module. */
   loadModule(href: string): Promise<Record<string, unknown>>;
   /** Called once when the worker ends of its own accord. It may return, since the worker has halted by then. */
@@ -35,13 +40,24 @@ export interface RunningWorker {
 }
 
 export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): RunningWorker {
-  const handles = new KnownHandles(new Region(boot.inputShapes), () => port.readHandles());
-  const port: CoordinatorPort = new CoordinatorPort(environment.port, (message) => handles.receive(message));
+  const handles = new KnownHandles(new Region(boot.inputShapes), () => port.readUrgent());
+  const port: CoordinatorPort = new CoordinatorPort(environment.port, (message) => {
+    if (message.type === 'handle' || message.type === 'forget') handles.receive(message);
+    else channel.receive(message);
+  });
+  const channel = new WorkerChannel(boot, port, environment.sharesThread === true, {
+    answered: (header, value) => hostCalls.answered(header, value),
+    credited: (header) => generators.credited(header),
+    offered: (hint, depth) => loop?.nested.offered(hint, depth),
+  });
+  const hostCalls: HostCalls = new HostCalls(channel, port);
+  const generators: Generators = new Generators(channel);
   let loop: WorkerLoop | undefined;
   let halted = false;
 
   function halt(): void {
     halted = true;
+    channel.close();
     loop?.halt();
   }
 
@@ -58,7 +74,8 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
       tasks = new Tasks(await environment.loadModule(boot.module), names, boot.dynamicTasks);
       if (!halted) await tasks.setup?.(workerInfo(boot));
       // The inputs are taken out of the boot message, which lives as long as the worker.
-      if (boot.sticky.length > 0) await runStickyCalls(boot.sticky.splice(0), boot.workerId, tasks, () => halted);
+      if (boot.sticky.length > 0)
+        await runStickyCalls(boot.sticky.splice(0), { ...boot, tasks, hostCalls }, () => halted);
     } catch (error) {
       if (!halted) port.post({ type: 'loadFailed', error: packFailure(error) });
       exit(1);
@@ -66,7 +83,7 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
     }
     if (halted) return;
     port.post({ type: 'loaded', tasks: tasks.names });
-    loop = assemble(boot, { port, tasks, handles }, () => exit(0));
+    loop = assemble(boot, { port, tasks, handles, hostCalls, generators }, () => exit(0));
     port.onMessage(loop.receive.bind(loop));
     loop.resume();
   }
@@ -82,12 +99,12 @@ function assemble(boot: WorkerBoot, early: EarlyParts, exit: () => void): Worker
     resume: () => loop.resume(),
     stopSearching: () => loop.stopSearching(),
   });
-  const { workerId, memory, claimant, offers, port, tasks } = parts;
+  const { workerId, memory, claimant, offers } = parts;
   const forks = new Forks(
     parts,
     (hint, format, itemId, attempt) => new Scope(services, hint, 0, format, itemId, attempt),
   );
-  const services: ScopeServices = { workerId, memory, claimant, offers, port, tasks, forks: forks.own };
+  const services: ScopeServices = { workerId, memory, claimant, offers, ...early, forks: forks.own };
   const attempts = new Attempts(parts, services, forks.guard, (cell) => loop.freeCell(cell));
   const loop: WorkerLoop = new WorkerLoop(parts, attempts, forks, new Departure(parts, boot, exit));
   return loop;

@@ -11,6 +11,7 @@ import { PROGRESS } from '../protocol/memory/format.js';
 import { SLOT_ID } from '../protocol/memory/layout.js';
 import { slotBase, slotOfHint, WATCHED } from '../protocol/memory/slot.js';
 import { type ContextSource, type Fork, TaskContext } from './context.js';
+import type { HostFunctions } from './host-calls.js';
 import type { Parts } from './parts.js';
 import type { Task } from './tasks.js';
 
@@ -31,7 +32,8 @@ export interface ForkScheduler {
   offerIfAsked(): void;
 }
 
-export interface ScopeServices extends Pick<Parts, 'workerId' | 'memory' | 'claimant' | 'offers' | 'port' | 'tasks'> {
+export interface ScopeServices
+  extends Pick<Parts, 'workerId' | 'memory' | 'claimant' | 'offers' | 'port' | 'tasks' | 'hostCalls' | 'generators'> {
   readonly forks: ForkScheduler;
 }
 
@@ -50,6 +52,8 @@ class Extras {
   children: Set<Scope> | undefined = undefined;
   controller: AbortController | undefined = undefined;
   reason: Error | undefined = undefined;
+  host: HostFunctions | undefined = undefined;
+  hostSync: HostFunctions | undefined = undefined;
 
   constructor(origin: Scope) {
     this.origin = origin;
@@ -110,6 +114,16 @@ export class Scope implements ContextSource {
     return this.forker;
   }
 
+  get host(): HostFunctions {
+    this.extras.host ??= this.services.hostCalls.functionsFor(this, false);
+    return this.extras.host;
+  }
+
+  get hostSync(): HostFunctions {
+    this.extras.hostSync ??= this.services.hostCalls.functionsFor(this, true);
+    return this.extras.hostSync;
+  }
+
   abortReason(): Error {
     return this.rare?.reason ?? abortError();
   }
@@ -153,6 +167,8 @@ export class Scope implements ContextSource {
       for (const child of extras.children ?? []) pending.push(child);
       if (scope.hasForked()) this.services.forks.dropAll(scope, reason);
       extras.controller?.abort(reason);
+      if (extras.host !== undefined) this.services.hostCalls.abort(scope);
+      this.services.generators.abort(scope);
     }
   }
 

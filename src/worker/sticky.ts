@@ -1,16 +1,22 @@
 /** Runs the pool's sticky broadcasts on a new thread, after `setup` and before the thread counts as loaded. */
-import { describeError } from '../api/errors.js';
+import { abortError, describeError } from '../api/errors.js';
 import { Decoder, Region } from '../codec/index.js';
 import type { StickyCall } from '../codec/port-messages.js';
 import { TaskContext } from './context.js';
 import { forkInline } from './inline-fork.js';
-import type { Tasks } from './tasks.js';
+import type { Parts } from './parts.js';
 
-async function call({ task, payload, itemId }: StickyCall, workerId: number, tasks: Tasks): Promise<unknown> {
+type Needs = Pick<Parts, 'workerId' | 'tasks' | 'hostCalls'>;
+
+async function call({ task, payload, itemId }: StickyCall, { workerId, tasks, hostCalls }: Needs): Promise<unknown> {
   const decoder = new Decoder();
   decoder.open(new Region(payload.bytes), 0, payload.externals);
   const input = decoder.next();
+  // The call is in no slot, so the host's functions run in no caller's async context.
+  const caller = { hint: 0, itemId: 0, attempt: 1, ended: false, aborted: false, abortReason: abortError };
   const source = {
+    host: hostCalls.functionsFor(caller, false),
+    hostSync: hostCalls.functionsFor(caller, true),
     aborted: false,
     signal: new AbortController().signal,
     fork: (name: string, childInput: unknown) => forkInline(tasks.byName(name), childInput, context),
@@ -23,14 +29,9 @@ async function call({ task, payload, itemId }: StickyCall, workerId: number, tas
 }
 
 /** Rejects if the thread must not start. */
-export async function runStickyCalls(
-  calls: StickyCall[],
-  workerId: number,
-  tasks: Tasks,
-  isHalted: () => boolean,
-): Promise<void> {
+export async function runStickyCalls(calls: StickyCall[], parts: Needs, isHalted: () => boolean): Promise<void> {
   const mustSucceed = (sticky: StickyCall): Promise<unknown> =>
-    call(sticky, workerId, tasks).catch((cause) => {
+    call(sticky, parts).catch((cause) => {
       throw new Error(`The sticky broadcast of "${sticky.task}" failed: ${describeError(cause)}`, { cause });
     });
   /** By task, a call whose replacement has not succeeded everywhere yet. It runs only if that fails here. */
@@ -40,9 +41,9 @@ export async function runStickyCalls(
     if (isHalted()) return;
     if (sticky.isAwaited) {
       // The broadcast's own item gets this outcome, a failure too. A second run might undo a later broadcast.
-      const outcome = call(sticky, workerId, tasks);
+      const outcome = call(sticky, parts);
       const fallback = fallbacks.get(sticky.task);
-      tasks.answer(sticky.task, sticky.itemId, outcome);
+      parts.tasks.answer(sticky.task, sticky.itemId, outcome);
       fallbacks.delete(sticky.task);
       await outcome.catch(() => fallback && mustSucceed(fallback));
     } else if (latest.get(sticky.task) === sticky) {

@@ -22,6 +22,8 @@ export interface Task {
 export interface ItemTask extends Task {
   /** Takes an array of the function's arguments, and does not pass it the context. */
   call: TaskFunction;
+  /** Passes what the function returns to `consume`, inside the wrappers, which so cover a generator to its end. */
+  through(consume: (returned: unknown) => unknown): TaskFunction;
 }
 
 /** Node finds only some of a CommonJS module's exports by name; all of them are properties of its default export. */
@@ -96,7 +98,9 @@ export class Tasks {
     const { run, isAsync, missing } = this.find(name);
     const wrappers = missing ? [] : this.hooks.wrappers;
     const call: TaskFunction = (input) => (run as (...list: unknown[]) => unknown)(...(input as unknown[]));
-    return { name, run: wrapped(run, wrappers), isAsync, missing, call: wrapped(call, wrappers) };
+    const through: ItemTask['through'] = (consume) =>
+      wrapped((input, context) => consume(run(input, context)), wrappers);
+    return { name, run: wrapped(run, wrappers), isAsync, missing, call: wrapped(call, wrappers), through };
   }
 
   /** Has an item that is yet to be claimed give this outcome, and not run its task. */

@@ -9,9 +9,13 @@ import { SpinPolicy } from '../protocol/sleep/spin-policy.js';
 import type { Attempts } from './attempts.js';
 import type { Departure } from './departure.js';
 import type { Forks } from './fork/forks.js';
+import { NestedItems } from './nested-items.js';
 import type { LoopControl, Parts } from './parts.js';
 
-type Needs = Pick<Parts, 'memory' | 'area' | 'cores' | 'claimant' | 'doorbell' | 'offers' | 'gauges' | 'port'>;
+type Needs = Pick<
+  Parts,
+  'memory' | 'area' | 'cores' | 'concurrency' | 'claimant' | 'doorbell' | 'offers' | 'gauges' | 'port'
+>;
 
 /** A spin lasts long enough for a sleeping main thread to wake and answer. */
 const SPIN_MS = 0.15;
@@ -25,6 +29,7 @@ const PULSE_MS = 5;
 const FIRST_HOLD_OFF_MS = 50;
 
 export class WorkerLoop implements LoopControl {
+  readonly nested: NestedItems;
   private readonly parts: Needs;
   private readonly attempts: Attempts;
   private readonly forks: Forks;
@@ -61,7 +66,12 @@ export class WorkerLoop implements LoopControl {
     this.attempts = attempts;
     this.forks = forks;
     this.departure = departure;
-    this.cellCount = parts.memory.layout.dimensions.cells;
+    this.cellCount = parts.concurrency;
+    this.nested = new NestedItems({
+      ...parts,
+      start: (hint, cell) => this.start(hint, cell),
+      resume: () => this.resume(),
+    });
     this.freeCells = Array.from({ length: this.cellCount }, (_, cell) => cell);
     this.signalsSeen = parts.claimant.cells.signalCount();
   }
@@ -74,6 +84,10 @@ export class WorkerLoop implements LoopControl {
 
   /** Called when the attempt that held this lease cell has been acked. */
   freeCell(cell: number): void {
+    if (cell >= this.cellCount) {
+      this.nested.freeCell(cell);
+      return;
+    }
     this.freeCells.push(cell);
     this.alone = false;
   }
@@ -88,10 +102,10 @@ export class WorkerLoop implements LoopControl {
         return;
       }
       if (this.lapDone >= this.lapLength && !this.endLap()) return;
-      const busy = this.freeCells.length < this.cellCount;
+      const busy = this.freeCells.length < this.cellCount || this.nested.running > 0;
       const mayClaim = (!busy || this.mayClaimWhileBusy()) && !this.departure.isDue() && forks.stolen.size === 0;
       const hint = mayClaim ? claimant.claim(this.freeCells[this.freeCells.length - 1], busy) : NOTHING;
-      if (hint !== NOTHING) this.start(hint);
+      if (hint !== NOTHING) this.start(hint, this.freeCells.pop() as number);
       else if (!this.findOtherWork(mayClaim, busy)) return;
     }
   }
@@ -111,14 +125,14 @@ export class WorkerLoop implements LoopControl {
     this.forks.guard.shutDown();
   }
 
-  private start(hint: number): void {
+  private start(hint: number, cell: number): void {
     this.announced = false;
     if (this.idleSince !== 0) this.becomeBusy();
-    this.alone = (hint & ALONE) !== 0;
+    if (cell < this.cellCount) this.alone = (hint & ALONE) !== 0;
     this.lapDone++;
     this.startedSinceIdle++;
     this.departure.countTask();
-    const inFlight = this.attempts.start(hint, this.freeCells.pop() as number);
+    const inFlight = this.attempts.start(hint, cell);
     if (inFlight && this.cellCount > 1 && (hint & WATCHED) !== 0 && !this.pulsing) this.pulse();
   }
 

@@ -1,20 +1,29 @@
 /** Turns calls into items: it routes them, captures their inputs and checks for room. What throws here accepts nothing. */
-import type { AsyncResource } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
 import type { RunOptions } from '../../api/pool-types.js';
-import { detach, isSmallTransfer } from '../../codec/detach.js';
+import { detach } from '../../codec/detach.js';
 import type { Encoder } from '../../codec/index.js';
-import { COPIED_INPUT_BYTES } from '../../codec/tuning.js';
 import { invalidOption } from '../../options/checks.js';
 import type { Timers } from '../../platform/timers.js';
-import { BYTES, ENVELOPE, kindOf, PROGRESS, TIMED } from '../../protocol/memory/format.js';
-import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE } from '../../protocol/memory/layout.js';
+import { BYTES, ENVELOPE, ITERATE, kindOf, PROGRESS, TIMED } from '../../protocol/memory/format.js';
+import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { ALONE, WATCHED } from '../../protocol/memory/slot.js';
 import { type Policy, policyOf, timeLimit } from '../../retry/policy.js';
+import type { Host, HostCall } from '../calls/host.js';
+import { Nesting } from '../calls/nesting.js';
 import type { AckLoop } from '../dispatch/ack-loop.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import type { HandleEntry } from '../items/handle-table.js';
 import type { Inputs } from '../items/inputs.js';
-import { type CancelReason, Extras, Item, type Reject, type Resolve, type Route } from '../items/item.js';
+import {
+  type CancelReason,
+  Extras,
+  Item,
+  type Reject,
+  type Resolve,
+  type Route,
+  type ValueReader,
+} from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Observation, Observers } from '../items/observers.js';
 import { boundProgress, type OnProgress, type Progress } from '../items/progress.js';
@@ -24,6 +33,7 @@ import type { Watchdog } from '../recovery/watchdog.js';
 import type { Affinity } from './affinity.js';
 import type { Backpressure } from './backpressure.js';
 import { canCancel, throwIfCancelled, Watch } from './cancellation.js';
+import { encodeWithTransfer } from './transfers.js';
 
 /** What the layers above the pool can say about an item, beyond the run options. */
 export interface Placement {
@@ -40,14 +50,17 @@ export interface Placement {
   /** Used in place of calling `context.capture()`. */
   captured?: { context: unknown };
   onProgress?: OnProgress | undefined;
+  /** Makes it a generator task. */
+  reader?: ValueReader;
 }
 
 /** What the pool's own parts can say besides. */
 export interface Terms extends Placement {
   /** Other callers may join it at any time, and want its progress. */
   joinable?: boolean;
-  /** The async context that observers are called in, for an item that is made after its call has returned. */
+  /** The async context of its call, and the host function that made that call, for an item that is made later. */
   caller?: AsyncResource | undefined;
+  hostCall?: HostCall | undefined;
   /** Its loop has waited for room, so the limits on the queue do not refuse it. */
   admitted?: boolean;
   observation?: Observation | undefined;
@@ -77,6 +90,7 @@ interface Parts {
   observers: Observers;
   progress: Progress;
   backpressure: Backpressure;
+  host: Host;
   ackLoop: AckLoop;
   timers: Timers;
 }
@@ -92,30 +106,16 @@ function flagsOf(policy: Policy, watched: boolean): number {
   return watched || timeLimit(policy) !== Infinity ? WATCHED : 0;
 }
 
-/** Transferred buffers take no encoded bytes, but wait in memory all the same. */
-function movedBytes(transfer: readonly object[]): number {
-  return transfer.reduce((sum: number, object) => sum + (object instanceof ArrayBuffer ? object.byteLength : 0), 0);
-}
-
-function encodeWithTransfer(extras: Extras, encoder: Encoder, input: unknown, transfer: readonly object[]): void {
-  if (isSmallTransfer(transfer, COPIED_INPUT_BYTES)) {
-    extras.transfer = 'copied';
-    encoder.encodeWhole(input, transfer);
-    return;
-  }
-  extras.transfer = 'moved';
-  extras.movedBytes = movedBytes(transfer);
-  encoder.encode(input, transfer);
-}
-
 export class Admission {
   private readonly parts: Parts;
+  private readonly nesting: Nesting;
   private readonly plainExtras: Extras;
   private readonly plainDispatcher: Dispatcher;
 
   constructor(parts: Parts) {
     const { policy, groups } = parts;
     this.parts = parts;
+    this.nesting = new Nesting(parts.host);
     this.plainDispatcher = groups[0].dispatcher;
     this.plainExtras = new Extras(policy, flagsOf(policy, false), this.plainDispatcher.group.routes[NORMAL_LANE]);
     this.plainExtras.isShared = true;
@@ -123,14 +123,15 @@ export class Admission {
 
   /** `run` without options. Anything unusual about the pool sends it the general way. */
   runPlain(name: string, input: unknown, format: number, resolve: Resolve, reject: Reject): void {
-    const { status, tasks, observers, items, backpressure, context } = this.parts;
-    if (!status.isOpen) throw status.refusal();
+    const { status, tasks, observers, items, backpressure, context, host } = this.parts;
+    if (!status.isOpen) this.refuseUnlessNested();
     const task = tasks.get(name);
     const observation = observers.watchSubmissions ? observers.submitted(name) : undefined;
-    if (observation !== undefined || context !== undefined) {
+    if (observation !== undefined || context !== undefined || host.currentCall() !== undefined) {
       this.submit(task, input, NO_OPTIONS, { observation, format }, resolve, reject);
     } else {
       const item = new Item(task, this.plainExtras, resolve, reject);
+      item.caller = host.captureCaller();
       const kind = kindOf(input);
       item.format = kind | format;
       if (kind === BYTES) this.acceptPlainBytes(item, input);
@@ -142,7 +143,7 @@ export class Admission {
   /** The task of a call whose options have been checked. Throws if the call is refused already. */
   taskFor(name: string, options: RunOptions): TaskRecord {
     const { status, tasks } = this.parts;
-    if (!status.isOpen) throw status.refusal();
+    if (!status.isOpen) this.refuseUnlessNested();
     const task = tasks.get(name);
     throwIfCancelled(name, options);
     return task;
@@ -181,6 +182,7 @@ export class Admission {
     item.input = dead.input;
     item.size = dead.size;
     item.handles = dead.handles;
+    item.caller = this.parts.host.captureCaller();
     if ((flags & ALONE) !== 0 && affinity === undefined) item.route = dead.route;
     this.admit(item, false);
     this.accept(item, undefined, { affinity }, { id: dead.id }, 0);
@@ -192,8 +194,9 @@ export class Admission {
 
   /** Makes an item with its route and policy, and no input yet. */
   prepare(task: TaskRecord, options: RunOptions, terms: Terms, resolve: Resolve, reject: Reject): Item {
-    const { observers } = this.parts;
-    const route = this.routeOf(options, terms.workerId);
+    const { observers, host, groups } = this.parts;
+    const hostCall = host.currentCall(terms);
+    const route = this.routeOf(options, terms.workerId, hostCall !== undefined);
     const given = policyOf(this.parts.policy, options);
     const policy = options.transfer?.length ? { ...given, maxAttempts: 1 } : given;
     const extras = new Extras(policy, flagsOf(policy, terms.watched === true), route);
@@ -206,6 +209,10 @@ export class Admission {
     const item = new Item(task, extras, resolve, reject);
     const reports = terms.onProgress !== undefined || terms.joinable === true;
     item.format = (extras.observation === undefined ? 0 : TIMED) | (reports ? PROGRESS : 0) | (terms.format ?? 0);
+    item.caller = terms.caller ?? host.captureCaller();
+    extras.reader = terms.reader;
+    if (terms.reader !== undefined) item.format |= ITERATE;
+    if (hostCall !== undefined) this.nesting.check(hostCall, item, groups[route.group]);
     return item;
   }
 
@@ -232,6 +239,13 @@ export class Admission {
     return encoder;
   }
 
+  /** What a loop notes of its call, for the items that it makes later. */
+  captureCall(): Pick<Terms, 'caller' | 'hostCall'> {
+    const { observers, host } = this.parts;
+    const caller = observers.watchSubmissions ? new AsyncResource('skua.loop') : host.captureCaller();
+    return { caller, hostCall: host.currentCall() };
+  }
+
   captureContext(): unknown {
     return this.parts.context?.capture();
   }
@@ -240,7 +254,9 @@ export class Admission {
   accept(item: Item, encoder: Encoder | undefined, options: RunOptions, terms: Terms, ids: number): void {
     const { affinity, delayMs = 0, transfer } = options;
     const group = this.groupOf(item);
-    const direct = encoder !== undefined && affinity === undefined && delayMs === 0 && encoder.externals === undefined;
+    const hostCall = this.parts.host.currentCall(terms);
+    const mayWait = affinity !== undefined || delayMs > 0 || hostCall !== undefined;
+    const direct = encoder !== undefined && !mayWait && encoder.externals === undefined;
     this.throwIfStopped();
     item.handles ??= encoder?.handles as HandleEntry[] | undefined;
     if (encoder !== undefined && !direct) {
@@ -250,18 +266,21 @@ export class Admission {
     this.enter(item, terms.id === undefined ? ids : 0);
     if (terms.onProgress !== undefined) this.parts.progress.listen(item, terms.onProgress);
     if (affinity !== undefined) group.affinity.join(item, affinity);
+    if (hostCall !== undefined) this.nesting.join(hostCall, item, group);
     if (direct) group.dispatcher.placeEncoded(item, encoder);
     else group.dispatcher.sendAfter(item, delayMs);
     if (item.extras.transfer === 'copied') detach(transfer as ArrayBuffer[]);
   }
 
   /** Accepts a prepared item as one whose first attempt has just failed, for the caller to pass on to redelivery. */
-  acceptFailed(item: Item, encoder: Encoder | undefined, id: number | undefined): void {
+  acceptFailed(item: Item, encoder: Encoder | undefined, { id, hostCall }: Terms): void {
+    const nestedIn = this.parts.host.currentCall({ hostCall });
     this.throwIfStopped();
     item.handles = encoder?.handles as HandleEntry[] | undefined;
     if (encoder !== undefined) item.input = this.parts.inputs.store(encoder);
     item.id = id ?? 0;
     this.enter(item, id === undefined ? 1 : 0);
+    if (nestedIn !== undefined) this.nesting.join(nestedIn, item, this.groupOf(item));
     this.parts.items.take(item);
   }
 
@@ -275,6 +294,12 @@ export class Admission {
 
   private groupOf(item: Item): Destination {
     return this.parts.groups[item.route.group];
+  }
+
+  /** A closing pool finishes what it has accepted, and that may wait for a host function's calls. */
+  private refuseUnlessNested(): void {
+    const { status, host } = this.parts;
+    if (status.isStopped || host.currentCall() === undefined) throw status.refusal();
   }
 
   /** A loop's items skip `admit`, and a getter in their input may have destroyed the pool. */
@@ -313,7 +338,7 @@ export class Admission {
   private admit(item: Item, heldBack: boolean): void {
     const { status, items, backpressure } = this.parts;
     const size = item.size + item.extras.movedBytes;
-    if (!status.isOpen) throw status.refusal();
+    if (!status.isOpen) this.refuseUnlessNested();
     if (items.unsettled < backpressure.quietItems && items.bytes + size <= backpressure.quietBytes) return;
     this.admitNearLimit(this.groupOf(item).dispatcher, size, heldBack);
   }
@@ -323,7 +348,11 @@ export class Admission {
     this.parts.backpressure.admit(size, () => !heldBack && dispatcher.hasFreeCell());
   }
 
-  private routeOf({ group: name, affinity, priority }: RunOptions, workerId: number | undefined): Route {
+  private routeOf(
+    { group: name, affinity, priority }: RunOptions,
+    workerId: number | undefined,
+    isNested: boolean,
+  ): Route {
     if (workerId !== undefined) {
       const group = this.parts.groups.findLast(({ firstWorkerId }) => firstWorkerId <= workerId);
       const route = group?.dispatcher.group.routes[FIRST_OWN_LANE + workerId - group.firstWorkerId];
@@ -333,6 +362,7 @@ export class Admission {
     const group = this.groupNamed(name);
     if (affinity !== undefined) return group.affinity.routeOf(affinity);
     const { routes } = group.dispatcher.group;
+    if (isNested) return routes[REDELIVERY_LANE];
     if (priority === 'high') return routes[HIGH_LANE];
     return routes[priority === 'low' ? LOW_LANE : NORMAL_LANE];
   }

@@ -55,7 +55,10 @@ const map: Record<keyof MapOptions<never>, Check> = {
 
 const range: Record<keyof RangeOptions, Check> = { ...call, grain: whole(1, Number.MAX_SAFE_INTEGER) };
 
+const { key: _, ...iterate } = run;
+
 export const RUN_CHECKS = checks(run);
+export const ITERATE_CHECKS = checks(iterate);
 export const MAP_CHECKS = checks(map);
 export const STREAM_CHECKS = checks({ ...map, ordered: check('a boolean', (value) => typeof value === 'boolean') });
 export const RANGE_CHECKS = checks(range);

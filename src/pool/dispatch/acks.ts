@@ -64,7 +64,10 @@ export class Acks implements AckSink<Item> {
 
   drop(item: Item, ack: OutboxReader, area: number): void {
     const thread = this.parts.supervisor.inArea(area);
-    if ((ack.format & POSTED) !== 0) thread.readMessages();
+    if ((ack.format & POSTED) !== 0) {
+      thread.readMessages();
+      thread.channel.drain();
+    }
     thread.takeResult(ack.slot);
     this.parts.fences.acked(item, ack.slot);
   }
@@ -81,6 +84,7 @@ export class Acks implements AckSink<Item> {
     // The item's forked children may have reported progress from any worker.
     if (progress !== undefined) for (const other of supervisor.threads) other.readMessages();
     else if ((ack.format & POSTED) !== 0) thread.readMessages();
+    if ((ack.format & POSTED) !== 0) thread.channel.drain();
 
     let { format } = ack;
     let outcome: unknown;

@@ -187,5 +187,6 @@ export class Dispatcher {
     if ((format & CHUNK) !== 0) words[base + SLOT_COUNT] = extras.batch?.inputCount ?? extras.batch?.weight ?? 1;
     this.items.publish(item, slot);
     slotTable.publish(item.route.lane, slot, item, extras.flags);
+    extras.nesting?.published(slotTable.hintOf(slot));
   }
 }

@@ -19,6 +19,8 @@ interface Fenced {
   grace: Timer | undefined;
   /** Keeps the other items of its affinity value waiting. */
   block: Membership | undefined;
+  /** Keeps a reader that has left its loop waiting. */
+  reader?: Membership | undefined;
 }
 
 interface Parts {
@@ -70,6 +72,7 @@ export class Fences {
     this.fenced.set(slot, fenced);
     if (!slotTable.fence(slot) || thread.stuck) return;
     fenced.block = extras.place?.block();
+    fenced.reader = extras.reader?.fenced();
     fenced.grace = timers.after(graceMs, () => {
       if (!slotTable.doom(slot)) return;
       const problem = `Task "${task.name}" ran on for ${graceMs} ms after it was signalled (${reason})`;
@@ -123,6 +126,7 @@ export class Fences {
     this.parts.timers.cancel(fenced.grace);
     fenced.block = undefined;
     block?.end();
+    fenced.reader?.end();
   }
 
   private at(slot: number): Fenced {

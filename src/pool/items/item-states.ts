@@ -126,6 +126,7 @@ export class ItemStates {
     extras.cohort?.leave(item);
     extras.progress?.end();
     extras.place?.end();
+    extras.nesting?.end();
   }
 
   private move(item: Item, state: ItemState, slot: number): void {

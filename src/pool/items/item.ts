@@ -1,5 +1,8 @@
 /** The coordinator's record of one call. Its state is changed only by `ItemStates`. */
+import type { AsyncResource } from 'node:async_hooks';
 import type { FailedAttempt } from '../../api/errors.js';
+import type { Channel } from '../../codec/channel.js';
+import type { Header } from '../../codec/channel-format.js';
 import type { ValueBatch } from '../../codec/value-batch.js';
 import type { Timer } from '../../platform/timers.js';
 import { UNDEFINED } from '../../protocol/memory/format.js';
@@ -40,6 +43,7 @@ export const DELAY = 1;
 export const RETRY_BUDGET = 2;
 export const AFFINITY = 4;
 export const COHORT = 8;
+export const NESTING = 16;
 
 /** A lane, and the items that wait for room in it. */
 export interface Route {
@@ -60,6 +64,21 @@ export interface Membership {
 export interface AffinityPlace extends Membership {
   /** Holds the value's items back, for a fenced attempt that may still be running, until the result is ended. */
   block(): Membership;
+}
+
+/** An item's place among those that host functions have submitted. */
+export interface NestedPlace extends Membership {
+  readonly depth: number;
+  published(hint: number): void;
+}
+
+/** Takes the values of a generator task. */
+export interface ValueReader {
+  yielded(channel: Channel, header: Header, value: unknown, size: number): void;
+  /** When the attempt was last seen to send a value, or to be held back by its reader. Either renews its lease. */
+  renewedAt(attempt: number): number;
+  /** The running attempt has been taken away. The result is ended once that attempt has stopped. */
+  fenced(): Membership;
 }
 
 /** What the calls of a batch gave. They may be fewer than the batch stands for. */
@@ -112,6 +131,8 @@ export class Extras {
   affinity: string | number | undefined = undefined;
   place: AffinityPlace | undefined = undefined;
   batch: Batch | undefined = undefined;
+  reader: ValueReader | undefined = undefined;
+  nesting: NestedPlace | undefined = undefined;
   observation: Observation | undefined = undefined;
   unlisted = false;
   /** The call's own, in place of the pool's. */
@@ -144,6 +165,8 @@ export class Item {
   size = 0;
   /** The handles that its input names, which it keeps live until it settles. */
   handles: readonly HandleEntry[] | undefined = undefined;
+  /** The async context of its call, in a pool that has host functions. */
+  caller: AsyncResource | undefined = undefined;
   previous: Item | undefined = undefined;
   next: Item | undefined = undefined;
   extras: Readonly<Extras>;

@@ -1,5 +1,4 @@
 /** What all parallel loops share: one call that stands for many items, and ends them all when it ends. */
-import { AsyncResource } from 'node:async_hooks';
 import { abortError, type FailedAttempt } from '../../api/errors.js';
 import type { LoopProgress, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
@@ -74,8 +73,7 @@ export abstract class ParallelLoop {
     this.capacity = this.dispatcher.group.capacity;
     this.itemOptions = { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, graceMs, priority, group };
     this.policy = policyOf(parts.policy, options);
-    const caller = parts.observers.watchSubmissions ? new AsyncResource('skua.loop') : undefined;
-    this.terms = { watched: true, admitted: true, caller, captured: { context } };
+    this.terms = { watched: true, admitted: true, ...admission.captureCall(), captured: { context } };
     this.onProgress = options.onProgress && boundProgress(options.onProgress);
     this.watch = new Watch(parts.timers, name, options, (error, reason) => this.stop(error, reason));
     parts.running.add(this);
@@ -180,7 +178,7 @@ export abstract class ParallelLoop {
     const { admission, redelivery } = this.parts;
     const terms = { ...this.terms, ...lineage };
     const item: Item = admission.prepare(this.task, this.itemOptions, terms, ...this.tracked(() => item, settle));
-    admission.acceptFailed(item, admission.capture(item, input, this.itemOptions, terms), lineage.id);
+    admission.acceptFailed(item, admission.capture(item, input, this.itemOptions, terms), { ...terms, ...lineage });
     this.items.set(item, start);
     redelivery.attemptFailed(item, failure, blame);
   }

@@ -49,6 +49,9 @@ export class DeadLetterList {
   toReplay(id: number): Item {
     const item = this.letters.get(id);
     if (item === undefined) throw new SkuaError('SKUA_NOT_FOUND', `There is no dead letter ${String(id)}`);
+    if (item.extras.reader !== undefined) {
+      throw new SkuaError('SKUA_NOT_FOUND', `Dead letter ${id} has no reader any more: call iterate with its input`);
+    }
     if (item.extras.transfer === undefined) return item;
     throw new SkuaError('SKUA_NOT_FOUND', `The input of dead letter ${id} was transferred, and went with its worker`);
   }

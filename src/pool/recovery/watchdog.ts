@@ -89,9 +89,15 @@ export class Watchdog {
 
   private blameForDeath(thread: Thread, claims: readonly Claim<Item>[]): (item: Item) => Blame {
     if (thread.ending === 'terminated') return () => 'bystander';
-    if (claims.length === 1) return () => 'charged';
-    const blames = this.suspect(claims);
-    return (item) => blames.get(item) as Blame;
+    const ordinary = this.ordinary(claims);
+    if (ordinary.length <= 1) return () => 'charged';
+    const blames = this.suspect(ordinary);
+    return (item) => blames.get(item) ?? 'bystander';
+  }
+
+  /** A nested item runs beside the attempt that waits for it even when that runs alone, so the two count as one. */
+  private ordinary(claims: readonly Claim<Item>[]): Claim<Item>[] {
+    return claims.filter(({ cell }) => cell < this.parts.group.concurrency);
   }
 
   /** The leases of a blocked thread expire one by one, but its attempts are suspects of one fault. */
@@ -99,7 +105,7 @@ export class Watchdog {
     const { slotTable } = this.parts.group;
     let blames = this.blocked.get(thread)?.blames;
     if (!blames?.has(item)) {
-      const claims = slotTable.claimsOf(thread.area);
+      const claims = this.ordinary(slotTable.claimsOf(thread.area));
       if (claims.length <= 1) return 'charged';
       blames = this.suspect(claims);
       this.blocked.set(thread, { pulse: slotTable.cells[thread.area].lastPulse(), blames });
@@ -149,10 +155,12 @@ export class Watchdog {
     const { item, slot, cell, startedAt, renewedAt } = lease;
     if (item.slot !== slot) return Infinity;
     const { slotTable, concurrency } = this.parts.group;
-    const { policy } = item.extras;
+    const { policy, reader, attempt } = item.extras;
+    // Values that have not been read yet may show that the generator is being held back.
+    if (reader !== undefined) thread.channel.drain();
     const postedAt = item.input instanceof StoredInput ? item.input.postedAt : 0;
     const timeoutAt = Math.max(startedAt, postedAt) + policy.timeoutMs;
-    const leaseEnd = Math.max(renewedAt, postedAt) + policy.leaseMs;
+    const leaseEnd = Math.max(renewedAt, postedAt, reader?.renewedAt(attempt) ?? 0) + policy.leaseMs;
     if (Math.min(timeoutAt, leaseEnd) > time) return Math.min(timeoutAt, leaseEnd);
 
     const reason = timeoutAt <= leaseEnd ? 'timeout' : 'lease';

@@ -1,4 +1,5 @@
 /** Lays out the shared memory of one group of workers, and holds the coordinator's views on it. */
+import { CHANNEL_BYTES } from '../../codec/channel-format.js';
 import { Region } from '../../codec/index.js';
 import { Offers } from '../../protocol/fork/offers.js';
 import { createMemory, type Dimensions, type Memory, nextPowerOfTwo } from '../../protocol/memory/layout.js';
@@ -10,7 +11,12 @@ import { LinkedList } from '../items/linked-list.js';
 export interface GroupSize {
   readonly threads: number;
   readonly concurrency: number;
+  /** Whether the pool has host functions, whose calls to the pool need spare lease cells. */
+  readonly hasHost?: boolean;
 }
+
+/** How deep tasks and host functions may call each other. Each level takes a lease cell. */
+export const MAX_NESTING = 16;
 
 const MIB = 2 ** 20;
 /** Areas for the replacements of threads that cannot be terminated. */
@@ -19,7 +25,7 @@ const SPARE_AREAS = 4;
 const COUNTER_START = 2 ** 31 - 1024;
 
 /** The sizes of a group's shared memory. Pages that are never touched cost nothing. */
-function dimensionsOf({ threads, concurrency }: GroupSize): Dimensions {
+function dimensionsOf({ threads, concurrency, hasHost }: GroupSize): Dimensions {
   const lane = (leastSlots: number, inFlight: number, arenaBytes: number): Dimensions['normalLane'] => {
     const slots = nextPowerOfTwo(Math.max(leastSlots, 2 * inFlight));
     return { slots, ringCapacity: 2 * slots, arenaBytes };
@@ -27,7 +33,7 @@ function dimensionsOf({ threads, concurrency }: GroupSize): Dimensions {
   return {
     threads,
     areas: threads + SPARE_AREAS,
-    cells: concurrency,
+    cells: concurrency + (hasHost ? MAX_NESTING : 0),
     normalLane: lane(8192, threads * Math.max(concurrency, 64), 128 * MIB),
     sideLane: lane(2048, threads * concurrency, 16 * MIB),
     ownLane: lane(threads <= 16 ? 1024 : 128, concurrency, MIB),
@@ -57,7 +63,7 @@ export class GroupMemory implements GroupSize {
     this.concurrency = size.concurrency;
     this.capacity = size.threads * size.concurrency;
     this.memory = createMemory(dimensionsOf(size));
-    this.bytes = new Region(new SharedArrayBuffer(this.memory.layout.bytes));
+    this.bytes = new Region(new SharedArrayBuffer(this.channelOf(this.memory.layout.areas.length)));
     this.slotTable = new SlotTable(this.memory, acks);
     this.offers = new Offers(this.memory, this.slotTable.parking);
     this.routes = this.slotTable.lanes.map((lane) => ({
@@ -66,6 +72,11 @@ export class GroupMemory implements GroupSize {
       backlog: new LinkedList<Item>(),
       maxInputBytes: lane.layout.arenaBytes / 4,
     }));
+  }
+
+  /** Where in `bytes` an area's channel is. */
+  channelOf(area: number): number {
+    return this.memory.layout.bytes + area * CHANNEL_BYTES;
   }
 
   /** Slots in use, by attempts that are waiting, running or fenced. */

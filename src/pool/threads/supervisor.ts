@@ -39,6 +39,7 @@ export interface ThreadExit {
 /** What the parts above do when something happens to a thread. */
 export interface SupervisorListener {
   readonly resolveHandle: ThreadListener['resolveHandle'];
+  readonly recordRead: ThreadListener['recordRead'];
   started(thread: Thread): void;
   loaded(thread: Thread, tasks: readonly string[]): void;
   /** Called for a message that is not about the thread itself, possibly in the middle of a transition. */
@@ -75,6 +76,7 @@ export class Supervisor implements ThreadListener {
   /** Whether the ack loop should call `scale`. */
   canGrow = false;
   readonly resolveHandle: ThreadListener['resolveHandle'];
+  readonly recordRead: ThreadListener['recordRead'];
   private readonly parts: SupervisorParts;
   /** By worker index, its thread, or `'resting'` while it waits out a backoff. */
   private readonly workers: (Thread | 'resting' | undefined)[];
@@ -87,6 +89,7 @@ export class Supervisor implements ThreadListener {
   constructor(parts: SupervisorParts) {
     this.parts = parts;
     this.resolveHandle = parts.listener.resolveHandle;
+    this.recordRead = parts.listener.recordRead;
     this.workers = Array.from({ length: parts.group.threads }, () => undefined);
     this.areas = parts.group.memory.layout.areas.map(() => undefined);
     this.assign(0, undefined);

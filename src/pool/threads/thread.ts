@@ -2,20 +2,28 @@
 import source from 'thread:../../worker/main.ts';
 import type { MessagePort, Transferable, Worker } from 'node:worker_threads';
 import type { WorkerExitEvent } from '../../api/pool-types.js';
+import { Channel } from '../../codec/channel.js';
+import type { Header } from '../../codec/channel-format.js';
 import type { ResolveHandle } from '../../codec/handles.js';
 import { Decoder, Region, ShapeReader } from '../../codec/index.js';
-import type { Boot, HandleMessage, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
+import type { Boot, ChannelMessage, HandleMessage, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
 import { pollPort, type StartedThread } from '../../platform/threads.js';
 import type { Timer } from '../../platform/timers.js';
 import { Gauges } from '../../protocol/memory/gauges.js';
+import { clearPipe, PIPE_BYTES } from '../../protocol/queue/pipe.js';
 import { afterTransition } from '../items/callbacks.js';
 import type { GroupMemory } from './group-memory.js';
+
+/** The longest that the main thread spins for a worker's next record. */
+const SPIN_MS = 0.03;
 
 export interface ThreadListener {
   /** Finds the shared memory that a result names. */
   readonly resolveHandle: ResolveHandle;
+  /** Called for each record of the thread's channel, possibly in the middle of a transition. */
+  readonly recordRead: (thread: Thread, header: Header, value: unknown, size: number) => void;
   /** Called for every message but results and output, possibly in the middle of a transition. */
   received(thread: Thread, message: ToCoordinator): void;
   /** The thread's port has closed. Its `exit` follows, once Node has no request of its own pending there. */
@@ -33,6 +41,7 @@ export class Thread {
   readonly index: number;
   readonly workerId: number;
   readonly decoder: Decoder;
+  readonly channel: Channel;
   readonly gauges: Gauges;
   readonly startedAt = now();
   loaded = false;
@@ -58,7 +67,12 @@ export class Thread {
   private readonly results = new Map<number, PortPayload>();
 
   /** Throws what `new Worker` throws. */
-  constructor({ slotTable, memory }: GroupMemory, boot: Omit<Boot, 'port'>, launch: Launch, listener: ThreadListener) {
+  constructor(
+    { slotTable, memory, bytes }: GroupMemory,
+    boot: Omit<Boot, 'port'>,
+    launch: Launch,
+    listener: ThreadListener,
+  ) {
     this.area = boot.area;
     this.index = boot.index;
     this.workerId = boot.workerId;
@@ -69,6 +83,13 @@ export class Thread {
     this.decoder.unpooled = boot.unpooledBuffers === true;
     this.gauges = new Gauges(memory, boot.area);
     this.gauges.reset();
+    for (const pipe of [boot.channel, boot.channel + PIPE_BYTES]) clearPipe(bytes.buffer, pipe);
+    this.channel = new Channel({
+      ...{ bytes, incoming: boot.channel, outgoing: boot.channel + PIPE_BYTES, spinMs: boot.cores > 1 ? SPIN_MS : 0 },
+      post: (message, moved) => this.post(message, moved),
+      readPort: () => this.readMessages(),
+      deliver: (header, value, size) => listener.recordRead(this, header, value, size),
+    });
     const { worker, port } = launch(source, boot);
     this.worker = worker;
     this.port = port;
@@ -79,6 +100,8 @@ export class Thread {
     const onClose = (): void => listener.hungUp(this);
     worker.on('exit', (exitCode) => {
       this.readMessages();
+      this.channel.drain();
+      this.channel.close();
       listener.exited(this, exitCode);
       port.off('close', onClose).close();
     });
@@ -88,7 +111,7 @@ export class Thread {
     worker.unref();
   }
 
-  post(message: ToWorker | HandleMessage, moved: readonly object[] = []): void {
+  post(message: ToWorker | HandleMessage | ChannelMessage, moved: readonly object[] = []): void {
     const transfers = 'payload' in message && message.payload ? [message.payload.bytes, ...moved] : moved;
     this.port.postMessage(message, transfers as Transferable[]);
   }
@@ -127,6 +150,8 @@ export class Thread {
 
   private receive(message: ToCoordinator): void {
     if (message.type === 'result') this.results.set(message.slot, message.payload);
+    else if (message.type === 'spill' || message.type === 'wake') this.channel.receive(message);
+    else if (message.type === 'blocked') this.channel.drain();
     else if (message.type !== 'output') this.listener.received(this, message);
     else afterTransition(() => process[message.stream].write(message.chunk, message.encoding));
   }

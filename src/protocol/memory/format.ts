@@ -33,6 +33,8 @@ export const LINES = 1 << 10;
 export const ARGUMENTS = 1 << 11;
 /** Slot: those arguments are two small integers, packed into one number. */
 export const PAIR = 1 << 12;
+/** Slot: the task yields values, which go through the worker's channel. */
+export const ITERATE = 1 << 14;
 
 /** Ack or offer: the value was thrown. */
 export const THROWN = 1 << 3;

@@ -95,6 +95,15 @@ export class Claimant {
     return hint;
   }
 
+  /** Claims the item of a hint that the coordinator has sent. Its copy in the ring is then spent, like any duplicate. */
+  claimOffered(hint: number, cell: number): boolean {
+    if (!this.tryClaim(hint, cell)) return false;
+    this.claimWasStolen = false;
+    this.words[this.base + CLAIMS]++;
+    if (this.owesWakeUp) this.stopSearching(false);
+    return true;
+  }
+
   /** Publishes the outcome of a claim and frees its cell. An encoded outcome has already been written or posted. */
   ack(hint: number, cell: number, format: number, value: unknown): void {
     this.outbox.push(slotOfHint(hint), format, value);

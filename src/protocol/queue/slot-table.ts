@@ -171,6 +171,15 @@ export class SlotTable<Item> {
     return this.cells[areaOfOwner(owner)].doom(cellOfOwner(owner), slot);
   }
 
+  /** The item whose attempt is in a slot, fenced or not. */
+  itemIn(slot: number): Item | undefined {
+    return this.items[slot];
+  }
+
+  hintOf(slot: number): number {
+    return this.hints[slot];
+  }
+
   /** The area that has claimed an occupied slot, or `NO_OWNER`. */
   claimantOf(slot: number): number {
     const owner = ownerOf(this.memory, slot);

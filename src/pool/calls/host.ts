@@ -1,0 +1,133 @@
+/** Runs the functions of the `host` option for the tasks that call them, and sends back their answers. */
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { SkuaError } from '../../api/errors.js';
+import { isThenable } from '../../api/thenable.js';
+import { transferListOf, unmarked } from '../../api/transfer.js';
+import { BLOCKING_HOST_CALL, type Header, HOST_RETURNED, HOST_THREW } from '../../codec/channel-format.js';
+import { encodeFailure } from '../../codec/index.js';
+import { refusedByPort } from '../../codec/port-payload.js';
+import type { Timers } from '../../platform/timers.js';
+import { afterTransition } from '../items/callbacks.js';
+import type { Item } from '../items/item.js';
+import type { Thread } from '../threads/thread.js';
+
+/** How long after the last call the tracking of async context is turned off. Before Node 24 it slows every promise. */
+const TRACKING_MS = 100;
+const MAX_NAMES_SHOWN = 50;
+
+/** A call from a task to the host. */
+export interface HostCall {
+  readonly thread: Thread;
+  readonly name: string;
+  readonly isBlocking: boolean;
+  /** How many other host calls wait, through their items, for this one. */
+  readonly depth: number;
+  /** How many unsettled items the function has submitted. */
+  nestedItems: number;
+}
+
+export class Host {
+  /** The calls that have not been answered. */
+  readonly unanswered = new Set<HostCall>();
+  readonly functions: Record<string, unknown> | undefined;
+  private readonly timers: Timers;
+  private readonly storage = new AsyncLocalStorage<HostCall>();
+  private isTracking = false;
+
+  constructor(functions: object | undefined, timers: Timers) {
+    this.functions = functions as Record<string, unknown> | undefined;
+    this.timers = timers;
+  }
+
+  /** The async context that the host functions of an item submitted now will run in. */
+  captureCaller(): AsyncResource | undefined {
+    return this.functions && new AsyncResource('skua.call', { requireManualDestroy: true });
+  }
+
+  /** The call whose function is running now, also after an `await`, or that `noted` earlier, while it is unanswered. */
+  currentCall(noted?: { hostCall?: HostCall | undefined }): HostCall | undefined {
+    if (this.unanswered.size === 0) return undefined;
+    const call = noted !== undefined && 'hostCall' in noted ? noted.hostCall : this.storage.getStore();
+    return call && this.unanswered.has(call) ? call : undefined;
+  }
+
+  /** `item` is left out if the caller has outlived it. `list` holds the arguments, and then the name. */
+  called(thread: Thread, item: Item | undefined, header: Header, list: unknown[]): void {
+    const name = list.pop() as string;
+    if (thread.terminating) return;
+    const depth = item?.extras.nesting?.depth ?? 0;
+    const call: HostCall = { thread, name, isBlocking: header.kind === BLOCKING_HOST_CALL, depth, nestedItems: 0 };
+    const run = (): void => this.storage.run(call, this.run, call, header, list);
+    afterTransition(() => {
+      if (!this.isTracking) this.track();
+      if (item?.caller === undefined) run();
+      else item.caller.runInAsyncScope(run);
+    });
+  }
+
+  private readonly run = (call: HostCall, header: Header, list: unknown[]): void => {
+    const end = (kind: number, value: unknown): void => {
+      this.unanswered.delete(call);
+      this.answer(call.thread, header, call.name, kind, value);
+    };
+    this.unanswered.add(call);
+    try {
+      const result = this.find(call.name).apply(this.functions, list);
+      if (!isThenable(result)) end(HOST_RETURNED, result);
+      else {
+        Promise.resolve(result).then(
+          (value) => end(HOST_RETURNED, value),
+          (error) => end(HOST_THREW, error),
+        );
+      }
+    } catch (error) {
+      end(HOST_THREW, error);
+    }
+  };
+
+  /** The host may be an instance of a class, whose methods count, but not those that every object has. */
+  private find(name: string): (...list: unknown[]) => unknown {
+    const { functions = {} } = this;
+    const found = name in Object.prototype && !Object.hasOwn(functions, name) ? undefined : functions[name];
+    if (typeof found === 'function') return found as () => unknown;
+    const names = Object.keys(functions).filter((key) => typeof functions[key] === 'function');
+    const known = names.length > 0 ? `, which has ${names.slice(0, MAX_NAMES_SHOWN).join(', ')}` : '';
+    const problem = `There is no host function "${name.slice(0, 200)}": add it to the pool's host option${known}`;
+    throw new SkuaError('SKUA_UNKNOWN_HOST_FUNCTION', problem);
+  }
+
+  private answer(thread: Thread, header: Header, name: string, kind: number, value: unknown): void {
+    const { channel } = thread;
+    const encoder = channel.encoder('result');
+    const moved = kind === HOST_RETURNED ? transferListOf(value) : undefined;
+    try {
+      if (kind === HOST_THREW) encodeFailure(encoder, value);
+      else encoder.encode(unmarked(value), moved);
+      header.kind = kind;
+      channel.send(header, encoder, moved);
+    } catch (cause) {
+      const { code, message } = cause instanceof SkuaError ? cause : refusedByPort('result', cause);
+      const problem = `Host function "${name}" must give plain data: ${message}`;
+      this.answer(thread, header, name, HOST_THREW, new SkuaError(code, problem));
+    }
+  }
+
+  private track(): void {
+    this.isTracking = true;
+    this.timers.after(TRACKING_MS, () => {
+      if (this.unanswered.size > 0) this.track();
+      else this.stopTracking();
+    });
+  }
+
+  /** Also called when the pool has ended. */
+  stopTracking(): void {
+    this.isTracking = false;
+    this.storage.disable();
+  }
+
+  /** A thread that has exited waits for nothing, and its answers go nowhere. */
+  forget(thread: Thread): void {
+    for (const call of this.unanswered) if (call.thread === thread) this.unanswered.delete(call);
+  }
+}

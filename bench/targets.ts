@@ -142,6 +142,11 @@ function throughput(results: Results): Verdict[] {
     ...weakest(results, 'weakest payload up to 1 MB', ['echo', 'payload'], [...LARGEST_COPIES, '16 MB moved']),
     ...LARGEST_COPIES.map((name) => againstPeers(`${name} copied`, 'payload', name, { atLeast: 0.95 })),
     ...weakest(results, 'weakest task length', ['length']),
+    ...['tasks, no argument', 'tasks, two integers'].map((name) =>
+      verdict(name, 'run', results.median('functions', name, 'skua') / results.median('functions', 'run', 'skua'), {
+        atLeast: 0.8,
+      }),
+    ),
     ...results
       .caseNames('options')
       .filter((name) => name !== 'none')

@@ -2,6 +2,7 @@ import type { Plan } from '../plan.js';
 import { cacheLine } from './cache-line.js';
 import { crashes, restart } from './crashes.js';
 import { data } from './data.js';
+import { taskFunctions } from './functions.js';
 import { coldStart, fullLoad, quiet, roundTrip } from './latency.js';
 import { metrics, piscinaLayer } from './layers.js';
 import { map, skewedRange } from './loops.js';
@@ -25,6 +26,7 @@ export function buildScenarios(plan: Plan): Scenario[] {
     taskLength,
     piscinaLayer,
     runOptions,
+    taskFunctions,
     threadSweep(plan),
     map,
     largePayloads,

@@ -1,7 +1,11 @@
 import type { Range, TaskContext } from 'skua';
 import { compute } from './common.js';
 
-export { echo } from './common.js';
+export { echo, noop } from './common.js';
+
+export function add(left: number, right: number): number {
+  return left + right;
+}
 
 export function plainFib(n: number): number {
   return n < 2 ? n : plainFib(n - 1) + plainFib(n - 2);

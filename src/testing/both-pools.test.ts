@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createPool, type Pool, type PoolOptions } from '../index.js';
-import { record, rejection, upTo } from '../pool/fixtures/harness.js';
+import { next, record, rejection, upTo } from '../pool/fixtures/harness.js';
 import * as tasks from './fixtures/tasks.js';
 import { createTestPool } from './index.js';
 
@@ -57,6 +57,23 @@ describe.each(Object.keys(KINDS))('%s', (kind) => {
     const options = { key: 'k', onProgress: (value: unknown) => heard.push(value) };
     const described = await storage.run('request', () => pool.run('describe', undefined, options));
     expect([described, heard]).toEqual([{ key: 'k', context: 'request' }, ['halfway']]);
+  });
+
+  test('passes on a flood of progress from a task that never yields', async () => {
+    let heard = 0;
+    await start().run('report', 5000, { onProgress: () => heard++ });
+    expect(heard).toBe(5000);
+  });
+
+  test('calls tasks as functions, shares values, and keeps sticky state and classes of errors', async () => {
+    const pool = start({ errorClasses: [tasks.Refused] });
+    expect(await pool.tasks.echo(pool.share({ level: 1 }), 2)).toEqual({ level: 1 });
+    expect(await rejection(pool.tasks.refuse())).toBeInstanceOf(tasks.Refused);
+    await pool.broadcast('note', 'sticky', { sticky: true });
+    await pool.tasks.note('overwritten');
+    pool.killWorker();
+    await next(pool, 'workerExit');
+    expect(await pool.tasks.note('last')).toBe('sticky');
   });
 
   test('retries, and keeps a dead letter', async () => {

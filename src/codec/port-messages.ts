@@ -9,7 +9,7 @@ export interface Boot {
   port: MessagePort;
   module: string;
   dynamicTasks: boolean;
-  steered: boolean;
+  ownLaneFirst: boolean;
   unpooledBuffers?: boolean;
   layout: Layout;
   words: SharedArrayBuffer;

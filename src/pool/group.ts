@@ -123,7 +123,7 @@ export class Group {
     return {
       module: settings.module,
       dynamicTasks: settings.extension.dynamicTasks === true,
-      steered: settings.extension.ownLaneFirst === true,
+      ownLaneFirst: settings.extension.ownLaneFirst === true,
       unpooledBuffers: settings.extension.unpooledBuffers === true,
       layout: memory.layout,
       words: memory.words.buffer as SharedArrayBuffer,

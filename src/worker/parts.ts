@@ -57,7 +57,7 @@ export function openParts(boot: WorkerBoot, early: EarlyParts, loop: LoopControl
   const memory = openMemory(boot.layout, boot.words);
   const doorbell = new Doorbell(new Int32Array(boot.doorbell));
   const claimant = new Claimant(memory, doorbell, area, boot.index, now);
-  claimant.ownLaneFirst = boot.steered && concurrency === 1;
+  claimant.ownLaneFirst = boot.ownLaneFirst && concurrency === 1;
   return {
     workerId,
     area,

@@ -23,7 +23,7 @@ function startWorker(group: Group, area: number, module: () => Record<string, un
   const boot = {
     module: 'unused',
     dynamicTasks: false,
-    steered: false,
+    ownLaneFirst: false,
     layout: group.memory.layout,
     words: group.memory.words.buffer as SharedArrayBuffer,
     bytes: new SharedArrayBuffer(4096),

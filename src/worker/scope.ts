@@ -202,7 +202,7 @@ export class Scope implements ContextSource {
     if ((this.hint & WATCHED) !== 0) {
       const time = now();
       if (ticket === NO_OFFER) cells.heartbeat(this.cell, time);
-      else if (this.isInItsSlot()) cells.heartbeatAsGuest(slotOfHint(this.hint), time);
+      else if (this.isInItsSlot()) cells.heartbeatAsThief(slotOfHint(this.hint), time);
     }
     this.services.forks.offerIfAsked();
   }

@@ -151,7 +151,7 @@ export class Forks {
     frame.renewed = true;
     for (let slot = 0; slot < memory.layout.slotCount; slot++) {
       if (ghosts[slotBase(memory, slot) + SLOT_ID] !== root) continue;
-      this.claimant.cells.heartbeatAsGuest(slot, now);
+      this.claimant.cells.heartbeatAsThief(slot, now);
       // An orphan's heartbeat renews nothing, and neither does that of a child whose root has returned.
       if (this.offers.phaseOf(frame.ticket) === STOLEN) ghosts[at.renewedAt + root] = now;
     }

@@ -71,7 +71,7 @@ export class LeaseCells {
   }
 
   /** Worker only, for a stolen child. Since reading the clock it has seen that `slot` still holds its root item. */
-  heartbeatAsGuest(slot: number, now: number): void {
+  heartbeatAsThief(slot: number, now: number): void {
     const owner = ownerOf(this.memory, slot);
     if (owner === NO_OWNER) return;
     const cell = this.memory.layout.areas[areaOfOwner(owner)].cells + cellOfOwner(owner) * CELL_WORDS;

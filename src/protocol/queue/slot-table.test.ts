@@ -134,14 +134,14 @@ test('a stolen child’s late heartbeat takes no lease back in time, and renews 
   const renewals = () => group.slotTable.leases(0).map(({ renewedAt }) => renewedAt);
   const root = group.submit(1, NORMAL_LANE, WATCHED);
   const hint = owner.claim(0, false);
-  thief.cells.heartbeatAsGuest(root, 9);
-  thief.cells.heartbeatAsGuest(root, 5);
+  thief.cells.heartbeatAsThief(root, 9);
+  thief.cells.heartbeatAsThief(root, 5);
   owner.cells.heartbeat(0, 7);
   expect(renewals()).toEqual([9]);
   owner.ack(hint, 0, INTEGER, 1);
   group.now = 10;
   group.submit(2, NORMAL_LANE, WATCHED);
   owner.claim(0, false);
-  thief.cells.heartbeatAsGuest(root, 20);
+  thief.cells.heartbeatAsThief(root, 20);
   expect(renewals()).toEqual([10]);
 });

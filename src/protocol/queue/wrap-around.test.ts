@@ -183,7 +183,7 @@ describe.each([
     cells.heartbeat(0, uptime + 0.5);
     cells.pulse(uptime + 1);
     const [{ startedAt, renewedAt }] = group.slotTable.leases(0);
-    group.workers[1].cells.heartbeatAsGuest(slotOfHint(hint), uptime + 2);
+    group.workers[1].cells.heartbeatAsThief(slotOfHint(hint), uptime + 2);
     const byGuest = group.slotTable.leases(0)[0].renewedAt;
     const errors = [startedAt + 0.5, renewedAt - 0.5, cells.lastPulse() - 1, byGuest - 2];
     for (const time of errors) expect(Math.abs(time - uptime)).toBeLessThan(0.002);

@@ -1,13 +1,13 @@
 // Takes claims, renews them, and remembers those that this process holds.
 import type { Ack, Claim, Claimed, ClaimRequest, Fence, NewRun } from '../contract.js';
-import { texts } from './columns.js';
 import type { Database, Transaction } from './database.js';
+import { type Contents, type Fetched, Fetcher, TooManyBytes } from './fetcher.js';
 import { LimitedChoice, MAX_LIMITED_CLAIMS } from './limits.js';
-import { type Address, type Delivery, type Eligibility, eligibilityOf, type Note, type Queue } from './queue.js';
+import { type Address, type Delivery, eligibilityOf, type Queue } from './queue.js';
 import { isLimited, sourcesOf } from './queue-names.js';
 import { outlook, shares } from './queue-reads.js';
 import { parentOf } from './reads.js';
-import { IDENTITY_COLUMNS, type Identity, type Row } from './rows.js';
+import type { Identity, Row } from './rows.js';
 
 /** What this process remembers of one of its claims, which spares the ack a read. */
 export interface Held extends Delivery {
@@ -18,41 +18,14 @@ export interface Held extends Delivery {
   moving: boolean;
 }
 
-/** What a claim hands to the engine, and an ack does not need. */
-interface Contents {
-  name: string;
-  createdAt: number;
-  input: Uint8Array;
-  key?: string | null;
-  options?: Uint8Array | null;
-  ledger?: Uint8Array | null;
-}
-
-interface ClaimedRow extends Identity, Contents {
-  message: string | null;
-  wakes: number;
-}
-
-type Fetched = Delivery & Note;
-
 interface Taken {
-  found: [Delivery, ClaimedRow][];
+  found: Fetched[];
   now: number;
   retryAt: number;
 }
 
 /** Notifications wake an idle process. This poll is for when one is missed. */
 const POLL_MS = 2000;
-
-/** Rolls a claim back, which is the only way to return messages that does not count as a lost claim. */
-class TooManyBytes extends Error {
-  readonly fitting: number;
-
-  constructor(fitting: number) {
-    super('the claimed inputs are too large');
-    this.fitting = fitting;
-  }
-}
 
 export class Claims {
   readonly #database: Database;
@@ -76,7 +49,7 @@ export class Claims {
         const taken = await this.#queue.transaction((transaction) =>
           this.#take(transaction, due, { ...request, limit }),
         );
-        const claims = taken.found.map(([delivery, row]) => this.#holdFetched(delivery, row));
+        const claims = taken.found.map((row) => this.#holdFetched(row));
         if (claims.length === request.limit) return { claims, now: taken.now };
         return {
           claims,
@@ -140,7 +113,7 @@ export class Claims {
   }
 
   async #take(transaction: Transaction, due: readonly string[], request: ClaimRequest): Promise<Taken> {
-    const { limit, maxBytes } = request;
+    const { limit } = request;
     const eligibility = eligibilityOf(request);
     const [limited, free] = [due.filter(isLimited), due.filter((queue) => !isLimited(queue))];
     const choice = new LimitedChoice(transaction, eligibility);
@@ -154,68 +127,22 @@ export class Claims {
     const plan = alone ? new Map([[free[0], limit]]) : await shares(transaction, free, candidates, limit, eligibility);
     const limitedShare = limited.reduce((sum, queue) => sum + (plan.get(queue) ?? 0), 0);
     const admitted = await choice.admit(candidates.slice(0, limitedShare));
-    const deliveries = await this.#queue.fetchById(transaction, admitted);
-    const delivered = new Set(deliveries.map(({ message }) => message));
+    const fetcher = new Fetcher(transaction, this.#queue, request);
+    const delivered = await fetcher.byId(admitted);
     choice.charge(admitted.filter(({ message }) => delivered.has(message)));
     const planned = [...plan.values()].reduce((sum, share) => sum + share, 0);
-    deliveries.push(...(await this.#fetch(transaction, free, plan, planned - deliveries.length, eligibility)));
+    await fetcher.fromQueues(free, plan, planned, eligibility);
 
-    deliveries.sort((a, b) => b.rank - a.rank || (a.run < b.run ? -1 : 1));
-    const fitting = countWithin(deliveries, maxBytes);
-    if (fitting < deliveries.length) throw new TooManyBytes(fitting);
-    const found = await this.#read(transaction, deliveries);
+    const { found, passedOver } = await fetcher.finish();
     const now = Math.max(transaction.now, choice.now);
-    const more = found.length < deliveries.length || candidates.length === MAX_LIMITED_CLAIMS;
+    const more = passedOver || candidates.length === MAX_LIMITED_CLAIMS;
     return { found, now, retryAt: more ? now : choice.retryAt };
   }
 
-  /** Fetches each queue's share. Where another process got in first, the queues that have not run dry make up for it. */
-  async #fetch(
-    transaction: Transaction,
-    queues: readonly string[],
-    plan: ReadonlyMap<string, number>,
-    wanted: number,
-    eligibility: Eligibility,
-  ): Promise<Fetched[]> {
-    const fetch = (queue: string, count = 0) =>
-      count > 0 ? this.#queue.fetch(transaction, queue, count, eligibility) : [];
-    const batches = await Promise.all(queues.map((queue) => fetch(queue, plan.get(queue))));
-    const deliveries = batches.flat();
-    for (const [index, queue] of queues.entries()) {
-      const dry = batches[index].length < (plan.get(queue) ?? 0);
-      if (!dry) deliveries.push(...(await fetch(queue, wanted - deliveries.length)));
-    }
-    return deliveries;
-  }
-
-  async #read(transaction: Transaction, deliveries: readonly Fetched[]): Promise<Taken['found']> {
-    if (deliveries.length === 0) return [];
-    const rows = await transaction.rows<ClaimedRow>(
-      `SELECT ${IDENTITY_COLUMNS}, message, wakes, name, key, created_at AS "createdAt", input, options, ledger
-       FROM runs WHERE id = ANY ($1::text[])`,
-      [texts(deliveries.map(({ run }) => run))],
-    );
-    const byMessage = new Map(rows.map((row) => [row.message, row]));
-    const unowned = deliveries.filter(({ message }) => !byMessage.has(message));
-    // These would come back after every lease. One whose run was deleted by hand, or has another message, is of no use.
-    // One that cannot be read is kept, and upkeep gives its run a new one.
-    await this.#queue.remove(
-      transaction,
-      unowned.filter(({ run }) => run !== ''),
-    );
-    await this.#queue.setAside(
-      transaction,
-      unowned.filter(({ run }) => run === ''),
-    );
-    return deliveries
-      .filter(({ message }) => byMessage.has(message))
-      .map((delivery) => [delivery, byMessage.get(delivery.message) as ClaimedRow]);
-  }
-
-  #holdFetched(delivery: Delivery, row: ClaimedRow): Claim {
+  #holdFetched(row: Fetched): Claim {
     // This process may be given a message again before it has noticed that it lost it. The earlier claim is over.
-    for (let earlier = 0; earlier < delivery.retryCount; earlier++) this.#held.delete(`${delivery.message}:${earlier}`);
-    return this.#hold(delivery, row, row.wakes, row);
+    for (let earlier = 0; earlier < row.retryCount; earlier++) this.#held.delete(`${row.message}:${earlier}`);
+    return this.#hold(row, row, row.wakes, row);
   }
 
   #hold({ queue, message, retryCount }: Delivery, run: Identity, wakes: number, contents: Contents): Claim {
@@ -233,11 +160,4 @@ export class Claims {
     if (run.limitKey !== null) claim.limited = true;
     return claim;
   }
-}
-
-/** How many messages it takes for their inputs to add up to `maxBytes`. */
-function countWithin(notes: readonly Note[], maxBytes: number): number {
-  let count = 0;
-  for (let bytes = 0; count < notes.length && (count === 0 || bytes < maxBytes); count++) bytes += notes[count].bytes;
-  return count;
 }

@@ -20,9 +20,9 @@ export interface Delivery extends Address {
 }
 
 /** What a message says. */
-export interface Note {
+interface Note {
   run: string;
-  /** The size of the run's input. */
+  /** The size of the run's input, which processes on the first schema version go by. */
   bytes: number;
   /** Its priority in pg-boss: see `rankOf`. */
   rank: number;
@@ -178,37 +178,36 @@ export class Queue {
     });
   }
 
-  async fetch(
-    transaction: Transaction,
-    queue: string,
-    limit: number,
-    { busyGroups, leastRank }: Eligibility,
-  ): Promise<(Delivery & Note)[]> {
-    // pg-boss writes the limit into its statement.
-    const db: Db = { executeSql: async (text, values) => ({ rows: await transaction.rows(text, values, false) }) };
-    const jobs = await this.#boss.fetch<Note>(queue, {
-      batchSize: limit,
-      ignoreGroups: busyGroups,
-      minPriority: leastRank,
-      db,
-    });
-    return jobs.map(({ id, retryCount, data }) => delivered(queue, id, retryCount, data));
+  /**
+   * Claims a queue's first messages. The statement runs in `session`, which decides what its rows are. It returns each
+   * message's `name`, `id`, `"retryCount"` and `data`.
+   */
+  async fetch<Row>(session: Session, queue: string, limit: number, { busyGroups, leastRank }: Eligibility): Promise<Row[]> {
+    let rows: Row[] = [];
+    const db: Db = {
+      async executeSql(text, values) {
+        // pg-boss writes the limit into its statement.
+        rows = await session.rows(text, values, false);
+        return { rows: [] };
+      },
+    };
+    await this.#boss.fetch(queue, { batchSize: limit, ignoreGroups: busyGroups, minPriority: leastRank, db });
+    return rows;
   }
 
   /** As `fetch`, for those of these messages that are waiting and that no other transaction has locked. */
-  async fetchById(transaction: Transaction, addresses: readonly Address[]): Promise<(Delivery & Note)[]> {
-    const batches = await this.#perQueue(addresses, async (queue, batch) => {
-      const rows = await transaction.rows<{ id: string; retry_count: number; data: Note }>(
+  async fetchById<Row>(session: Session, addresses: readonly Address[]): Promise<Row[]> {
+    const batches = await this.#perQueue(addresses, (queue, batch) =>
+      session.rows<Row>(
         `UPDATE job_common SET state = 'active', started_on = now(), heartbeat_on = now(),
            retry_count = retry_count + (started_on IS NOT NULL)::int
          WHERE name = $1 AND id = ANY (ARRAY(
            SELECT id FROM job_common WHERE name = $1 AND id = ANY ($2::text[]::uuid[])
              AND state::text IN ('created', 'retry') FOR UPDATE SKIP LOCKED
-         )) RETURNING id, retry_count, data`,
+         )) RETURNING name, id, retry_count AS "retryCount", data`,
         [queue, texts(batch.map(idOf))],
-      );
-      return rows.map(({ id, retry_count, data }) => delivered(queue, id, retry_count, data));
-    });
+      ),
+    );
     return batches.flat();
   }
 
@@ -353,12 +352,6 @@ function withoutBeginAndCommit(script: string): string {
 /** The option that has pg-boss run its statement in our session. */
 function through(session: Session): { db: Db } {
   return { db: { executeSql: async (text, values) => ({ rows: await session.rows(text, values) }) } };
-}
-
-/** Anybody can write to pg-boss's table, so a message may say nothing. Its `run` is then empty. */
-function delivered(queue: string, message: string, retryCount: number, note: Partial<Note> | null): Delivery & Note {
-  const run = typeof note?.run === 'string' ? note.run : '';
-  return { queue, message, retryCount, run, bytes: Number(note?.bytes) || 0, rank: Number(note?.rank) || 0 };
 }
 
 function idOf({ message }: Address): string {

@@ -2,7 +2,7 @@
 // their schema and give only text.
 import type { NewRun } from '../contract.js';
 import { blobs, flags, numbers, texts } from './columns.js';
-import type { Transaction } from './database.js';
+import type { Transaction, Writer } from './database.js';
 import { keyDigest, keyHolders, takeKeysSql } from './keys.js';
 import { limitsFor, type StoredLimit } from './limits.js';
 import { newRow, type Row } from './rows.js';
@@ -22,6 +22,39 @@ export interface AddOptions {
   /** Sees the rows before they are written. One whose `message` it clears is left for upkeep to send. */
   inspect?(rows: readonly Row[]): Promise<void>;
 }
+
+interface Column {
+  name: string;
+  type: string;
+  encode(additions: readonly Addition[]): Buffer;
+}
+
+const COLUMNS = [
+  column('id', 'text', texts, ({ run }) => run.id),
+  column('kind', 'text', texts, ({ run }) => run.kind),
+  column('name', 'text', texts, ({ run }) => run.name),
+  column('priority', 'float8', numbers, ({ run }) => run.priority),
+  column('group_name', 'text', texts, ({ run }) => run.group),
+  column('key', 'text', texts, ({ run }) => run.key),
+  column('keep_key_ms', 'float8', numbers, ({ run }) => run.keepKeyMs),
+  column('affinity', 'text', texts, ({ run }) => run.affinity),
+  column('input', 'bytea', blobs, ({ run }) => run.input),
+  column('options', 'bytea', blobs, ({ run }) => run.options),
+  column('parent_id', 'text', texts, ({ row }) => row.parentId),
+  column('parent_ref', 'text', texts, ({ row }) => row.parentRef),
+  column('parent_generation', 'float8', numbers, ({ row }) => row.parentGeneration),
+  column('queue', 'text', texts, ({ row }) => row.queue),
+  column('due_at', 'float8', numbers, ({ row }) => row.dueAt),
+  column('message', 'text[]::uuid', texts, ({ row }) => row.message),
+  column('unsent', 'bool', flags, ({ row }) => row.message === null),
+  column('limit_key', 'text', texts, ({ row }) => row.limitKey),
+  column('limit_numbers', 'text', texts, ({ limit }) => limit?.limitNumbers),
+];
+const NAMES = COLUMNS.map(({ name }) => name).join(', ');
+const ARRAYS = COLUMNS.map(({ type }, index) => `$${index + 2}::${type}[]`).join(', ');
+/** SQL for what an INSERT adds. It takes the values of `parametersOf`. */
+const NEW_ROWS = `(${NAMES}, state, created_at) SELECT *, 'pending', $1::bigint FROM unnest(${ARRAYS}) new (${NAMES})`;
+const INSERT_UNKEYED = `INSERT INTO runs ${NEW_ROWS} ON CONFLICT DO NOTHING`;
 
 /** As `Store.add`, but for the messages: it gives the rows that need one, too. */
 export async function addRuns(
@@ -70,39 +103,19 @@ export async function additionsOf(
   });
 }
 
+/** Inserts runs that have new ids and no keys, within one of the store's own transactions. */
+export function insertUnkeyedRuns(writer: Writer, additions: readonly Addition[], now: number): void {
+  if (additions.length > 0) writer.write(INSERT_UNKEYED, parametersOf(additions, now));
+}
+
 /** Inserts the runs whose id is new and whose key is free, in one statement with their keys, and gives their ids. */
-export function insertRuns(transaction: Transaction, additions: readonly Addition[]): Promise<string[]> {
-  if (additions.length === 0) return Promise.resolve([]);
+async function insertRuns(transaction: Transaction, additions: readonly Addition[]): Promise<string[]> {
+  if (additions.length === 0) return [];
   const { schema, stillOpen, now } = transaction;
-  const runs = additions.map(({ run }) => run);
-  const rows = additions.map(({ row }) => row);
   const keyed = additions.filter(({ digest }) => digest !== undefined);
-  const columns: [name: string, type: string, values: Buffer][] = [
-    ['id', 'text', texts(runs.map((run) => run.id))],
-    ['kind', 'text', texts(runs.map((run) => run.kind))],
-    ['name', 'text', texts(runs.map((run) => run.name))],
-    ['priority', 'float8', numbers(runs.map((run) => run.priority))],
-    ['group_name', 'text', texts(runs.map((run) => run.group))],
-    ['key', 'text', texts(runs.map((run) => run.key))],
-    ['keep_key_ms', 'float8', numbers(runs.map((run) => run.keepKeyMs))],
-    ['affinity', 'text', texts(runs.map((run) => run.affinity))],
-    ['input', 'bytea', blobs(runs.map((run) => run.input))],
-    ['options', 'bytea', blobs(runs.map((run) => run.options))],
-    ['parent_id', 'text', texts(rows.map((row) => row.parentId))],
-    ['parent_ref', 'text', texts(rows.map((row) => row.parentRef))],
-    ['parent_generation', 'float8', numbers(rows.map((row) => row.parentGeneration))],
-    ['queue', 'text', texts(rows.map((row) => row.queue))],
-    ['due_at', 'float8', numbers(rows.map((row) => row.dueAt))],
-    ['message', 'text[]::uuid', texts(rows.map((row) => row.message))],
-    ['unsent', 'bool', flags(rows.map((row) => row.message === null))],
-    ['limit_key', 'text', texts(rows.map((row) => row.limitKey))],
-    ['limit_numbers', 'text', texts(additions.map(({ limit }) => limit?.limitNumbers))],
-  ];
-  const names = columns.map(([name]) => name).join(', ');
-  const arrays = columns.map(([, type], index) => `$${index + 2}::${type}[]`).join(', ');
-  const insert = (condition: string): string => `INSERT INTO "${schema}".runs (${names}, state, created_at)
-    SELECT *, 'pending', $1::bigint FROM unnest(${arrays}) new (${names}) WHERE ${condition} ON CONFLICT DO NOTHING RETURNING id`;
-  const values: unknown[] = [now, ...columns.map(([, , array]) => array)];
+  const insert = (condition: string): string =>
+    `INSERT INTO "${schema}".runs ${NEW_ROWS} WHERE ${condition} ON CONFLICT DO NOTHING RETURNING id`;
+  const values = parametersOf(additions, now);
 
   let text = insert(stillOpen);
   if (keyed.length > 0) {
@@ -112,7 +125,20 @@ export function insertRuns(transaction: Transaction, additions: readonly Additio
     text = `WITH taken AS (${takeKeysSql(schema, wanted, '$1::bigint')})
       ${insert(`${stillOpen} AND (key IS NULL OR id IN (SELECT run_id FROM taken))`)}`;
   }
-  return transaction.rows<{ id: string }>(text, values).then((inserted) => inserted.map(({ id }) => id));
+  return (await transaction.rows<{ id: string }>(text, values)).map(({ id }) => id);
+}
+
+function parametersOf(additions: readonly Addition[], now: number): unknown[] {
+  return [now, ...COLUMNS.map(({ encode }) => encode(additions))];
+}
+
+function column<T>(
+  name: string,
+  type: string,
+  array: (values: T[]) => Buffer,
+  pick: (addition: Addition) => T,
+): Column {
+  return { name, type, encode: (additions) => array(additions.map(pick)) };
 }
 
 async function existingIds(transaction: Transaction, ids: readonly string[]): Promise<Set<string>> {

@@ -5,17 +5,18 @@
 // step is guarded by its message, which the transaction has deleted or touched. Locks are taken in that order: rows by
 // id, then messages, then keys.
 import { type EventFilter, type FinalState, isFinal, type NewEvent, type NewRun, type Next } from '../contract.js';
-import { type Addition, type AddOptions, additionsOf, addRuns, insertRuns } from './additions.js';
+import { type Addition, type AddOptions, additionsOf, addRuns, insertUnkeyedRuns } from './additions.js';
 import { announce, type News } from './changes.js';
-import { blobs, flags, numbers, texts } from './columns.js';
-import type { Transaction } from './database.js';
+import { numbers, texts } from './columns.js';
+import type { Transaction, Writer } from './database.js';
 import { newId } from './ids.js';
+import { JoinedWrites } from './joined-writes.js';
 import { releaseKeys, retakeKey } from './keys.js';
 import { numbersInForce } from './limits.js';
 import { PendingEvents } from './logs.js';
 import type { NewMessage, Queue } from './queue.js';
 import { queueFor } from './queue-names.js';
-import { clampDueAt, hasMessage, messageOf, ROW_COLUMNS, type Row } from './rows.js';
+import { clampDueAt, hasMessage, messageOf, ROW_COLUMNS, type Row, updateRuns } from './rows.js';
 
 export class Changeset {
   readonly transaction: Transaction;
@@ -212,25 +213,26 @@ export class Changeset {
   /** Resolves when the writes are on their way, so that the commit can follow them at once. */
   async flush(): Promise<void> {
     const { transaction, queue, news } = this;
+    await transaction.begun;
     const wokenEarly = [...this.#wokenEarly].filter(hasMessage);
     const removed = await queue.removeUndelivered(transaction, wokenEarly);
     for (const row of wokenEarly) if (removed.has(row.message)) this.enqueue(row, transaction.now);
 
-    // The transaction itself reports the failure of a statement that is not awaited.
-    insertRuns(transaction, this.#created).catch(() => {});
-    if (this.#changed.size > 0) this.#updateRuns([...this.#changed]);
-    if (this.#deleted.length > 0)
-      transaction.write('DELETE FROM runs WHERE id = ANY ($1::text[])', [texts(this.#deleted)]);
-    this.#events.insert();
-    if (this.#counts.size > 0) this.#insertCounts();
-    const keyed = this.#finished.filter((row) => row.keyed);
-    if (keyed.length > 0)
-      releaseKeys(
-        transaction,
-        keyed.map(({ id, state }) => ({ id, completed: state === 'completed' })),
-      );
     await queue.send(transaction, [...this.#messages.values()]);
-    queue.fetchById(transaction, this.#claimed).catch(() => {});
+    const writes = new JoinedWrites();
+    // A run that this transaction also changes must be there by then.
+    const revisited = this.#created.some(({ row }) => this.#changed.has(row) || row.finishedAt !== null);
+    insertUnkeyedRuns(revisited ? transaction : writes, this.#created, transaction.now);
+    if (this.#changed.size > 0) updateRuns(writes, [...this.#changed]);
+    if (this.#deleted.length > 0) writes.write('DELETE FROM runs WHERE id = ANY ($1::text[])', [texts(this.#deleted)]);
+    this.#events.insert(writes);
+    if (this.#counts.size > 0) this.#insertCounts(writes);
+    queue.claimSent(writes, this.#claimed);
+    writes.send(transaction);
+    const keyed = this.#finished
+      .filter((row) => row.keyed)
+      .map(({ id, state }) => ({ id, completed: state === 'completed' }));
+    if (keyed.length > 0) releaseKeys(transaction, keyed);
 
     news.work ||= this.#messages.size > this.#claimed.length || this.#finished.some((row) => row.limitKey !== null);
     news.finished = this.#finished.filter((row) => row.kind !== 'step').map((row) => row.id);
@@ -245,36 +247,8 @@ export class Changeset {
     else if (instance.dueAt > now) this.#wokenEarly.add(instance);
   }
 
-  #updateRuns(rows: readonly Row[]): void {
-    this.transaction.write(
-      `UPDATE runs SET state = next.state, dead = next.dead, finished_at = next.finished_at, message = next.message::uuid,
-         unsent = false, queue = next.queue, due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes,
-         version = next.version, ledger = coalesce(next.ledger, runs.ledger),
-         outcome = coalesce(next.outcome, runs.outcome), progress = coalesce(next.progress, runs.progress)
-       FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::text[], $7::float8[], $8::float8[],
-         $9::float8[], $10::float8[], $11::bytea[], $12::bytea[], $13::bytea[])
-         next (id, state, dead, finished_at, message, queue, due_at, last_seq, wakes, version, ledger, outcome, progress)
-       WHERE runs.id = next.id`,
-      [
-        texts(rows.map((row) => row.id)),
-        texts(rows.map((row) => row.state)),
-        flags(rows.map((row) => row.dead)),
-        numbers(rows.map((row) => row.finishedAt)),
-        texts(rows.map((row) => row.message)),
-        texts(rows.map((row) => row.queue)),
-        numbers(rows.map((row) => row.dueAt)),
-        numbers(rows.map((row) => row.lastSeq)),
-        numbers(rows.map((row) => row.wakes)),
-        numbers(rows.map((row) => row.version)),
-        blobs(rows.map((row) => row.ledger)),
-        blobs(rows.map((row) => row.outcome)),
-        blobs(rows.map((row) => row.progress)),
-      ],
-    );
-  }
-
-  #insertCounts(): void {
-    this.transaction.write('INSERT INTO counters SELECT *, $3 FROM unnest($1::text[], $2::float8[])', [
+  #insertCounts(writer: Writer): void {
+    writer.write('INSERT INTO counters SELECT *, $3 FROM unnest($1::text[], $2::float8[])', [
       texts([...this.#counts.keys()]),
       numbers([...this.#counts.values()]),
       this.transaction.now,

@@ -13,7 +13,12 @@ export interface Session {
   rows<Row>(text: string, values?: unknown[], recurs?: boolean): Promise<Row[]>;
 }
 
-export interface Transaction extends Session {
+export interface Writer {
+  /** Sends a statement whose answer is not needed, and so costs no round trip. If it fails, the transaction does. */
+  write(text: string, values?: unknown[]): void;
+}
+
+export interface Transaction extends Session, Writer {
   /** When it began, by the database's clock. Known once `begun`, or any statement, has been awaited. */
   readonly now: number;
   readonly begun: Promise<unknown>;
@@ -21,8 +26,6 @@ export interface Transaction extends Session {
   readonly schema: string;
   /** SQL for whether a statement is still within the transaction, which a caller may end at any moment. */
   readonly stillOpen: string;
-  /** Sends a statement whose answer is not needed, and so costs no round trip. If it fails, the transaction does. */
-  write(text: string, values?: unknown[]): void;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The events that one transaction appends to the logs of the instances that it has locked.
 import type { EventFilter, NewEvent } from '../contract.js';
 import { blobs, numbers, texts } from './columns.js';
-import type { Transaction } from './database.js';
+import type { Transaction, Writer } from './database.js';
 
 /** One that a restart has kept brings its time along. */
 type Event = NewEvent & { at?: number };
@@ -37,10 +37,10 @@ export class PendingEvents {
   }
 
   /** They are stamped now, after their instances were locked, so that times within a log do not run backwards. */
-  insert(): void {
+  insert(writer: Writer): void {
     const events = this.#events;
     if (events.length === 0) return;
-    this.#transaction.write(
+    writer.write(
       `INSERT INTO events (run_id, seq, type, ref, data, at)
        SELECT id, seq, type, ref, data, coalesce(at, floor(extract(epoch FROM statement_timestamp()) * 1000))
        FROM unnest($1::text[], $2::float8[], $3::text[], $4::text[], $5::bytea[], $6::float8[]) new (id, seq, type, ref, data, at)`,

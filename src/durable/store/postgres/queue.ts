@@ -4,7 +4,7 @@ import type { Clock, Db, PgBoss } from 'pg-boss';
 import { clearTimeout, setTimeout } from '../../../platform/clock.js';
 import type { ClaimRequest } from '../contract.js';
 import { numbers, texts } from './columns.js';
-import type { Database, Session, Transaction } from './database.js';
+import type { Database, Session, Transaction, Writer } from './database.js';
 import type { BossModule } from './peers.js';
 import type { Settings } from './settings.js';
 
@@ -182,7 +182,12 @@ export class Queue {
    * Claims a queue's first messages. The statement runs in `session`, which decides what its rows are. It returns each
    * message's `name`, `id`, `"retryCount"` and `data`.
    */
-  async fetch<Row>(session: Session, queue: string, limit: number, { busyGroups, leastRank }: Eligibility): Promise<Row[]> {
+  async fetch<Row>(
+    session: Session,
+    queue: string,
+    limit: number,
+    { busyGroups, leastRank }: Eligibility,
+  ): Promise<Row[]> {
     let rows: Row[] = [];
     const db: Db = {
       async executeSql(text, values) {
@@ -209,6 +214,16 @@ export class Queue {
       ),
     );
     return batches.flat();
+  }
+
+  /** Claims messages that the same transaction has sent, which no other can see yet. */
+  claimSent(writer: Writer, addresses: readonly Address[]): void {
+    if (addresses.length === 0) return;
+    writer.write(
+      `UPDATE job_common SET state = 'active', started_on = now(), heartbeat_on = now()
+       FROM unnest($1::text[], $2::text[]::uuid[]) sent (queue, message) WHERE name = queue AND id = message`,
+      [texts(addresses.map(({ queue }) => queue)), texts(addresses.map(idOf))],
+    );
   }
 
   /** Moves a message that the transaction has locked, with its claim. */

@@ -1,5 +1,7 @@
 // A run as the store's writes see it: the few columns that they need, in memory.
 import type { NewRun, RunKind, RunState } from '../contract.js';
+import { blobs, flags, numbers, texts } from './columns.js';
+import type { Writer } from './database.js';
 import { newId } from './ids.js';
 import { type Address, type NewMessage, rankOf } from './queue.js';
 import { queueFor, type Routing, stemOf } from './queue-names.js';
@@ -99,6 +101,35 @@ export function messageOf(
 ): NewMessage {
   const rank = rankOf(priority, front);
   return { run: id, queue, message: message as string, dueAt: dueAt as number, bytes, rank, affinity, limitKey };
+}
+
+/** Stores what a transaction has made of these rows. */
+export function updateRuns(writer: Writer, rows: readonly Row[]): void {
+  writer.write(
+    `UPDATE runs SET state = next.state, dead = next.dead, finished_at = next.finished_at, message = next.message::uuid,
+       unsent = false, queue = next.queue, due_at = next.due_at, last_seq = next.last_seq, wakes = next.wakes,
+       version = next.version, ledger = coalesce(next.ledger, runs.ledger),
+       outcome = coalesce(next.outcome, runs.outcome), progress = coalesce(next.progress, runs.progress)
+     FROM unnest($1::text[], $2::text[], $3::bool[], $4::float8[], $5::text[], $6::text[], $7::float8[], $8::float8[],
+       $9::float8[], $10::float8[], $11::bytea[], $12::bytea[], $13::bytea[])
+       next (id, state, dead, finished_at, message, queue, due_at, last_seq, wakes, version, ledger, outcome, progress)
+     WHERE runs.id = next.id`,
+    [
+      texts(rows.map((row) => row.id)),
+      texts(rows.map((row) => row.state)),
+      flags(rows.map((row) => row.dead)),
+      numbers(rows.map((row) => row.finishedAt)),
+      texts(rows.map((row) => row.message)),
+      texts(rows.map((row) => row.queue)),
+      numbers(rows.map((row) => row.dueAt)),
+      numbers(rows.map((row) => row.lastSeq)),
+      numbers(rows.map((row) => row.wakes)),
+      numbers(rows.map((row) => row.version)),
+      blobs(rows.map((row) => row.ledger)),
+      blobs(rows.map((row) => row.outcome)),
+      blobs(rows.map((row) => row.progress)),
+    ],
+  );
 }
 
 export function clampDueAt(dueAt: number, now: number): number {

@@ -45,6 +45,25 @@ it('adds, claims and acks 500 jobs in a handful of writes', async () => {
   expect(await statementsFor(500)).toBeLessThanOrEqual(10);
 });
 
+it('ends a step and claims the next in one commit and two round trips', async () => {
+  const relay = await Relay.to(database.url);
+  onTestFinished(() => relay.stop());
+  const store = await database.open(undefined, relay.url);
+  const [flow] = await store.add([job(store, { kind: 'workflow' })]);
+  const next = { to: 'suspend', state: 'running' } as const;
+  const [first, second] = ['first', 'second'].map((ref) => job(store, { kind: 'step', parent: { id: flow, ref } }));
+  await store.ack([completion(await claimOne(store, FLOWS), { next, runs: [first] })]);
+  const ack = completion(await claimOne(store), { count: ['completed'] });
+
+  const sent: string[] = [];
+  relay.onRequest = (bytes) => void sent.push(bytes.toString('latin1'));
+  const [advanced] = await store.advance([{ ack, turn: { lastSeq: 0, next, runs: [second] }, claim: [second.id] }]);
+  expect(advanced).toMatchObject({ held: true, turned: true, claims: [{ id: second.id }] });
+  // Upkeep's statements name no run.
+  const trips = sent.filter((request) => request.includes(flow));
+  expect(trips.map((request) => request.match(/BEGIN|COMMIT\0/g))).toEqual([['BEGIN'], ['COMMIT\0']]);
+});
+
 it('claims by priority and age across names', async () => {
   const store = await database.open();
   const added: string[] = [];

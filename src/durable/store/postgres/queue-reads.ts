@@ -65,7 +65,7 @@ const CLAIMABLE = `state < 'active' AND start_after <= now() AND (group_id IS NU
 const HEADS = `SELECT heads.* FROM unnest($3::text[]) source, LATERAL (
     SELECT ${WAITING_COLUMNS}, ${LIMIT_KEY} AS "limitKey" FROM job_common
     WHERE name = source AND NOT blocked AND ${CLAIMABLE} ORDER BY priority DESC, created_on LIMIT $4
-  ) heads ORDER BY rank DESC, "sentAt" LIMIT $4`;
+  ) heads ORDER BY rank DESC, "sentAt", message LIMIT $4`;
 
 /** One cheap look at many queues, which is all that an idle process pays. Paused tasks' queues count as empty. */
 export async function outlook(session: Session, sources: readonly Source[]): Promise<Outlook> {

@@ -6,6 +6,7 @@ import type { ClaimRequest } from '../contract.js';
 import { numbers, texts } from './columns.js';
 import type { Database, Session, Transaction, Writer } from './database.js';
 import type { BossModule } from './peers.js';
+import { isLimited } from './queue-names.js';
 import type { Settings } from './settings.js';
 
 /** Where a message is. */
@@ -174,6 +175,8 @@ export class Queue {
         // In a queue of the standard policy this key is only a label, by which pg-boss indexes the waiting messages.
         singletonKey: limitKey === null ? undefined : `${limitKey} ${rank}`,
       }));
+      // pg-boss sorts a batch by label, which shuffles the messages of one label unless the batch is sorted already.
+      if (isLimited(queue)) jobs.sort(({ singletonKey: a = '' }, { singletonKey: b = '' }) => Number(a > b) - Number(a < b));
       return this.#boss.insert(queue, jobs, { db });
     });
   }

@@ -7,6 +7,7 @@ const UNAVAILABLE: Verdict = ['SKUA_STORE_UNAVAILABLE', 'is not available'];
 const DENIED: Verdict = ['SKUA_STORE_DENIED', 'refused access'];
 const FAILED: Verdict = ['SKUA_STORE_FAILED', 'reported an error'];
 const DEADLOCK = '40P01';
+const LOCK_NOT_AVAILABLE = '55P03';
 
 /** By SQLSTATE, as listed in appendix A of PostgreSQL's manual. The first match counts. */
 const VERDICTS: readonly (readonly [RegExp, Verdict])[] = [
@@ -46,6 +47,10 @@ export function isUnavailable(error: unknown): boolean {
 
 export function isDeadlock(error: unknown): boolean {
   return error instanceof SkuaError && sqlState(error.cause) === DEADLOCK;
+}
+
+export function isLockTimeout(error: unknown): boolean {
+  return error instanceof SkuaError && sqlState(error.cause) === LOCK_NOT_AVAILABLE;
 }
 
 /** Only an error that the server sent has a severity; a socket's error has a `code` too. */

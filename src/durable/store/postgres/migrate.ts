@@ -1,6 +1,7 @@
 // Creates the store's two schemas, skua's and pg-boss's, or brings them up to date.
 import { SkuaError } from '../../../api/errors.js';
-import type { Database, Session } from './database.js';
+import type { Database, Session, Transaction } from './database.js';
+import { isLockTimeout } from './failures.js';
 import type { Queue } from './queue.js';
 import { MIGRATIONS } from './schema.js';
 import type { Settings } from './settings.js';
@@ -52,7 +53,7 @@ export async function migrate(
 
   const before = await inspect(database);
   if (before.version < migrations.length || !before.hasQueue) {
-    await database.transaction(async (transaction) => {
+    const upgrade = async (transaction: Transaction): Promise<void> => {
       const turn = `skua migrates ${settings.schema}`;
       await transaction.rows('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [turn]);
       await transaction.rows(`SET LOCAL lock_timeout = ${LOCK_TIMEOUT_MS}`);
@@ -63,7 +64,12 @@ export async function migrate(
       for (const migration of migrations.slice(version)) await transaction.rows(migration);
       await transaction.rows('UPDATE skua_store SET version = $1', [migrations.length]);
       if (!hasQueue) await queue.install(transaction);
-    }, 'maintenance');
+    };
+    await database.transaction(upgrade, 'maintenance').catch((cause) => {
+      if (!isLockTimeout(cause)) throw cause;
+      const problem = `${where} must be migrated, but another session, such as a dump, is using its tables`;
+      throw new SkuaError('SKUA_STORE_UNAVAILABLE', `${problem}. Try again when that has ended`, { cause });
+    });
   }
   await queue.start();
   return before.name;

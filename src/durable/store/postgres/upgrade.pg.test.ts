@@ -62,6 +62,19 @@ describe.skipIf(!hasRelease)('a process of the release', async () => {
     await expect(releasedSource(schema).open({ create: true })).rejects.toMatchObject({ code: 'SKUA_STORE_VERSION' });
   });
 
+  it('keeps its store as it was if a dump holds up the migration', async () => {
+    const schema = database.newSchema();
+    const old = await releasedSource(schema).open({ create: true });
+    onTestFinished(() => old.close());
+    const dump = await database.client();
+    await dump.query(`BEGIN; LOCK ${schema}.runs IN ACCESS SHARE MODE`);
+    await expect(database.open(schema)).rejects.toMatchObject({ code: 'SKUA_STORE_UNAVAILABLE', message: expect.stringContaining('must be migrated') });
+    const [id] = await old.add([job(old)]);
+    expect(await database.sql(`SELECT version FROM ${schema}.skua_store`)).toEqual([{ version: 1 }]);
+    await dump.query('COMMIT');
+    expect(await claimOne(await database.open(schema))).toMatchObject({ id });
+  });
+
   it('is given no work that it would not understand, and cannot damage any', async () => {
     const schema = database.newSchema();
     const old = await releasedSource(schema).open({ create: true });

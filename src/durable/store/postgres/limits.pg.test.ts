@@ -19,7 +19,9 @@ describe.concurrent('a fleet', () => {
     const stores = await fleet(3);
     const limit = { key: 'customer', concurrency: 2 };
     const names = ['task', 'other'];
-    const ids = await stores[0].add(Array.from({ length: 40 }, (_, n) => job(stores[0], { name: names[n % 2], limit })));
+    const ids = await stores[0].add(
+      Array.from({ length: 40 }, (_, n) => job(stores[0], { name: names[n % 2], limit })),
+    );
     const done: string[] = [];
     while (done.length < ids.length) {
       const held = await claimAll(stores, { ...TASKS, names, limit: 1 + (done.length % 3) });
@@ -53,7 +55,14 @@ describe.concurrent('a fleet', () => {
     const stores = await fleet(2);
     for (let key = 0; key < 10; key++) {
       const adds = stores.map((store, n) => store.add([job(store, { limit: { key: `${key}`, concurrency: n + 1 } })]));
-      const codes = await Promise.all(adds.map((add) => add.then(() => 'added', ({ code }) => code)));
+      const codes = await Promise.all(
+        adds.map((add) =>
+          add.then(
+            () => 'added',
+            ({ code }) => code,
+          ),
+        ),
+      );
       expect(codes.sort()).toEqual(['SKUA_LIMIT_CONFLICT', 'added']);
     }
   });

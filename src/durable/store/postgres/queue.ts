@@ -176,7 +176,8 @@ export class Queue {
         singletonKey: limitKey === null ? undefined : `${limitKey} ${rank}`,
       }));
       // pg-boss sorts a batch by label, which shuffles the messages of one label unless the batch is sorted already.
-      if (isLimited(queue)) jobs.sort(({ singletonKey: a = '' }, { singletonKey: b = '' }) => Number(a > b) - Number(a < b));
+      if (isLimited(queue))
+        jobs.sort(({ singletonKey: a = '' }, { singletonKey: b = '' }) => Number(a > b) - Number(a < b));
       return this.#boss.insert(queue, jobs, { db });
     });
   }

@@ -68,7 +68,10 @@ describe.skipIf(!hasRelease)('a process of the release', async () => {
     onTestFinished(() => old.close());
     const dump = await database.client();
     await dump.query(`BEGIN; LOCK ${schema}.runs IN ACCESS SHARE MODE`);
-    await expect(database.open(schema)).rejects.toMatchObject({ code: 'SKUA_STORE_UNAVAILABLE', message: expect.stringContaining('must be migrated') });
+    await expect(database.open(schema)).rejects.toMatchObject({
+      code: 'SKUA_STORE_UNAVAILABLE',
+      message: expect.stringContaining('must be migrated'),
+    });
     const [id] = await old.add([job(old)]);
     expect(await database.sql(`SELECT version FROM ${schema}.skua_store`)).toEqual([{ version: 1 }]);
     await dump.query('COMMIT');

@@ -255,7 +255,7 @@ export interface WorkerExitEvent {
   threadId: number;
   group: string | undefined;
   exitCode: number;
-  /** `killed`: by `killWorker`. `terminated`: a task outlasted `graceMs`. */
+  /** `killed`: by `killWorker`. `terminated`: a task outlasted `graceMs`, or the thread hung between tasks. */
   reason: 'crash' | 'killed' | 'terminated' | 'recycled' | 'idle' | 'closed';
   cause: unknown;
 }

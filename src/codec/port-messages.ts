@@ -18,6 +18,8 @@ export interface Boot {
   taskNames: SharedArrayBuffer;
   inputShapes: SharedArrayBuffer;
   resultShapes: SharedArrayBuffer;
+  /** The words of the thread's `SendWindow`. */
+  sendWindow?: SharedArrayBuffer;
   area: number;
   /** Where in `bytes` the thread's channel is. */
   channel: number;
@@ -65,6 +67,9 @@ export interface Spill {
 
 export type ChannelMessage = Spill | { type: 'wake' };
 
+/** `ping` asks whether a thread's event loop still turns. `released` tells one that is leaving to wait for no stream. */
+export type ControlMessage = { type: 'ping' } | { type: 'released'; isProcessEnding: boolean };
+
 export type ToWorker =
   /** Without a payload if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
   | { type: 'input'; slot: number; id: number; payload: PortPayload | undefined }
@@ -79,6 +84,9 @@ export type ToCoordinator =
   | { type: 'loadFailed'; error: PortPayload }
   /** The worker has nothing in flight, and exits after `teardown`. */
   | { type: 'leaving' }
+  /** The thread's last message. `crash` describes the uncaught error that ended it. */
+  | { type: 'exiting'; crash: string | undefined }
+  | { type: 'pong' }
   | { type: 'teardownFailed'; error: PortPayload }
   | { type: 'result'; slot: number; payload: PortPayload }
   | { type: 'progress'; itemId: number; attempt: number; payload: PortPayload }

@@ -102,7 +102,7 @@ export class Group {
     const dispatcher = new Dispatcher({ group, fences, items, inputs, timers, wakeAckLoop });
     const portInputs = new PortInputs(inputs, dispatcher);
     const acks: Acks = new Acks({
-      ...{ items, observers, supervisor, dispatcher, fences, portInputs },
+      ...{ items, observers, supervisor, dispatcher, fences, portInputs, wakeAckLoop },
       threw: (item, cause) => redelivery.attemptFailed(item, { reason: 'error', cause }, 'charged'),
     });
     this.name = own.name;
@@ -113,7 +113,17 @@ export class Group {
     this.fences = fences;
     this.dispatcher = dispatcher;
     this.portInputs = portInputs;
-    this.watchdog = new Watchdog({ group, supervisor, dispatcher, fences, items, redelivery, timers, wakeAckLoop });
+    this.watchdog = new Watchdog({
+      group,
+      supervisor,
+      dispatcher,
+      fences,
+      items,
+      redelivery,
+      timers,
+      graceMs,
+      wakeAckLoop,
+    });
     this.affinity = new Affinity(dispatcher);
   }
 

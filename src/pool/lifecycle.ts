@@ -14,6 +14,7 @@ import { loadFailed, type PoolStatus } from './items/status.js';
 import type { Iterations } from './iterations.js';
 import type { ParallelLoop } from './parallel/loop.js';
 import type { Settings } from './settings.js';
+import { warnOfHeapFlags } from './threads/heap-flags.js';
 
 interface Parts {
   settings: Settings;
@@ -44,7 +45,8 @@ export class Lifecycle {
   start(): void {
     const { groups, settings } = this.parts;
     try {
-      for (const [index, { minThreads }] of settings.groups.entries()) {
+      for (const [index, { minThreads, workerOptions }] of settings.groups.entries()) {
+        warnOfHeapFlags(workerOptions.resourceLimits);
         for (let count = 0; count < minThreads; count++) groups[index].supervisor.start();
       }
     } catch (cause) {

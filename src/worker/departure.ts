@@ -21,16 +21,22 @@ export function packFailure(error: unknown): PortPayload {
   return pack(encoder);
 }
 
+/** How the place where the worker runs lets it go. */
+export interface Exit {
+  flush?: ((isProcessEnding: boolean) => Promise<void>) | undefined;
+  exit(): void;
+}
+
 export class Departure {
   private readonly parts: Needs;
   private readonly settings: Settings;
-  private readonly exit: () => void;
+  private readonly place: Exit;
   private tasksLeft: number;
   private hasLeft = false;
 
-  constructor(parts: Needs, settings: Settings, exit: () => void) {
+  constructor(parts: Needs, settings: Settings, place: Exit) {
     this.settings = settings;
-    this.exit = exit;
+    this.place = place;
     this.parts = parts;
     this.tasksLeft = settings.recycleAfterTasks;
   }
@@ -57,18 +63,19 @@ export class Departure {
     if (this.hasLeft) return;
     this.hasLeft = true;
     const { port, tasks } = this.parts;
-    port.post({ type: 'leaving' });
+    await port.takeLeave();
     try {
       await tasks.teardown?.(workerInfo(this.settings));
     } catch (error) {
       port.post({ type: 'teardownFailed', error: packFailure(error) });
     }
-    this.exit();
+    await this.place.flush?.(port.isProcessEnding());
+    this.place.exit();
   }
 
   /** Exits without `teardown`, and leaves the coordinator to repair the shared state as it would after a crash. */
   leaveAtOnce(): void {
     this.parts.port.post({ type: 'leaving' });
-    this.exit();
+    this.place.exit();
   }
 }

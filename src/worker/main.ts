@@ -4,6 +4,7 @@ import type { Boot } from '../codec/port-messages.js';
 import { importModule } from '../platform/import-module.js';
 import { lowerThreadPriority } from '../platform/priority.js';
 import { exitThread, pollPort } from '../platform/threads.js';
+import { announceExit, flushPendingWork } from './flush.js';
 import { forwardOutput } from './output.js';
 import { importPreloads } from './preloads.js';
 import { runWorker } from './run-worker.js';
@@ -14,7 +15,12 @@ function start(boot: Boot): void {
     await importPreloads();
     return importModule(href);
   }
-  runWorker(boot, { port: boot.port, loadModule, exit: exitThread, forwardOutput });
+  const announceLast = announceExit((message) => boot.port.postMessage(message));
+  async function flush(isProcessEnding: boolean): Promise<void> {
+    await flushPendingWork(isProcessEnding);
+    if (isProcessEnding) announceLast();
+  }
+  runWorker(boot, { port: boot.port, loadModule, exit: exitThread, forwardOutput, flush });
 }
 
 // Node gives a script that starts from a string these globals, which would make an ES module take itself for CommonJS.

@@ -6,9 +6,10 @@ import type { MessagePort } from 'node:worker_threads';
 import { Region } from '../codec/index.js';
 import type { ToCoordinator } from '../codec/port-messages.js';
 import { TaskNames } from '../protocol/memory/task-names.js';
+import { SendWindow } from '../protocol/queue/send-window.js';
 import { Attempts } from './attempts.js';
 import { CoordinatorPort } from './coordinator-port.js';
-import { Departure, packFailure, workerInfo } from './departure.js';
+import { Departure, type Exit, packFailure, workerInfo } from './departure.js';
 import { Forks } from './fork/forks.js';
 import { Generators } from './generators.js';
 import { HostCalls } from './host-calls.js';
@@ -32,6 +33,8 @@ export interface WorkerEnvironment {
   exit(code: number): void;
   /** Called before the module loads, with a `post` whose messages are read before the worker's next ack. */
   forwardOutput?(post: (message: ToCoordinator) => void): void;
+  /** Awaited after `teardown`, so that writes under way can finish. */
+  flush?(isProcessEnding: boolean): Promise<void>;
 }
 
 export interface RunningWorker {
@@ -41,10 +44,17 @@ export interface RunningWorker {
 
 export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): RunningWorker {
   const handles = new KnownHandles(new Region(boot.inputShapes), () => port.readUrgent());
-  const port: CoordinatorPort = new CoordinatorPort(environment.port, (message) => {
-    if (message.type === 'handle' || message.type === 'forget') handles.receive(message);
-    else channel.receive(message);
-  });
+  // A worker that waited for room on the coordinator's own thread would wait in vain.
+  const mayBlock = environment.sharesThread !== true;
+  const window = mayBlock && boot.sendWindow ? new SendWindow(new Int32Array(boot.sendWindow)) : undefined;
+  const port: CoordinatorPort = new CoordinatorPort(
+    environment.port,
+    (message) => {
+      if (message.type === 'handle' || message.type === 'forget') handles.receive(message);
+      else channel.receive(message);
+    },
+    window,
+  );
   const channel = new WorkerChannel(boot, port, environment.sharesThread === true, {
     answered: (header, value) => hostCalls.answered(header, value),
     credited: (header) => generators.credited(header),
@@ -83,7 +93,11 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
     }
     if (halted) return;
     port.post({ type: 'loaded', tasks: tasks.names });
-    loop = assemble(boot, { port, tasks, handles, hostCalls, generators }, () => exit(0));
+    loop = assemble(
+      boot,
+      { port, tasks, handles, hostCalls, generators },
+      { flush: environment.flush, exit: () => exit(0) },
+    );
     port.onMessage(loop.receive.bind(loop));
     loop.resume();
   }
@@ -94,7 +108,7 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
 }
 
 /** Builds the worker from the bottom up. A part reaches one that is built after it only through a callback. */
-function assemble(boot: WorkerBoot, early: EarlyParts, exit: () => void): WorkerLoop {
+function assemble(boot: WorkerBoot, early: EarlyParts, exit: Exit): WorkerLoop {
   const parts = openParts(boot, early, {
     resume: () => loop.resume(),
     stopSearching: () => loop.stopSearching(),

@@ -14,6 +14,7 @@ import { afterTransition, hasDeferred, isInTransition } from '../items/callbacks
 import type { Item, Outcomes } from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Ending, Observers } from '../items/observers.js';
+import { afterInboxes } from '../threads/inbox.js';
 import type { Supervisor } from '../threads/supervisor.js';
 import type { Thread } from '../threads/thread.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -27,6 +28,7 @@ interface Parts {
   dispatcher: Dispatcher;
   fences: Fences;
   portInputs: PortInputs;
+  wakeAckLoop(): void;
   /** Decides what follows an error that may be worth a retry. The item is taken, and has kept its input. */
   threw(item: Item, error: unknown): void;
 }
@@ -102,7 +104,7 @@ export class Acks implements AckSink<Item> {
     const ending = observation && this.endingOf(item, ack, thread, thrown, outcome);
     items.take(item);
 
-    afterTransition(() => {
+    this.afterMessages(item, thread, () => {
       observers.acked(item.id, attempt, item.state === 'taken');
       if (ending !== undefined) observers.attempted(item, ending);
       // Progress and observers have had their turn, and may have cancelled the item.
@@ -111,6 +113,20 @@ export class Acks implements AckSink<Item> {
       else if (thrown) items.fail(item, outcome);
       else if (batch === undefined) items.succeed(item, outcome);
       else batch.finished(item, outcome as Outcomes);
+    });
+  }
+
+  /** Runs `step` outside the transition, once the item's progress and its thread's output have been passed on. */
+  private afterMessages({ id, extras }: Item, thread: Thread, step: () => void): void {
+    const { supervisor, wakeAckLoop } = this.parts;
+    if (extras.progress === undefined && thread.inbox.isEmpty()) {
+      afterTransition(step);
+      return;
+    }
+    const behind = supervisor.threads.flatMap(({ inbox }) => (inbox.precedes(id, inbox === thread.inbox) ? inbox : []));
+    afterInboxes(behind, () => {
+      step();
+      wakeAckLoop();
     });
   }
 

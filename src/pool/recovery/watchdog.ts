@@ -14,6 +14,7 @@ import type { ItemStates } from '../items/item-states.js';
 import type { GroupMemory } from '../threads/group-memory.js';
 import type { Supervisor } from '../threads/supervisor.js';
 import type { Thread } from '../threads/thread.js';
+import { HangDetector } from './hangs.js';
 import type { Redelivery } from './redelivery.js';
 import { shareBlame } from './suspects.js';
 
@@ -28,6 +29,7 @@ interface Parts {
   items: ItemStates;
   redelivery: Redelivery;
   timers: Timers;
+  graceMs: number;
   wakeAckLoop(): void;
 }
 
@@ -40,6 +42,7 @@ function expiry({ task, extras }: Item, reason: 'timeout' | 'lease'): SkuaError 
 
 export class Watchdog {
   private readonly parts: Parts;
+  private readonly hangs: HangDetector;
   /** The least lease or timeout of any item since the pool was last empty. */
   private shortestLimit = Infinity;
   private timer: Timer | undefined;
@@ -48,6 +51,7 @@ export class Watchdog {
 
   constructor(parts: Parts) {
     this.parts = parts;
+    this.hangs = new HangDetector(parts.group, parts.supervisor);
   }
 
   /** Claims are not announced, so the leases are read at least this often. */
@@ -144,6 +148,7 @@ export class Watchdog {
       if (this.blocked.get(thread)?.pulse !== group.slotTable.cells[thread.area].lastPulse())
         this.blocked.delete(thread);
       for (const lease of group.slotTable.leases(thread.area)) next = Math.min(next, this.judge(lease, thread, time));
+      this.hangs.check(thread, time, this.shortestLimit + this.parts.graceMs);
     }
     if (items.unsettled === 0) this.shortestLimit = Infinity;
     this.checkIn(Math.min(next, time + this.shortestLimit) - now());
@@ -160,7 +165,8 @@ export class Watchdog {
     if (reader !== undefined) thread.channel.drain();
     const postedAt = item.input instanceof StoredInput ? item.input.postedAt : 0;
     const timeoutAt = Math.max(startedAt, postedAt) + policy.timeoutMs;
-    const leaseEnd = Math.max(renewedAt, postedAt, reader?.renewedAt(attempt) ?? 0) + policy.leaseMs;
+    const heldBackAt = Math.max(reader?.renewedAt(attempt) ?? 0, thread.inbox.heldBackAt(time));
+    const leaseEnd = Math.max(renewedAt, postedAt, heldBackAt) + policy.leaseMs;
     if (Math.min(timeoutAt, leaseEnd) > time) return Math.min(timeoutAt, leaseEnd);
 
     const reason = timeoutAt <= leaseEnd ? 'timeout' : 'lease';

@@ -21,6 +21,8 @@ const STUCK_AFTER_LOOKS = 10;
 const STUCK_LOOK_MS = 50;
 /** How long a thread that should leave may take over loading, `teardown` and its own timers. */
 const LEAVE_LIMIT_MS = 30_000;
+/** A thread that is leaving goes on feeding the streams that it has returned, until none has been used for this long. */
+const STREAM_PATIENCE_MS = 1000;
 /** Once a thread of the group has loaded, a later one may take this long over it, or this many times the slowest load. */
 const LOAD_LIMIT_MS = 60_000;
 const LOAD_LIMIT_FACTOR = 10;
@@ -176,7 +178,7 @@ export class Supervisor implements ThreadListener {
   }
 
   terminate(thread: Thread, reason: ExitReason, cause: unknown): void {
-    if (thread.terminating) return;
+    if (thread.terminating || thread.hasExited) return;
     thread.terminating = true;
     thread.cause ??= cause;
     this.markEnding(thread, reason);
@@ -209,6 +211,7 @@ export class Supervisor implements ThreadListener {
       thread.cause = unpack(new Decoder(), message.error);
     } else if (message.type === 'leaving') {
       this.stop(thread, 'recycled');
+      this.releaseAfterStreams(thread);
     } else if (message.type === 'teardownFailed') {
       const error = unpack(new Decoder(), message.error);
       warn(`teardown threw on worker ${thread.workerId}: ${describeError(error)}`, error);
@@ -229,6 +232,7 @@ export class Supervisor implements ThreadListener {
     const { timers, exitError, listener } = this.parts;
     const wasAsked = thread.ending !== undefined && thread.cause === undefined;
     const cause = thread.cause ?? exitError(thread.workerId, exitCode);
+    this.cutOffStreams(thread);
     const hadWork = transition(() => {
       const reclaimed = listener.reclaim(thread, cause);
       timers.cancel(thread.timer);
@@ -240,6 +244,12 @@ export class Supervisor implements ThreadListener {
     if (!thread.stuck) this.vacate(thread, exit, cause);
     this.scale();
     listener.ended(thread, exit);
+  }
+
+  private cutOffStreams({ streams, workerId, ending = 'crash', cause }: Thread): void {
+    if (streams.open === 0) return;
+    const problem = `Worker ${workerId} ended (${ending}) before a stream that its task had returned`;
+    streams.cutOff(new SkuaError('SKUA_WORKER_EXIT', problem, { cause }));
   }
 
   private vacate(thread: Thread, exit: ThreadExit, cause: unknown): void {
@@ -265,6 +275,13 @@ export class Supervisor implements ThreadListener {
       else this.scale();
       this.parts.listener.rested();
     });
+  }
+
+  private releaseAfterStreams(thread: Thread, usedSince = -Infinity): void {
+    const { streams, hasExited } = thread;
+    const time = now();
+    if (hasExited || streams.open === 0 || !streams.usedSince(usedSince)) thread.release();
+    else this.parts.timers.after(STREAM_PATIENCE_MS, () => this.releaseAfterStreams(thread, time));
   }
 
   private limitLoading(thread: Thread): void {
@@ -297,7 +314,9 @@ export class Supervisor implements ThreadListener {
   /** The thread will run no more JavaScript, so its items and its worker need not wait for its `exit`. */
   private giveUpOn(thread: Thread): void {
     const { listener } = this.parts;
+    if (thread.hasExited) return;
     thread.stuck = true;
+    this.cutOffStreams(thread);
     transition(() => listener.evacuate(thread));
     this.vacate(thread, { exitCode: 1, cause: thread.cause, hadWork: true }, thread.cause);
     this.scale();
@@ -328,7 +347,8 @@ export class Supervisor implements ThreadListener {
     let spare = staying.length - policy.minThreads;
     for (const thread of staying.reverse()) {
       const parked = thread.loaded && slotTable.parking.stateOf(thread.area) === PARKED;
-      if (!parked || slotTable.openClaims(thread.area) > 0 || thread.attempts() !== thread.lastActive.attempts) {
+      const isNeeded = slotTable.openClaims(thread.area) > 0 || thread.streams.open > 0;
+      if (!parked || isNeeded || thread.attempts() !== thread.lastActive.attempts) {
         thread.lastActive = { at: time, attempts: thread.attempts() };
       } else if (spare > 0 && time - thread.lastActive.at >= policy.idleTimeoutMs && policy.maySpare(thread.index)) {
         spare--;

@@ -6,15 +6,26 @@ import { Channel } from '../../codec/channel.js';
 import type { Header } from '../../codec/channel-format.js';
 import type { ResolveHandle } from '../../codec/handles.js';
 import { Decoder, Region, ShapeReader } from '../../codec/index.js';
-import type { Boot, ChannelMessage, HandleMessage, ToCoordinator, ToWorker } from '../../codec/port-messages.js';
+import type {
+  Boot,
+  ChannelMessage,
+  ControlMessage,
+  HandleMessage,
+  ToCoordinator,
+  ToWorker,
+} from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
-import { now } from '../../platform/clock.js';
+import { now, SLICE_MS } from '../../platform/clock.js';
+import { onNaturalExit } from '../../platform/process-exit.js';
 import { pollPort, type StartedThread } from '../../platform/threads.js';
 import type { Timer } from '../../platform/timers.js';
 import { Gauges } from '../../protocol/memory/gauges.js';
 import { clearPipe, PIPE_BYTES } from '../../protocol/queue/pipe.js';
-import { afterTransition } from '../items/callbacks.js';
+import { SEND_WINDOW_BYTES, SendWindow } from '../../protocol/queue/send-window.js';
 import type { GroupMemory } from './group-memory.js';
+import { afterInboxes, Inbox } from './inbox.js';
+import { hearOut } from './last-words.js';
+import { ReturnedStreams } from './returned-streams.js';
 
 /** The longest that the main thread spins for a worker's next record. */
 const SPIN_MS = 0.03;
@@ -24,7 +35,7 @@ export interface ThreadListener {
   readonly resolveHandle: ResolveHandle;
   /** Called for each record of the thread's channel, possibly in the middle of a transition. */
   readonly recordRead: (thread: Thread, header: Header, value: unknown, size: number) => void;
-  /** Called for every message but results and output, possibly in the middle of a transition. */
+  /** Called for what the thread does not handle itself, possibly in the middle of a transition. */
   received(thread: Thread, message: ToCoordinator): void;
   /** The thread's port has closed. Its `exit` follows, once Node has no request of its own pending there. */
   hungUp(thread: Thread): void;
@@ -32,6 +43,9 @@ export interface ThreadListener {
 }
 
 export type Launch = (script: string, boot: Omit<Boot, 'port'>) => StartedThread;
+
+/** Threads share a slice of the event loop between them, but each gets this much. */
+const LEAST_SLICE_MS = 0.1;
 
 export class Thread {
   readonly worker: Worker;
@@ -43,11 +57,16 @@ export class Thread {
   readonly decoder: Decoder;
   readonly channel: Channel;
   readonly gauges: Gauges;
+  readonly inbox: Inbox;
+  readonly streams = new ReturnedStreams(() => this.release());
   readonly startedAt = now();
   loaded = false;
   /** Set once the thread has been told to end, or has said that it will. */
   ending: WorkerExitEvent['reason'] | undefined;
   terminating = false;
+  /** Whether it has exited. The supervisor is told only when its last messages have been passed on. */
+  hasExited = false;
+  owesPong = false;
   /** Whether it was terminated and did not exit, so that the pool has gone on without it. */
   stuck = false;
   /** What it is dying of, if that is known. */
@@ -58,6 +77,7 @@ export class Thread {
   lastActive = { at: this.startedAt, attempts: 0 };
   /** The tasks that it was running when it got stuck. */
   stuckIn: string[] = [];
+  private awaitsRelease = false;
   private steals = 0;
   private ended = 0;
   private readonly endedBefore: number;
@@ -90,7 +110,10 @@ export class Thread {
       readPort: () => this.readMessages(),
       deliver: (header, value, size) => listener.recordRead(this, header, value, size),
     });
-    const { worker, port } = launch(source, boot);
+    const window = new Int32Array(new SharedArrayBuffer(SEND_WINDOW_BYTES));
+    const sliceMs = Math.max(SLICE_MS / memory.layout.dimensions.threads, LEAST_SLICE_MS);
+    this.inbox = new Inbox(new SendWindow(window), sliceMs, (report) => listener.received(this, report));
+    const { worker, port } = launch(source, { ...boot, sendWindow: window.buffer as SharedArrayBuffer });
     this.worker = worker;
     this.port = port;
     this.threadId = worker.threadId;
@@ -98,12 +121,15 @@ export class Thread {
       this.cause ??= error;
     });
     const onClose = (): void => listener.hungUp(this);
+    const unhook = onNaturalExit(worker, () => this.endWithProcess());
     worker.on('exit', (exitCode) => {
+      this.hasExited = true;
+      unhook();
       this.readMessages();
       this.channel.drain();
       this.channel.close();
-      listener.exited(this, exitCode);
       port.off('close', onClose).close();
+      afterInboxes(this.inbox.isEmpty() ? [] : [this.inbox], () => listener.exited(this, exitCode));
     });
     port.on('close', onClose);
     port.on('message', (message: ToCoordinator) => this.receive(message));
@@ -111,9 +137,20 @@ export class Thread {
     worker.unref();
   }
 
-  post(message: ToWorker | HandleMessage | ChannelMessage, moved: readonly object[] = []): void {
+  post(message: ToWorker | HandleMessage | ChannelMessage | ControlMessage, moved: readonly object[] = []): void {
     const transfers = 'payload' in message && message.payload ? [message.payload.bytes, ...moved] : moved;
     this.port.postMessage(message, transfers as Transferable[]);
+  }
+
+  ping(): void {
+    this.owesPong = true;
+    this.post({ type: 'ping' });
+  }
+
+  /** Lets a thread that is leaving go on to its `teardown`, whatever streams it still feeds. */
+  release(): void {
+    if (this.awaitsRelease) this.post({ type: 'released', isProcessEnding: false });
+    this.awaitsRelease = false;
   }
 
   /** Handles all that the thread has posted so far, without waiting for the event loop. */
@@ -148,11 +185,28 @@ export class Thread {
     }
   }
 
+  private *endWithProcess(): Generator<void> {
+    if (!this.loaded || this.terminating) return;
+    this.post({ type: 'released', isProcessEnding: true });
+    this.slotTable.retire(this.area);
+    yield* hearOut(this, () => this.poll());
+  }
+
   private receive(message: ToCoordinator): void {
-    if (message.type === 'result') this.results.set(message.slot, message.payload);
-    else if (message.type === 'spill' || message.type === 'wake') this.channel.receive(message);
-    else if (message.type === 'blocked') this.channel.drain();
-    else if (message.type !== 'output') this.listener.received(this, message);
-    else afterTransition(() => process[message.stream].write(message.chunk, message.encoding));
+    if (message.type === 'result') {
+      if (message.payload.externals !== undefined) this.streams.adopt(message.payload.externals);
+      this.results.set(message.slot, message.payload);
+    } else if (message.type === 'output' || message.type === 'progress') {
+      this.inbox.add(message);
+    } else if (message.type === 'spill' || message.type === 'wake') {
+      this.channel.receive(message);
+    } else if (message.type === 'blocked') {
+      this.channel.drain();
+    } else if (message.type === 'pong') {
+      this.owesPong = false;
+    } else if (message.type !== 'exiting') {
+      this.awaitsRelease ||= message.type === 'leaving';
+      this.listener.received(this, message);
+    }
   }
 }

@@ -239,6 +239,18 @@ export class Offers {
     }
   }
 
+  /** Coordinator: whether a worker is running a child that it has stolen. */
+  isThief(thief: number): boolean {
+    for (let area = 0; area < this.parking.areasUsed(); area++) {
+      for (let index = 0; index < this.memory.layout.dimensions.offers; index++) {
+        const state = this.load(ticketOf(area, index, 0));
+        const phase = state & PHASE_MASK;
+        if (thiefOf(state) === thief && (isRunning(phase) || isOwnerless(phase))) return true;
+      }
+    }
+    return false;
+  }
+
   /** Coordinator: the area of the thief to terminate, or `NO_OFFER` if the orphan has stopped. */
   doom(ticket: number): number {
     const thief = thiefOf(this.load(ticket));

@@ -8,6 +8,7 @@ import type { Engine } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
 import { NAME } from '../options.js';
 import type { Claim, NewRun } from '../store/contract.js';
+import { AckGathering } from './ack-gathering.js';
 import { Delivery, type DeliveryParts } from './delivery.js';
 import { Search, type Suspect } from './search.js';
 import { type Conclusion, failedConclusion } from './verdicts.js';
@@ -40,6 +41,7 @@ export class TaskRunner implements StepRunner {
   readonly #taskNames: ReadonlySet<string>;
   #chain: Chain | undefined;
   readonly #inPool = new Set<Delivery>();
+  readonly #gathering = new AckGathering();
   readonly #search = new Search<Accused>();
   /** From the first suspect's claim until the last one's ack. Only urgent work is claimed meanwhile. */
   #isSearching = false;
@@ -254,21 +256,26 @@ export class TaskRunner implements StepRunner {
     this.#letThrough -= letThrough;
     this.#inPool.delete(delivery);
     if (round === 0 && window.ended(delivery, claimer.backlogged)) claimer.lookAgain();
-    void this.#settle(group, delivery, conclusion);
+    // Other work waits for the ack of a limited claim, and someone waits for that of an urgent one.
+    const mayWait = window.hasReserve && !delivery.claim.limited && !delivery.isUrgent;
+    if (!mayWait) this.#gathering.end();
+    void this.#settle(group, delivery, conclusion, mayWait);
     this.#feed();
     claimer.madeRoom();
   }
 
   /** The lease is renewed until the ack is through, which an outage can delay. */
-  async #settle(group: Group, delivery: Delivery, conclusion: Conclusion): Promise<void> {
+  async #settle(group: Group, delivery: Delivery, conclusion: Conclusion, mayWait = false): Promise<void> {
     delivery.cancellable = false;
-    await this.#ack(group, delivery.claim, conclusion);
+    await this.#ack(group, delivery.claim, conclusion, mayWait);
     this.#leases.delete(delivery);
   }
 
-  async #ack(group: Group, claim: Claim, { next, ledger, count, progress, announce }: Conclusion): Promise<void> {
+  async #ack(group: Group, claim: Claim, conclusion: Conclusion, mayWait = false): Promise<void> {
+    const { next, ledger, count, progress, announce } = conclusion;
     const { id, token } = claim;
     this.#acking++;
+    if (mayWait) await this.#gathering.join();
     // Every field is cloned to the store's thread, so the rare ones are left out.
     const ack = ledger || progress ? { id, token, next, count, ledger, progress } : { id, token, next, count };
     const chained = claim.parent && this.#chain?.(claim, ack, announce);

@@ -30,6 +30,11 @@ export class Window {
     return this.#ready.length + this.lines.waiting > 0;
   }
 
+  /** Whether every place is taken and more claims wait, which only happens while tasks are short. */
+  get hasReserve(): boolean {
+    return this.#used > this.places;
+  }
+
   get freePlaces(): number {
     return Math.max(0, this.places - this.#used);
   }

@@ -9,6 +9,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { scratchFiles } from '../src/durable/fixtures/scratch.js';
 import { QUICK_WASM } from '../src/durable/fixtures/wasm-flag.js';
+import { attach } from '../src/durable/index.js';
 import { Database } from '../src/durable/store/sqlite/database.js';
 import { stepKey } from '../src/durable/workflows/log.js';
 import { kill, runs } from './durable/programs.js';
@@ -25,6 +26,9 @@ class Lives {
   journal = newFile();
   accepted = {};
   signalled = {};
+  /** The ids of the jobs that this process has submitted through `attach`, each with its position as its input. */
+  fromWeb = [];
+  #web;
 
   constructor(runs) {
     this.runs = runs;
@@ -46,18 +50,33 @@ class Lives {
     const opening = death?.lines === 0 ? watch(dirname(this.store)).once('change', strike) : undefined;
     let lines = 0;
     let results: unknown;
+    const submitting = [];
     for await (const line of createInterface(child.stdout)) {
       const said = JSON.parse(line);
-      const news = !said.id || this.accepted[said.index] === undefined;
-      if (said.id) this.accepted[said.index] = said.id;
+      const news = !said.ids || this.accepted[said.index] === undefined;
+      if (said.ids) this.accepted[said.index] = said.ids;
       if (said.sent) this.signalled[said.index] = said.sent;
       results ??= said.results;
       if (news && ++lines === death?.lines) strike();
+      // These calls are under way when the kill comes.
+      if (news && lines > death?.lines - 3 && lines <= death.lines) submitting.push(this.#submit());
     }
     opening?.close();
     const [code, signal] = await ended;
+    await Promise.all(submitting);
     expect(code === 0 || (death && signal === 'SIGKILL'), `ended with ${code ?? signal}`).toBe(true);
     return results;
+  }
+
+  async #submit() {
+    const position = this.fromWeb.push(undefined) - 1;
+    this.#web ??= attach(this.store);
+    this.fromWeb[position] = (await (await this.#web).enqueue('fromWeb', position)).id;
+  }
+
+  async resultsFromWeb() {
+    await using web = await (this.#web ?? attach(this.store));
+    return await Promise.all(this.fromWeb.map((id) => web.result(id)));
   }
 
   /** The tasks that have started, as their key and a note. */
@@ -88,7 +107,9 @@ class Lives {
         .filter(({ type }) => type === 'completed' || type === 'failed')
         .map(({ ref }) => stepKey({ id, ref, generation })),
     ];
-    return { runs, recorded: runs.flatMap((run) => [...outcomes(run), ...(run.finishedAt ? [run.id] : [])]) };
+    const end = ({ id, kind, name, key = id, state, finishedAt }) =>
+      finishedAt && !(name === 'mendable' && state === 'failed') ? [kind === 'job' ? key : id] : [];
+    return { runs, recorded: runs.flatMap((run) => [...outcomes(run), ...end(run)]) };
   }
 }
 
@@ -125,13 +146,18 @@ it('survives SIGKILL at random points: nothing accepted is lost, no result chang
       const found = lives.read();
       const now = new Set(found.recorded);
       expect([now.size, [...recorded].filter((key) => !now.has(key))]).toEqual([found.recorded.length, []]);
-      expect(found.runs.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.values(lives.accepted)));
+      expect(found.runs.map(({ id }) => id)).toEqual(expect.arrayContaining(Object.values(lives.accepted).flat()));
       recorded = now;
     }
     const starts = lives.starts();
-    const ours = new Set(Object.values(lives.accepted));
-    for (const run of lives.read().runs)
-      if (ours.has(run.id) || run.state === 'completed') expectCompensated(run, starts);
+    const ours = new Set(Object.values(lives.accepted).flat());
+    const stored = lives.read().runs;
+    expect(starts.filter(([, note]) => note === 'crowded' || note === 'early')).toEqual([]);
+    expect([expected[0].value, expected[runs[1].many.length + 1].value]).toEqual(['caller 0', 'caller 2']);
+    expect(stored.filter(({ key }) => key?.startsWith('many-'))).toHaveLength(runs[1].many.length);
+    expect(stored.filter(({ name }) => name === 'fromWeb')).toHaveLength(lives.fromWeb.length);
+    expect(await lives.resultsFromWeb()).toEqual([...lives.fromWeb.keys()]);
+    for (const run of stored) if (ours.has(run.id) || run.state === 'completed') expectCompensated(run, starts);
     expect(JSON.stringify(expected)).not.toContain('false');
     totals.recorded += recorded.size;
     totals.repeated += starts.length - new Set(starts.map(([key]) => key)).size;

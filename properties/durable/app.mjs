@@ -1,11 +1,13 @@
 // Runs generated programs on the built package: `app.mjs <store> <plan file>`. It says what was accepted as it goes.
-import { readFileSync } from 'node:fs';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createPool } from 'skua';
 import { openDurable, versions } from 'skua/durable';
 
 const [store, planFile] = process.argv.slice(2);
-const { runs, accepted, signalled } = JSON.parse(readFileSync(planFile, 'utf8'));
+const { runs, accepted, signalled, journal, fromWeb } = JSON.parse(readFileSync(planFile, 'utf8'));
 const say = (value) => console.log(JSON.stringify(value));
+const callers = new AsyncLocalStorage();
 const UNDO = { compensate: 'undo' };
 
 /** A program's value does not depend on timing, although its races and memos do. */
@@ -16,7 +18,7 @@ async function interpret(node, wf) {
   const branches = () => node.of.map((branch) => interpret(branch, wf));
   switch (node.type) {
     case 'step':
-      return wf.step(node.name, 'work', node, UNDO).catch(({ message }) => message);
+      return wf.step(node.name, 'work', node, { ...UNDO, ...node.options }).catch(({ message }) => message);
     case 'sleep':
       return wf.sleep(node.name, node.ms);
     case 'signal':
@@ -60,35 +62,69 @@ async function rounds({ ms, done }, wf) {
 }
 
 // The property kills far more often than a real job is allowed to die.
-const pool = createPool(new URL('./tasks.mjs', import.meta.url), { threads: 2, concurrency: 2, maxAttempts: 1000 });
+const pool = createPool(new URL('./tasks.mjs', import.meta.url), {
+  threads: 2,
+  concurrency: 2,
+  maxAttempts: 1000,
+  retryBudget: false,
+  workerData: new Int32Array(new SharedArrayBuffer(8)),
+  context: { capture: () => callers.getStore() },
+});
 const app = await openDurable({ pool, store, workflows: { program, strict: versions({ 1: program }), rounds } });
 app.on('finished', () => say({}));
 app.on('parked', ({ error }) => {
   throw error;
 });
 
-async function submit({ job, signals, ...input }, index) {
-  const id =
-    accepted[index] ??
-    (await (job ? app.enqueue('work', job) : app.start(index % 2 ? 'strict' : 'program', input, { key: `${index}` })))
-      .id;
-  say({ index, id });
-  for (let sent = signalled[index] ?? 0; sent < signals; sent++) {
-    await app.signal(id, 'go', 'went');
+/** Gives the ids of what one of the plan's runs stands for. */
+async function add({ job, many, task, workflow, body, throws }, index) {
+  if (job) return [await app.enqueue('work', job, job.options)];
+  if (workflow) return [await app.start(workflow, { body, throws }, { key: `${index}` })];
+  if (task === 'paused') await app.pauseTask(task);
+  if (task) return [await app.enqueue(task)];
+  async function* slowly() {
+    for (const input of many) {
+      yield input;
+      if (input.value % 4 === 0) say({});
+      await new Promise(setImmediate);
+    }
+  }
+  return app.enqueueMany('work', slowly(), {
+    key: (_, position) => `many-${position}`,
+    limit: ({ options }) => options.limit,
+    affinity: ({ options }) => options.affinity,
+  });
+}
+
+async function submit(run, index) {
+  const ids = accepted[index] ?? (await callers.run(`caller ${index}`, add, run, index)).map(({ id }) => id);
+  say({ index, ids });
+  for (let sent = signalled[index] ?? 0; sent < run.signals; sent++) {
+    await app.signal(ids[0], 'go', 'went');
     say({ index, sent: sent + 1 });
   }
-  return id;
+  return ids;
+}
+
+async function outcomeOf(id) {
+  const outcome = await app.result(id).then(
+    (value) => ({ value }),
+    ({ message }) => ({ message }),
+  );
+  if (outcome.message === 'not mended') {
+    writeFileSync(`${journal}.mended`, '');
+    await app.retry(id);
+    return outcomeOf(id);
+  }
+  const { kind, progress } = await app.status(id);
+  return kind === 'job' ? { ...outcome, progress } : outcome;
 }
 
 const ids = [];
-for (const [index, run] of runs.entries()) ids.push(await submit(run, index));
-const results = await Promise.all(
-  ids.map((id) =>
-    app.result(id).then(
-      (value) => ({ value }),
-      ({ message }) => ({ message }),
-    ),
-  ),
-);
+for (const [index, run] of runs.entries()) ids.push(...(await submit(run, index)));
+writeFileSync(`${journal}.resumed`, '');
+await app.resumeTask('paused');
+const results = await Promise.all(ids.map(outcomeOf));
+await Promise.all(fromWeb.map((id) => app.result(id)));
 await app.close();
 say({ results });

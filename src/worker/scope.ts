@@ -2,12 +2,12 @@
  * A scope is the worker's private record of a running task: an attempt, an async child or a stolen child. It knows
  * whether the work is still wanted, and does what the task asks for through its `ctx`.
  */
-import { abortError } from '../api/errors.js';
+import { abortError, describeError, SkuaError } from '../api/errors.js';
 import { Encoder } from '../codec/index.js';
 import { pack, refusedByPort } from '../codec/port-payload.js';
 import { now } from '../platform/clock.js';
 import { ABANDONED, NO_OFFER } from '../protocol/fork/offers.js';
-import { PROGRESS } from '../protocol/memory/format.js';
+import { LENIENT_PROGRESS, PROGRESS } from '../protocol/memory/format.js';
 import { SLOT_ID } from '../protocol/memory/layout.js';
 import { slotBase, slotOfHint, WATCHED } from '../protocol/memory/slot.js';
 import { type ContextSource, type Fork, TaskContext } from './context.js';
@@ -209,6 +209,15 @@ export class Scope implements ContextSource {
 
   progress(value: unknown): void {
     if ((this.format & PROGRESS) === 0 || this.ended) return;
+    try {
+      this.postProgress(value);
+    } catch (error) {
+      if ((this.format & LENIENT_PROGRESS) === 0) throw error;
+      this.postProgress(new SkuaError('SKUA_UNCLONEABLE', describeError(error)));
+    }
+  }
+
+  private postProgress(value: unknown): void {
     const encoder = new Encoder(undefined, 'progress');
     encoder.encode(value);
     try {

@@ -7,7 +7,7 @@ import { readSettings, readValue, type Settings } from '../records.js';
 import type { Claim } from '../store/contract.js';
 import { stepKey } from '../workflows/log.js';
 import { policyOfRun } from './attempts.js';
-import type { ProgressWriter } from './progress.js';
+import { ProgressWriter } from './progress.js';
 import { type Conclusion, Verdicts } from './verdicts.js';
 
 /** What the deliveries of one runner share. */
@@ -113,6 +113,11 @@ export class Delivery implements Holder {
       unlisted: true,
       watched: true,
       captured: { context: readValue(context) },
+      lenientProgress: true,
+      onProgress: (value: unknown) => {
+        this.#progress ??= new ProgressWriter(engine, this.claim);
+        this.#progress.report(value);
+      },
     };
     this.#item = pool.start(name, readValue(input), options, placement, settle);
     // A listener of the pool's may have stopped it before there was an item to cancel.

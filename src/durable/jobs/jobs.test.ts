@@ -34,8 +34,25 @@ describe('a job', () => {
     expect(await app.history(id)).toMatchObject([{ type: 'job', event: 'completed', result: 42 }]);
   });
 
-  it('ignores its progress, which nobody can hear', async () => {
-    expect(await run('reportUncloneable', 7)).toBe(7);
+  it('shows its latest progress while it runs, and its last once it has ended', async () => {
+    const journal = newJournal();
+    const { id } = await app.enqueue('report', { values: [1, 2, { done: 3n }], until: journal.gate(), last: 'all' });
+    await eventually(async () => expect(await app.status(id)).toMatchObject({ progress: { done: 3n } }));
+    journal.open();
+    await app.result(id);
+    expect((await app.status(id)).progress).toBe('all');
+  });
+
+  it('shows why a progress cannot be stored, and goes on', async () => {
+    const jobs = [
+      await app.enqueue('reportUncloneable', 7),
+      await app.enqueue('report', { values: ['x'.repeat(1e5)] }),
+    ];
+    expect(await Promise.all(jobs.map(({ id }) => app.result(id)))).toEqual([7, undefined]);
+    expect(await Promise.all(jobs.map(async ({ id }) => (await app.status(id)).progress.code))).toEqual([
+      'SKUA_UNCLONEABLE',
+      'SKUA_TOO_LARGE',
+    ]);
   });
 
   it('keeps the fidelity of its values, as they were at the call', async () => {

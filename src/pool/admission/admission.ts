@@ -5,7 +5,7 @@ import { detach } from '../../codec/detach.js';
 import type { Encoder } from '../../codec/index.js';
 import { invalidOption } from '../../options/checks.js';
 import type { Timers } from '../../platform/timers.js';
-import { BYTES, ENVELOPE, ITERATE, kindOf, PROGRESS, TIMED } from '../../protocol/memory/format.js';
+import { BYTES, ENVELOPE, ITERATE, kindOf, LENIENT_PROGRESS, PROGRESS, TIMED } from '../../protocol/memory/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { ALONE, WATCHED } from '../../protocol/memory/slot.js';
 import { type Policy, policyOf, timeLimit } from '../../retry/policy.js';
@@ -52,6 +52,8 @@ export interface Placement {
   onProgress?: OnProgress | undefined;
   /** Makes it a generator task. */
   reader?: ValueReader;
+  /** `onProgress` gets the error of a value that cannot be sent, which the task would otherwise have thrown at it. */
+  lenientProgress?: boolean;
 }
 
 /** What the pool's own parts can say besides. */
@@ -213,6 +215,7 @@ export class Admission {
     extras.reader = terms.reader;
     if (terms.reader !== undefined) item.format |= ITERATE;
     if (hostCall !== undefined) this.nesting.check(hostCall, item, groups[route.group]);
+    if (terms.lenientProgress === true) item.format |= LENIENT_PROGRESS;
     return item;
   }
 

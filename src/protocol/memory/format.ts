@@ -33,6 +33,8 @@ export const LINES = 1 << 10;
 export const ARGUMENTS = 1 << 11;
 /** Slot: those arguments are two small integers, packed into one number. */
 export const PAIR = 1 << 12;
+/** Slot: a value of `ctx.progress` that cannot be sent is replaced by its error, and the task goes on. */
+export const LENIENT_PROGRESS = 1 << 13;
 /** Slot: the task yields values, which go through the worker's channel. */
 export const ITERATE = 1 << 14;
 

@@ -25,6 +25,9 @@ import {
 
 const wallClock = Date.now;
 
+/** Under load V8 would grow this to 48 MB, which makes the store no quicker. */
+const YOUNG_HEAP = { maxYoungGenerationSizeMb: 12 };
+
 /** The main thread's end of the store's thread. */
 class Channel implements Endpoint {
   readonly opened: Promise<Identity>;
@@ -37,7 +40,12 @@ class Channel implements Endpoint {
   #refusal: SkuaError | undefined;
 
   constructor(options: ThreadOptions) {
-    this.#thread = new Worker(source, { eval: true, workerData: options, name: 'skua store' });
+    this.#thread = new Worker(source, {
+      eval: true,
+      workerData: options,
+      name: 'skua store',
+      resourceLimits: YOUNG_HEAP,
+    });
     this.opened = new Promise((resolve, reject) => this.#unanswered.set(0, { resolve, reject }));
     this.#thread.on('message', (answer: FromThread) => this.#receive(answer));
     let cause: unknown = 'it exited';

@@ -10,7 +10,7 @@ export interface Plan {
   passes: number;
   /** Of each case, in each pass. */
   rounds: number;
-  /** Only this many peers go on after the first round of a case. All do if it is left out. */
+  /** Only this many peers go on after a case's first round, and only the best after its first pass. All do if it is left out. */
   finalists?: number;
   /** The least time that one round of one case is timed for. */
   windowMs: number;
@@ -29,17 +29,17 @@ export interface Plan {
 
 export const QUICK = { passes: 1, rounds: 3, windowMs: 50, realWindows: 4, steadyWindows: 2, longestWarmUpMs: 1500 };
 export const FULL = { passes: 1, rounds: 11, windowMs: 80, realWindows: 4, steadyWindows: 6, longestWarmUpMs: 3000 };
-/** Few long rounds, and no time spent on peers that have lost. One process differs from the next, hence the passes. */
+/** Few rounds, and no time spent on peers that have lost. One process differs from the next, hence the passes. */
 export const RECORDING = {
   passes: 2,
   rounds: 3,
   finalists: 2,
-  windowMs: 150,
-  realWindows: 2,
+  windowMs: 100,
+  realWindows: 3,
   steadyWindows: 2,
-  longestWarmUpMs: 600,
+  longestWarmUpMs: 400,
 };
-export const COMPARISON = { ...RECORDING, passes: 4 };
+export const COMPARISON = { ...RECORDING, passes: 4, windowMs: 150, longestWarmUpMs: 600 };
 
 /** The fastest of many short trials, since another process can only slow one down. */
 function calibrate(): number {

@@ -46,6 +46,12 @@ interface Entry {
 
 const cellOf = ({ cell, passes }: Entry): Cell => (cell.error ? cell : { ...cell, metrics: summarize(...passes) });
 
+/** A peer that is out keeps the figures that it has, and is still the best peer if no finalist's median beats them. */
+function keepFinalists(entries: Entry[], count: number): void {
+  const staying = finalistsOf(entries.map(cellOf), count);
+  for (const entry of entries) entry.isOut = PEERS.includes(entry.cell.contender) && !staying.includes(entry.cell.contender);
+}
+
 /** Gives the contenders their turns. Each keeps one process until `stop` ends the pass, and so stays warm. */
 export class Referee {
   readonly #plan: Plan;
@@ -76,10 +82,9 @@ export class Referee {
         if (scenario.untimed) await Promise.all(running.map((entry) => this.#takeTurn(scenario, entry)));
         else for (const entry of roundOrder(running, round + pass)) await this.#takeTurn(scenario, entry);
         // A round in a new process is too noisy to judge a peer by.
-        if (finalists === undefined || round + pass > 0 || scenario.fresh) continue;
-        const staying = finalistsOf(entries.map(cellOf), finalists);
-        for (const entry of entries)
-          entry.isOut = PEERS.includes(entry.cell.contender) && !staying.includes(entry.cell.contender);
+        if (finalists === undefined || pass > 0 || scenario.fresh) continue;
+        if (round === rounds - 1) keepFinalists(running, rounds > 1 ? 1 : finalists);
+        else if (round === 0) keepFinalists(running, finalists);
       }
       cells.push(...entries.map(cellOf));
     }

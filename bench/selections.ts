@@ -24,7 +24,7 @@ export const RECORDED: Record<string, Selection> = {
   map: { cases: ['map', 'chunks of 10,000', 'chunks of 125,000'], contenders: TUNED },
   payload: { contenders: [...TUNED, 'piscina', 'workerpool'] },
   fork: { cases: ['fib(32), plain', 'fib(32), 1 thread', 'fib(32), 2 threads'], contenders: TUNED },
-  start: { cases: ['first result'], contenders: EVERYONE },
+  start: { cases: ['first result'], contenders: [...TUNED, 'piscina', 'workerpool'] },
   crashes: { cases: ['1% exit once', '1% throw once'], contenders: EVERYONE },
 };
 

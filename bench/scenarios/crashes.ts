@@ -16,6 +16,8 @@ const IDLE_CPU = 0.002;
 
 async function countOutcomes(session: Session, by: Doom['by'], fatalAttempts: number): Promise<Figures> {
   const driver = await session.driver();
+  // skua warns of a crash that nothing listens to.
+  driver.skua?.on('workerExit', () => {});
   await Promise.all(listOf(session.plan.threads * 4, () => driver.run('noop')));
 
   const results = new Map<number, unknown>();
@@ -83,6 +85,7 @@ export const restart: Scenario = {
         });
         const threads = Math.max(2, session.plan.threads);
         const pool = await session.skua<typeof skuaTasks>({ module: 'bench/tasks/skua-only.js', threads });
+        pool.on('workerExit', () => {});
         await pool.broadcast('echo', 0);
         const startedAt = await pool.run('restartedAt');
         checkEqual(exitedAt > 0n, true, 'the time of the exit');

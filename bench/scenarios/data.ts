@@ -95,7 +95,7 @@ function constantCase(name: string, count: number, travel: 'none' | 'shared' | '
 const HEAVY_TASK_MS = 5;
 const HEAVY_CALLS_PER_THREAD = 4;
 /** A 99th percentile needs some hundreds of requests. */
-const ROUTE_WINDOWS = 4;
+const ROUTE_WINDOWS = 6;
 
 let route: Promise<(ms: number) => Promise<number[]>> | undefined;
 

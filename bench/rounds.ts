@@ -49,7 +49,8 @@ const cellOf = ({ cell, passes }: Entry): Cell => (cell.error ? cell : { ...cell
 /** A peer that is out keeps the figures that it has, and is still the best peer if no finalist's median beats them. */
 function keepFinalists(entries: Entry[], count: number): void {
   const staying = finalistsOf(entries.map(cellOf), count);
-  for (const entry of entries) entry.isOut = PEERS.includes(entry.cell.contender) && !staying.includes(entry.cell.contender);
+  for (const entry of entries)
+    entry.isOut = PEERS.includes(entry.cell.contender) && !staying.includes(entry.cell.contender);
 }
 
 /** Gives the contenders their turns. Each keeps one process until `stop` ends the pass, and so stays warm. */

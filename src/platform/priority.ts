@@ -6,7 +6,10 @@ const LOWEST_PRIORITY = 19;
 export async function lowerThreadPriority(steps: number): Promise<void> {
   if (steps === 0 || process.platform !== 'linux') return;
   // libuv starts the process's I/O threads at their first use, and they inherit the priority of the thread that uses them.
-  await process.getBuiltinModule('node:fs').promises.access('/').catch(() => {});
+  await process
+    .getBuiltinModule('node:fs')
+    .promises.access('/')
+    .catch(() => {});
   const os = process.getBuiltinModule('node:os');
   try {
     os.setPriority(Math.min(LOWEST_PRIORITY, os.getPriority() + steps));

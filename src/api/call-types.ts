@@ -81,7 +81,7 @@ type ProblemOf<Task> = Task extends unknown
     : Always<Uncopyable<TaskInput<Task>>> extends true
       ? 'the input of this task holds a function or a generator, which cannot be copied to a thread'
       : Always<Uncopyable<TaskResult<Task>>> extends true
-        ? 'the result of this task holds a function or a generator, which cannot be copied from a thread'
+        ? 'the result of this task holds a function or a generator, which cannot be copied: for a generator task, use iterate'
         : 'none'
   : never;
 

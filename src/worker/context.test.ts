@@ -4,7 +4,7 @@ import { Gate, startPool, upTo } from '../pool/fixtures/harness.js';
 const TASKS = new URL('fixtures/context-tasks.js', import.meta.url);
 const context = { capture: () => 'captured' };
 const VALUES = ['attempt', 'context', 'itemId', 'key', 'workerId'];
-const DOCUMENTED = [...VALUES, 'aborted', 'fork', 'heartbeat', 'progress', 'signal'].sort();
+const DOCUMENTED = [...VALUES, 'aborted', 'fork', 'heartbeat', 'host', 'hostSync', 'progress', 'signal'].sort();
 const SYMBOLS = ['Symbol(nodejs.util.inspect.custom)', 'Symbol(original)'];
 
 test('a context and a fork handle show what is documented and nothing else, wherever the task runs', async () => {

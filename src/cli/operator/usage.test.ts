@@ -22,6 +22,7 @@ test.each([
   [/9007199254740993 cannot be held/, signalCommand, ['jobs.db', 'id', 'refund', '{"order":9007199254740993}']],
   [/shell removes/, enqueueCommand, ['jobs.db', 'send', '{id:1}']],
   [/straight double quotes/, enqueueCommand, ['jobs.db', 'send', '{“id”:1}']],
+  [/trailing commas/, enqueueCommand, ['jobs.db', 'send', '{"id":1,}']],
   [/put the value in quotes/, enqueueCommand, ['jobs.db', 'send', '{id:', '1}']],
   [/not both/, enqueueCommand, ['jobs.db', 'send', '1', '--input', 'one.json']],
   [/--delay takes whole numbers/, enqueueCommand, ['jobs.db', 'send', '--delay', '5m']],

@@ -5,16 +5,19 @@ import { UsageError } from '../../toolkit/command.js';
 
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d))?$/i;
 
+function remedyFor(text: string): string {
+  if (!/[{[]/.test(text)) return 'Give JSON such as true, false, 42 or {"by":"ops"}, or for a string add --text.';
+  if (text.includes('"')) return 'JSON has straight double quotes, and no comments, trailing commas, NaN or Infinity.';
+  return `Names and strings need straight double quotes, which a shell removes unless the whole is quoted: '{"by":"ops"}'.`;
+}
+
 /** Text is never guessed at: `no` or `False` taken as a string would be a true answer. */
 export function parseValue(text: string): unknown {
   try {
     return parseTypedJson(text);
   } catch (error) {
     if (error instanceof RangeError) throw new UsageError(error.message);
-    const remedy = /^\s*'?[{[]/.test(text)
-      ? `Names and strings need straight double quotes, which a shell removes unless the whole is quoted: '{"by":"ops"}'.`
-      : 'Give JSON such as true, false, 42 or {"by":"ops"}, or for a string add --text.';
-    throw new UsageError(`the value is not JSON (${describeError(error)}). ${remedy}`);
+    throw new UsageError(`the value is not JSON (${describeError(error)}). ${remedyFor(text)}`);
   }
 }
 

@@ -7,7 +7,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createPool } from 'skua';
-import { attach, openDurable, type WorkflowContext } from 'skua/durable';
+import { attach, openDurable, versions, type WorkflowContext } from 'skua/durable';
 import type * as tasks from './tasks.js';
 
 const store = process.env.STORE ?? join(tmpdir(), 'skua-order-saga.db');
@@ -24,7 +24,7 @@ async function order(input: tasks.Order, wf: WorkflowContext<typeof tasks>): Pro
 
 async function runOrder(): Promise<void> {
   await using pool = createPool<typeof tasks>(new URL('./tasks.ts', import.meta.url), { threads: 2, maxAttempts: 20 });
-  await using app = await openDurable({ pool, store, workflows: { order } });
+  await using app = await openDurable({ pool, store, workflows: { order: versions({ 1: order }) } });
   // A failed order has let go of its key, so starting it again would make a second one.
   const [earlier] = await app.list({ name: 'order', key: ORDER.id });
   const { id } = earlier ?? (await app.start('order', ORDER, { key: ORDER.id }));

@@ -3,7 +3,7 @@ import type { Engine } from '../engine/engine.js';
 import { newRun, storeError, storeResult } from '../records.js';
 import type { Ack, Claim, NewEvent, NewRun } from '../store/contract.js';
 import { type Command, digestOf } from './command.js';
-import { type CommandRecord, type OutcomeType, recordEvent } from './log.js';
+import { type CommandRecord, isSecondRound, type OutcomeType, recordEvent } from './log.js';
 import type { InstanceState } from './state.js';
 
 /** All that one turn writes, in one transaction. */
@@ -81,6 +81,9 @@ export class Effects {
     const { deadlineMs: _deadlineMs, delayMs: _delayMs, ...lasting } = settings;
     const undo = compensate === undefined ? undefined : { task: compensate, input, settings: lasting };
     const record = { task, runId: run.id, undo };
-    this.#record(command, command.followsFailure ? { ...record, digest: digestOf(input) } : record);
+    this.#record(
+      command,
+      command.followsFailure || isSecondRound(ref) ? { ...record, digest: digestOf(input) } : record,
+    );
   }
 }

@@ -133,6 +133,24 @@ describe('a plain function', () => {
     expect(journal.lines()).toEqual(['charge', 'charge', 'charge', 'chargeCard']);
   });
 
+  it.each([
+    ['parks after one stray step when a step is renamed', ['chargeCard'], 'parked', [1]],
+    ['runs the same task on other inputs when that is added', ['remind', 'charge'], 'completed', [-1, -2, -3]],
+  ])('%s in a loop with no other command', async (_, names, state, again) => {
+    const { deploy, journal } = await newSite();
+    const flow = (names) => async (_, wf) => {
+      for (const name of names) {
+        for (const month of [1, 2, 3]) await wf.step(name, 'act', journal.act(name === 'remind' ? -month : month));
+      }
+      await wf.waitFor('go');
+    };
+    const id = await startAndWait(await deploy(flow(['charge'])));
+    const app = await deploy(flow(names));
+    await app.signal(id, 'go');
+    await reaches(app, id, state);
+    expect(journal.lines().map(Number)).toEqual([1, 2, 3, ...again]);
+  });
+
   it('parks before its next step when a step has been removed', async () => {
     const { deploy, step, journal } = await newSite();
     const flow = (names) => async (_, wf) => {

@@ -31,7 +31,10 @@ export interface CommandRecord {
   runId?: string;
   /** The code asked for it ahead of a step that the history already had, so a deploy has added it. */
   added?: true;
-  /** A digest of the input, if the code had seen a failure by then. A retry tells by it what is the same step. */
+  /**
+   * A digest of the input, where the same work may have to be known again: after a failure, for a retry, and in the
+   * second round of a loop, in case a deploy renames it.
+   */
   digest?: string;
   /** All that undoing it takes, so that an instance can be unwound without its code. */
   undo?: { task: string; input: Uint8Array; settings: Settings };
@@ -79,6 +82,10 @@ export function mapRefOf(ref: string): string | undefined {
 /** How many commands of its name the code had issued with this one. */
 export function occurrenceIn(ref: string): number {
   return Number.parseInt(ref, 10);
+}
+
+export function isSecondRound(ref: string): boolean {
+  return ref.startsWith('2:');
 }
 
 /** One of the waits for a signal's name. */

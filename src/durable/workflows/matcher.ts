@@ -2,7 +2,16 @@
 import { SkuaError } from '../../api/errors.js';
 import type { StoredEvent } from '../store/contract.js';
 import { type Command, type Described, describe, isSameKind, isSameWork } from './command.js';
-import { type CommandRecord, labelOf, mapRefOf, type RecordType, recordOf } from './log.js';
+import {
+  type CommandRecord,
+  commandRef,
+  isSecondRound,
+  labelOf,
+  mapRefOf,
+  nameIn,
+  type RecordType,
+  recordOf,
+} from './log.js';
 
 interface Recorded extends Omit<CommandRecord, 'undo'> {
   type: RecordType;
@@ -132,6 +141,8 @@ export class Matcher {
     // A plain function may be on its way to an unasked step, but only through a new command that lies before that step.
     const step = this.#firstUnasked((record) => hasSideEffects(record) && !record.added && !mapRefOf(record.ref));
     if (!step) return undefined;
+    const renamed = this.#renamedLoop(step);
+    if (renamed) return renamed;
     for (const { place = 0, added, ref } of open) {
       if ((added || this.#unrecorded.has(ref)) && place < step.seq) return undefined;
     }
@@ -146,6 +157,16 @@ export class Matcher {
   /** If the history got further than the code, the error is the new code's, and no reason to undo anything. */
   departureOnThrow(cause: unknown): SkuaError | undefined {
     return this.#unaskedError('threw before it reached', undefined, { cause }) ?? this.#skippedError();
+  }
+
+  /** A loop with no other command never goes past its old step, and shows only by repeating that step's work. */
+  #renamedLoop({ ref }: Recorded): SkuaError | undefined {
+    const old = this.#unasked.get(commandRef(nameIn(ref), 2));
+    const twin = old && this.newCommands.find((command) => isSecondRound(command.ref) && isSameWork(command, old));
+    if (!twin) return undefined;
+    return nondeterministic(
+      `The code went on without asking for "${nameIn(ref)}", which the history has, and repeats its work as "${nameIn(twin.ref)}".`,
+    );
   }
 
   #firstUnasked(wanted: (record: Recorded) => boolean = () => true): Recorded | undefined {

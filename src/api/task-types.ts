@@ -18,14 +18,17 @@ export type TaskInput<Task> = Task extends (...args: infer Args) => unknown
 /** What a caller gets from a task function. */
 export type TaskResult<Task> = Task extends (...args: never[]) => infer Result ? Unwrapped<Awaited<Result>> : never;
 
-/** The values that a task function yields, or that the async iterable or stream that it returns has. */
+/**
+ * The values that a task function yields, or that the async iterable or stream that it returns has. For any other task
+ * it is `unknown`: with `never`, an untyped pool would not pass for a typed one.
+ */
 export type TaskValue<Task> = Task extends (...args: never[]) => infer Result
   ? 0 extends 1 & Result
     ? Result
     : Awaited<Result> extends AsyncIterable<infer Value> | IterableIterator<infer Value>
       ? Unwrapped<Awaited<Value>>
-      : never
-  : never;
+      : unknown
+  : unknown;
 
 /** The type of a pool's `host` option whose shape the compiler was not told. */
 // biome-ignore lint/suspicious/noExplicitAny: an untyped host takes and gives anything.

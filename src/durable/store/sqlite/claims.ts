@@ -1,12 +1,12 @@
 // Makes claims, and knows which of them hold. Claims end with the process, so the file records only that there is one.
 
 import { randomBytes } from 'node:crypto';
-import type { Claim, Fence } from '../contract.js';
+import type { Claim, Fence, NewRun } from '../contract.js';
 import type { Connection } from './driver.js';
 import { idOf, rowOf } from './ids.js';
 import type { Limits } from './limits.js';
 import type { CountRow } from './reads.js';
-import { AMONG, type Head, INPUT, PENDING, parentOf, RUNNING, WORKFLOW } from './rows.js';
+import { AMONG, type Head, INPUT, PENDING, parentOf, RUNNING, STEP, WORKFLOW } from './rows.js';
 import { CLAIMED, KINDS, READY } from './schema.js';
 import type { Transaction } from './transaction.js';
 
@@ -55,7 +55,9 @@ const SELECT_CLAIMS = `
       json_array(hex(input), hex(options), hex(ledger)), NULL)
   )) AS claims FROM runs WHERE id ${AMONG}`;
 const SELECT_BLOBS = `SELECT ${INPUT} AS input, options, ledger FROM runs WHERE id = ?`;
-const MARK_CLAIMED = `UPDATE runs SET claimed = ${CLAIMED}, state = max(state, ${RUNNING}) WHERE id ${AMONG}`;
+const LOSE_CLAIM = `claimed = ${READY}, lost = lost + 1`;
+/** A failure undoes the whole transaction, and `OR FAIL` spares SQLite the copies with which to undo the statement. */
+const MARK_CLAIMED = `UPDATE OR FAIL runs SET claimed = ${CLAIMED}, state = max(state, ${RUNNING}) WHERE id ${AMONG}`;
 
 function blobsOf([input, options, ledger]: [string, string, string]): Blobs {
   return {
@@ -82,16 +84,18 @@ export class Claims {
   /** Makes due again whatever the file's last owner had claimed. */
   recover(transaction: Transaction): void {
     const tasks = this.#connection.all<CountRow>(
-      `SELECT kind, name, count(*) AS count FROM runs INDEXED BY runs_claimed
-       WHERE claimed = ${CLAIMED} AND kind != ${WORKFLOW} GROUP BY kind, name`,
+      `SELECT kind, name, count FROM run_counts WHERE kind != ${WORKFLOW} AND state = ${RUNNING} AND count > 0`,
     );
     for (const { kind, name, count } of tasks) {
+      this.#connection.run(
+        `UPDATE runs SET ${LOSE_CLAIM}, state = ${PENDING} WHERE kind = ? AND name = ? AND state = ${RUNNING}`,
+        [kind, name],
+      );
       transaction.count(kind, name, RUNNING, -count);
       transaction.count(kind, name, PENDING, count);
     }
     this.#connection.exec(
-      `UPDATE runs SET claimed = ${READY}, lost = lost + 1, state = iif(kind = ${WORKFLOW}, state, ${PENDING})
-       WHERE claimed = ${CLAIMED}`,
+      `UPDATE runs INDEXED BY runs_claimed SET ${LOSE_CLAIM} WHERE claimed = ${CLAIMED} AND kind = ${WORKFLOW}`,
     );
   }
 
@@ -123,6 +127,37 @@ export class Claims {
       for (const { id } of chosen) this.#held.delete(id);
     });
     return chosen.map((run) => this.#hold(transaction, run, tuples.get(run.id) as ClaimTuple, token));
+  }
+
+  /** Holds a step that has just been written as claimed, without reading it back. */
+  adopt(transaction: Transaction, { id, name, input, options, parent }: NewRun): Claim {
+    const row = rowOf(id, this.#tag);
+    const token = `${this.#tokenPrefix}${++this.#batches}`;
+    const held: Held = {
+      id: row,
+      kind: STEP,
+      name,
+      state: RUNNING,
+      parent_id: parent ? rowOf(parent.id, this.#tag) : null,
+      parent_ref: parent?.ref ?? null,
+      parent_generation: parent?.generation || null,
+      token,
+      limitKey: undefined,
+      woken: false,
+    };
+    this.#held.set(row, held);
+    transaction.onRollback(() => this.#held.delete(row));
+    return {
+      id,
+      token,
+      kind: 'step',
+      name,
+      createdAt: transaction.now,
+      lost: 0,
+      input,
+      options,
+      parent: parentOf(held, this.#tag),
+    };
   }
 
   #hold(transaction: Transaction, { limit, queue: { kind, name } }: Chosen, tuple: ClaimTuple, token: string): Claim {

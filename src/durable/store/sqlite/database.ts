@@ -38,8 +38,7 @@ export class Database {
   /** Returns when the calls are on disk, with a reply for each in their order. With none, it only looks after the files. */
   answer(calls: readonly Call[]): FromThread {
     try {
-      this.#file.secure();
-      if (calls.length === 0) return { replies: [], changes: [] };
+      this.#file.beforeWrite();
       // A backup cannot be part of a transaction, so it follows the others.
       const { replies, changes } = this.#executor.answer(calls.filter(({ method }) => method !== 'backup'));
       this.#file.secure();

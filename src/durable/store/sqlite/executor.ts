@@ -56,6 +56,7 @@ export class Executor {
 
   /** Returns when the calls are committed. If one fails they are run again singly, so that it fails alone. */
   answer(calls: readonly Call[]): FromThread {
+    if (calls.length === 0) return { replies: [], changes: [] };
     let failure = this.#damage;
     if (!failure) {
       try {

@@ -150,6 +150,11 @@ export class StoreFile {
     }
   }
 
+  /** A quicker look than `secure`, so that an owner which has lost the store does not begin a write. */
+  beforeWrite(): void {
+    if (this.lost || !this.#hasLog || !this.#ownership.isMarked) this.secure();
+  }
+
   /** Returns only if the next process to open the store would find every commit so far. */
   secure(): void {
     if (this.lost) throw this.lost;

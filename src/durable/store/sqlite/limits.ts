@@ -18,6 +18,8 @@ export function limitOf({ limit_key: key, concurrency, per_second }: LimitColumn
 }
 
 export class Limits {
+  /** Is told when a key has one claim fewer. */
+  onRoom: ((key: string) => void) | undefined;
   readonly #connection: Connection;
   /** Claims end with the process, so their counts are not stored. */
   readonly #claims = new Map<string, number>();
@@ -76,6 +78,7 @@ export class Limits {
     const count = (this.#claims.get(key) ?? 0) + change;
     if (count === 0) this.#claims.delete(key);
     else this.#claims.set(key, count);
+    if (change < 0) this.onRoom?.(key);
   }
 
   #nextAt(key: string): number {

@@ -121,10 +121,14 @@ export class Ownership {
     this.#keepOthersOut();
   }
 
+  get isMarked(): boolean {
+    return fs.existsSync(this.#mark);
+  }
+
   /** Throws `OwnershipLost`, or mends what has been removed. Says whether the open log still has its name. */
   verify(): boolean {
     const path = this.#path;
-    const marked = fs.existsSync(this.#mark);
+    const marked = this.isMarked;
     if (inodeOf(path) !== this.#inode) throw new OwnershipLost(path, 'was moved, deleted or taken over');
     // A rival places its own mark first, so of the two at least one sees the other.
     if (!marked && (this.#placeMark().length > 0 || inodeOf(path) !== this.#inode)) {

@@ -26,10 +26,18 @@ export interface Queue extends Route {
   affinity?: string;
 }
 
-export interface Message {
-  id: number;
+/** Where a message stands in the order of claiming. */
+export interface Place {
   rank: number;
   due: number;
+  id: number;
+}
+
+export function inClaimOrder(left: Place, right: Place): number {
+  return left.rank - right.rank || left.due - right.due || left.id - right.id;
+}
+
+export interface Message extends Place {
   /** The size of its run's input. */
   bytes: number;
   limit: Limit | undefined;
@@ -101,21 +109,22 @@ function valuesOf(queue: Queue, claimed = queue.claimed): SqlValue[] {
   return [kind, name, group, ...(affinity === undefined ? [] : [affinity]), limit?.key ?? null, claimed];
 }
 
-function nameOf(queue: Queue): string {
+export function nameOf(queue: Queue): string {
   return JSON.stringify(valuesOf(queue));
 }
 
 export class Queues {
   readonly #connection: Connection;
-  /** Every side queue that may have a message, read when it is first needed and again after a rollback. */
-  #sideQueues: Map<string, Queue> | undefined;
 
   constructor(connection: Connection) {
     this.#connection = connection;
   }
 
-  sideQueues(): Iterable<Queue> {
-    return this.#loaded().values();
+  sideQueues(): Queue[] {
+    return this.#connection.all<SideQueueRow>(SELECT_SIDE_QUEUES).map((row) => {
+      const { kind, name, grp: group, claimed } = row;
+      return { kind, name, group, version: null, claimed, limit: limitOf(row), affinity: row.affinity ?? undefined };
+    });
   }
 
   /** The first `count` messages that are due. */
@@ -127,7 +136,6 @@ export class Queues {
       count,
     ]);
     const tuples: MessageTuple[] = JSON.parse(messages);
-    if (tuples.length === 0 && queue.claimed !== READY) this.#change(transaction).delete(nameOf(queue));
     return tuples.map(([id, rank, due, bytes, affinity, limit_key, concurrency, per_second]) => {
       const limit = limit_key === null ? undefined : limitOf({ limit_key, concurrency, per_second });
       return { id, rank, due, bytes, limit, affinity, queue };
@@ -136,38 +144,18 @@ export class Queues {
 
   /**
    * Moves a message, and those of its queue that are held back for the same reason, to their side queue. A message
-   * never moves back, so one that has both a limit and an affinity is moved twice at most.
+   * never moves back, so one that has both a limit and an affinity is moved twice at most. Gives the queue, if any moved.
    */
-  holdBack(transaction: Transaction, { queue: from, limit, affinity }: Message, claimed: number): void {
-    if (claimed <= from.claimed) return;
+  holdBack(transaction: Transaction, { queue: from, limit, affinity }: Message, claimed: number): Queue | undefined {
+    if (claimed <= from.claimed) return undefined;
     const to = { ...from, claimed, limit, affinity: claimed === HELD_BY_AFFINITY ? (affinity ?? '') : undefined };
     const dueBy = from.claimed === READY ? transaction.now : Number.MAX_SAFE_INTEGER;
-    this.#change(transaction).set(nameOf(to), to);
-    this.#connection.run(MOVE_TO[claimed], [...valuesOf(to, from.claimed), dueBy]);
+    return this.#connection.run(MOVE_TO[claimed], [...valuesOf(to, from.claimed), dueBy]) > 0 ? to : undefined;
   }
 
   /** When the first message of a ready queue is due. */
   nextDue(queue: Queue, urgentOnly: boolean): number {
     const values = RANKS.flatMap((rank) => [...valuesOf(queue), urgentOnly ? URGENT_RANK : rank]);
     return this.#connection.all<{ due: number | null }>(SELECT_NEXT_DUE, values)[0].due ?? Number.POSITIVE_INFINITY;
-  }
-
-  #change(transaction: Transaction): Map<string, Queue> {
-    transaction.onRollback(() => {
-      this.#sideQueues = undefined;
-    });
-    return this.#loaded();
-  }
-
-  #loaded(): Map<string, Queue> {
-    this.#sideQueues ??= new Map(
-      this.#connection.all<SideQueueRow>(SELECT_SIDE_QUEUES).map((row) => {
-        const { kind, name, grp: group, claimed } = row;
-        const affinity = row.affinity ?? undefined;
-        const queue = { kind, name, group, version: null, claimed, limit: limitOf(row), affinity };
-        return [nameOf(queue), queue];
-      }),
-    );
-    return this.#sideQueues;
   }
 }

@@ -1,14 +1,14 @@
 // The changes in a run's life, within one transaction: it is added, woken, suspended, finished, reopened and deleted.
 
-import type { Limit, NewEvent, NewRun, Next } from '../contract.js';
+import type { Claim, Limit, NewEvent, NewRun, Next } from '../contract.js';
 import { assertSameLimit } from '../rate.js';
 import type { Claims } from './claims.js';
 import type { Connection } from './driver.js';
 import { idOf, NO_ROW, rowOf } from './ids.js';
 import { LIMIT_COLUMNS, type LimitColumns, type Limits, limitOf } from './limits.js';
 import type { Logs } from './logs.js';
-import { AMONG, COMPLETED, HEAD_COLUMNS, type Head, PENDING, RUNNING, STEP, WORKFLOW } from './rows.js';
-import { KINDS, READY, STATES, UNTIL_FINISHED } from './schema.js';
+import { COMPLETED, HEAD_COLUMNS, type Head, PENDING, RUNNING, STEP, WORKFLOW } from './rows.js';
+import { CLAIMED, KINDS, READY, STATES, UNTIL_FINISHED } from './schema.js';
 import type { Transaction } from './transaction.js';
 
 const MAX_INLINE_INPUT_BYTES = 512;
@@ -16,9 +16,12 @@ const UNCLAIM = `claimed = ${READY}, lost = 0, ledger = coalesce(?, ledger)`;
 // These are built once, because statements are found by their text and these run for every job.
 const INSERT_RUN = `INSERT INTO runs (id, kind, name, state, created_at, due, grp, rank, options, input)
   VALUES (?, ?, ?, ${PENDING}, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-const INSERT_RUN_WITH_EXTRAS = `INSERT INTO runs (id, kind, name, state, created_at, due, grp, rank, options, input,
+const insertWithExtras = (state: number, claimed: number) => `
+  INSERT INTO runs (id, kind, name, state, claimed, created_at, due, grp, rank, options, input,
     key, keep_key_ms, key_until, parent_id, parent_ref, parent_generation, affinity, ${LIMIT_COLUMNS})
-  VALUES (?, ?, ?, ${PENDING}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+  VALUES (?, ?, ?, ${state}, ${claimed}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+const INSERT_RUN_WITH_EXTRAS = insertWithExtras(PENDING, READY);
+const INSERT_CLAIMED = insertWithExtras(RUNNING, CLAIMED);
 const FINISH_RUN = `UPDATE runs SET ${UNCLAIM}, due = NULL, state = ?, finished_at = ?, dead = ?, outcome = ?,
     key_until = iif(key_until IS NULL, NULL, ? + keep_key_ms)
   WHERE id = ?`;
@@ -61,16 +64,27 @@ export class Runs {
 
   /** Gives the id that stands for the run. `otherLimit` says what to do if its limit is not the one in force. */
   add(run: NewRun, otherLimit: 'refuse' | 'adopt'): string {
+    const holder = run.key === undefined ? undefined : this.#holderOf(run.key, KINDS.indexOf(run.kind), run.name);
+    if (holder !== undefined) return idOf(holder, this.#tag);
+    const limit = run.limit && this.#inForce(run.limit);
+    if (run.limit && limit && otherLimit === 'refuse') assertSameLimit(run.limit, limit);
+    if (this.#insert(run, limit, PENDING)) this.#transaction.madeWork = true;
+    return run.id;
+  }
+
+  /** Adds a step that has no limit as claimed already, so that it never enters a queue and wakes no claimer. */
+  addClaimed(step: NewRun): Claim | undefined {
+    return this.#insert(step, undefined, RUNNING) ? this.#claims.adopt(this.#transaction, step) : undefined;
+  }
+
+  /** False if the run exists. */
+  #insert(run: NewRun, limit: Limit | undefined, state: number): boolean {
     const transaction = this.#transaction;
     const { now } = transaction;
     const { key, parent, affinity } = run;
     const row = rowOf(run.id, this.#tag);
     if (row === NO_ROW) throw new Error(`${run.id} is not an id of this store`);
     const kind = KINDS.indexOf(run.kind);
-    const holder = key === undefined ? undefined : this.#holderOf(key, kind, run.name);
-    if (holder !== undefined) return idOf(holder, this.#tag);
-    const limit = run.limit && this.#inForce(run.limit);
-    if (run.limit && limit && otherLimit === 'refuse') assertSameLimit(run.limit, limit);
     const input = inline(run.input);
     const values = [
       row,
@@ -84,18 +98,18 @@ export class Runs {
       input,
     ];
     // Each value costs a call into the driver, and most jobs have none of these.
-    const extras = key !== undefined || parent !== undefined || affinity !== undefined || limit !== undefined;
+    const extras = state === RUNNING || (key ?? parent ?? affinity ?? limit) !== undefined;
     if (extras) {
       values.push(key ?? null, run.keepKeyMs ?? null, key === undefined ? null : UNTIL_FINISHED);
       values.push(parent ? rowOf(parent.id, this.#tag) : null, parent?.ref ?? null, parent?.generation || null);
       values.push(affinity ?? null, limit?.key ?? null, limit?.concurrency ?? null, limit?.perSecond ?? null);
     }
-    if (this.#connection.run(extras ? INSERT_RUN_WITH_EXTRAS : INSERT_RUN, values) === 0) return run.id;
+    const sql = state === RUNNING ? INSERT_CLAIMED : extras ? INSERT_RUN_WITH_EXTRAS : INSERT_RUN;
+    if (this.#connection.run(sql, values) === 0) return false;
     if (!input) this.#connection.run('INSERT INTO large_inputs VALUES (?, ?)', [row, run.input]);
-    transaction.count(kind, run.name, PENDING, 1);
+    transaction.count(kind, run.name, state, 1);
     transaction.lastId = Math.max(transaction.lastId, row);
-    transaction.madeWork = true;
-    return run.id;
+    return true;
   }
 
   /** Appends to an unfinished instance's log, and makes it due now or at the end of its turn. */
@@ -115,8 +129,9 @@ export class Runs {
   /** Ends a claim on a run that goes on. Without a time, a job keeps its place and an instance waits to be woken. */
   release(run: Head, state: number, at: number | null, ledger: Uint8Array | null): void {
     const due = run.kind === WORKFLOW ? '?' : 'coalesce(?, due)';
-    const sql = `UPDATE runs SET ${UNCLAIM}, state = ?, due = ${due} WHERE id = ?`;
-    this.#connection.run(sql, [ledger, state, at, run.id]);
+    // SQLite writes the index of every column that is set, even to the value that it has.
+    const newState = state === run.state ? '' : `, state = ${state}`;
+    this.#connection.run(`UPDATE runs SET ${UNCLAIM}, due = ${due}${newState} WHERE id = ?`, [ledger, at, run.id]);
     this.#transaction.move(run, state);
     this.#claims.end(this.#transaction, run.id);
     if (run.kind !== WORKFLOW || at !== null) this.#transaction.madeWork = true;
@@ -187,9 +202,10 @@ export class Runs {
 
   delete(runs: readonly Head[]): void {
     const rows = runs.map((run) => run.id);
-    const among = [JSON.stringify(rows)];
-    this.#connection.run(`DELETE FROM runs WHERE id ${AMONG}`, among);
-    this.#connection.run(`DELETE FROM large_inputs WHERE id ${AMONG}`, among);
+    for (const row of rows) {
+      this.#connection.run('DELETE FROM runs WHERE id = ?', [row]);
+      this.#connection.run('DELETE FROM large_inputs WHERE id = ?', [row]);
+    }
     if (runs.some((run) => run.kind === WORKFLOW)) this.#logs.delete(rows);
     for (const { kind, name, state } of runs) this.#transaction.count(kind, name, state, -1);
   }

@@ -103,6 +103,9 @@ export const MIGRATIONS: readonly string[] = [
   -- From this version on, claimed is 2 or 3 for a message that its limit or its affinity has held back.
   DROP INDEX runs_due;
   DROP INDEX runs_dead;
+  DROP INDEX runs_claimed;
+  -- A job or a step is claimed while it is running, so only instances need this.
+  CREATE INDEX runs_claimed ON runs (claimed) WHERE claimed = 1 AND kind = 2;
   CREATE INDEX runs_due  ON runs (kind, name, grp, version, rank, due) WHERE due IS NOT NULL AND claimed = 0;
   CREATE INDEX runs_dead ON runs (kind, name) WHERE dead = 1;
   CREATE INDEX runs_by_version ON runs (name, version) WHERE version IS NOT NULL AND finished_at IS NULL;

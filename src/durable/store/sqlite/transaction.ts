@@ -2,6 +2,10 @@
 
 import type { Change } from '../contract.js';
 import type { Connection } from './driver.js';
+import { nextRowNumber } from './ids.js';
+
+/** `last_id` is set this far ahead, so that a chain of steps writes its page only now and then. */
+const RESERVED_MS = 10;
 
 export class Transaction {
   readonly now: number;
@@ -65,7 +69,10 @@ export class Transaction {
 
   commit(connection: Connection): Change[] {
     this.writeCounts(connection);
-    if (this.lastId > 0) connection.run('UPDATE store SET last_id = max(last_id, ?)', [this.lastId]);
+    if (this.lastId > 0) {
+      const reserved = Math.max(this.lastId, nextRowNumber(0, this.now + RESERVED_MS, 'app'));
+      connection.run('UPDATE store SET last_id = ? WHERE last_id < ?', [reserved, this.lastId]);
+    }
     connection.run('COMMIT', []);
     const changes: Change[] = [];
     if (this.madeWork) changes.push({ type: 'work' });

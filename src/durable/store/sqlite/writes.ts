@@ -23,9 +23,10 @@ import type { Transaction } from './transaction.js';
 /** What an ack writes, whether a claim allows it or a turn's `lastSeq`. */
 type Decision = Omit<Ack, 'id' | 'token'>;
 
-/** Whether a turn makes nothing due, apart from the runs that it adds. */
-function onlyWaits({ next, posts = [], withdraw = [] }: Decision): boolean {
-  return next.to === 'suspend' && next.at === undefined && posts.length + withdraw.length === 0;
+/** The new steps that a caller would run at once, and the claims that it gets. */
+interface Starts {
+  wanted: ReadonlySet<string>;
+  claims: Claim[];
 }
 
 export class Writes {
@@ -61,16 +62,10 @@ export class Writes {
     const parent = turn && ack.next.to === 'finish' ? this.#runs.parentOf(held) : undefined;
     const turned =
       parent?.state === RUNNING && !this.#claims.on(parent.id) && this.#logs.lastSeq(parent.id) === turn?.lastSeq;
-    const { madeWork } = this.#transaction;
-    this.#apply(held, ack, turned ? parent : undefined);
-    if (turned) this.#apply(parent, turn);
-    const added = [...(ack.runs ?? []), ...((turned && turn.runs) || [])];
-    const wanted = new Set(claim);
-    const claims = this.#claimNew(added.filter(({ id }) => wanted.has(id)));
-    // A hint of work makes every runner ask for claims, which would cost a step in a chain two empty calls.
-    const allClaimed = claims.length === added.length && held.limitKey === undefined;
-    if (turned && allClaimed && onlyWaits(turn)) this.#transaction.madeWork = madeWork;
-    return { held: true, turned, claims };
+    const starts: Starts = { wanted: new Set(claim), claims: [] };
+    this.#apply(held, ack, starts, turned ? parent : undefined);
+    if (turned) this.#apply(parent, turn, starts);
+    return { held: true, turned, claims: starts.claims };
   }
 
   post(id: string, events: readonly NewEvent[], guard?: PostGuard): boolean {
@@ -148,12 +143,19 @@ export class Writes {
   }
 
   /** `turningParent` has its turn in this transaction, and so need not be woken. */
-  #apply(run: Head, decision: Decision, turningParent?: Head): void {
+  #apply(run: Head, decision: Decision, starts?: Starts, turningParent?: Head): void {
     const { next, events = [], ledger = null } = decision;
     const { now } = this.#transaction;
     for (const counter of decision.count ?? []) this.#transaction.raise(counter);
     if (next.to !== 'restart') this.#logs.append(run.id, events);
-    for (const added of decision.runs ?? []) this.#runs.add(added, 'adopt');
+    for (const added of decision.runs ?? []) {
+      if (starts?.wanted.has(added.id) && this.#mayStart(added, decision)) {
+        const claim = this.#runs.addClaimed(added);
+        if (claim) starts.claims.push(claim);
+      } else {
+        this.#runs.add(added, 'adopt');
+      }
+    }
     let woken = false;
     for (const id of decision.withdraw ?? []) {
       const step = this.#runs.find(id, `kind = ${STEP} AND state = ${PENDING} AND ledger IS NULL AND lost = 0`);
@@ -189,15 +191,9 @@ export class Writes {
     this.#runs.tellParent(run, 'cancelled', undefined);
   }
 
-  #claimNew(runs: readonly NewRun[]): Claim[] {
+  #mayStart(run: NewRun, { withdraw }: Decision): boolean {
     const { now } = this.#transaction;
-    const mayStart = `kind = ${STEP} AND state = ${PENDING} AND name NOT IN paused_tasks`;
-    const steps = runs.flatMap(
-      (run) => (!run.limit && dueOf(run, now) <= now && this.#runs.find(run.id, mayStart)) || [],
-    );
-    return this.#claims.take(
-      this.#transaction,
-      steps.map((step) => ({ id: step.id, queue: step })),
-    );
+    if (run.kind !== 'step' || run.limit || dueOf(run, now) > now || withdraw?.includes(run.id)) return false;
+    return this.#connection.all('SELECT 1 FROM paused_tasks WHERE name = ?', [run.name]).length === 0;
   }
 }

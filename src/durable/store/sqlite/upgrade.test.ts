@@ -29,11 +29,16 @@ describe('a store of the first release', () => {
   it('goes on with the work that was running when its app was killed', async () => {
     // The recorded first step was `double` of 21.
     const flow = async (_, wf) => [await wf.step('first', 'double', 0), await wf.step('second', 'identify')];
-    const app = await testApp({ pool, store: killedStore(), workflows: { flow }, retentionMs: Number.POSITIVE_INFINITY });
+    const app = await testApp({
+      pool,
+      store: killedStore(),
+      workflows: { flow },
+      retentionMs: Number.POSITIVE_INFINITY,
+    });
     const ids = Object.fromEntries((await app.list()).map(({ key, id }) => [key, id]));
     expect(await app.enqueue('double', 5, { key: 'done' })).toEqual({ id: ids.done, duplicate: true });
     expect(await app.result(ids.running)).toMatchObject({ key: 'running' });
-    expect(await app.result(ids.instance)).toMatchObject([42, { key: `${ids.instance}/second#1` }]);
+    expect(await app.result(ids.instance)).toMatchObject([42, { key: `${ids.instance}/1:second` }]);
     await expect(app.result(ids.once)).rejects.toMatchObject({ code: 'SKUA_DEAD_LETTER' });
     expect(await app.stats()).toMatchObject({ queued: 0, running: 0, deadLetters: 1 });
   });

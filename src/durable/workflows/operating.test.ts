@@ -217,6 +217,14 @@ describe("an instance's progress", () => {
 });
 
 describe('a step', () => {
+  it("shows its own progress in its instance's status", async () => {
+    const journal = newJournal();
+    const id = await start((wf) => wf.step('render', 'report', { values: [0.5], until: journal.gate() }));
+    await eventually(async () => expect((await app.status(id)).progress?.steps).toMatchObject([{ progress: 0.5 }]));
+    journal.open();
+    await app.result(id);
+  });
+
   it('keeps to its own limit, in a map and in a chain, while other steps go on', async () => {
     const journal = newJournal();
     const limit = { key: 'customer', concurrency: 1 };

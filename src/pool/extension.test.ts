@@ -66,6 +66,9 @@ test.each([
   ['map', (pool: Pool, input: unknown) => pool.map('echo', [input])],
   ['map with a timeout', (pool: Pool, input: unknown) => pool.map('echo', [input], { timeoutMs: 60_000 })],
   ['stream', (pool: Pool, input: unknown) => pool.stream('echo', [input], { maxAttempts: 1 }).next()],
+  ['reduce', (pool: Pool, input: unknown) => pool.reduce('echo', [input], (left) => left)],
+  ['iterate', (pool: Pool, input: unknown) => pool.iterate('echo', input).next()],
+  ['a sticky broadcast', (pool: Pool, input: unknown) => pool.broadcast('echo', input, { sticky: true })],
   ['forRange', (pool: Pool, input: unknown) => pool.forRange('echo', { start: 0, end: 9, input })],
 ])('a getter in the input of %s may destroy the pool', async (_, call) => {
   const pool = startPool();

@@ -41,10 +41,16 @@ describe('a stream that a task has returned', () => {
   test('fails when its worker dies, whichever kind it is', async () => {
     const pool = startPool({}, TASKS);
     const reading = rejection(readAll(await pool.run('numbers', new Gate().id)));
+    const yielded = (await pool.iterate('yieldNumbers', new Gate().id).next()).value as ReadableStream;
     const { sink, pair } = await pool.run('openEnds');
     pool.killWorker();
     await next(pool, 'workerExit');
-    const uses = [sink.getWriter().write(1), pair.writable.getWriter().write(1), readAll(pair.readable)];
+    const uses = [
+      sink.getWriter().write(1),
+      pair.writable.getWriter().write(1),
+      readAll(pair.readable),
+      readAll(yielded),
+    ];
     for (const error of await Promise.all([reading, ...uses.map(rejection)]))
       expect(error.code).toBe('SKUA_WORKER_EXIT');
   });

@@ -193,8 +193,9 @@ export class Thread {
   }
 
   private receive(message: ToCoordinator): void {
+    const externals = message.type === 'result' || message.type === 'spill' ? message.payload?.externals : undefined;
+    if (externals !== undefined) this.streams.adopt(externals);
     if (message.type === 'result') {
-      if (message.payload.externals !== undefined) this.streams.adopt(message.payload.externals);
       this.results.set(message.slot, message.payload);
     } else if (message.type === 'output' || message.type === 'progress') {
       this.inbox.add(message);

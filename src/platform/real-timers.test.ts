@@ -12,6 +12,7 @@ const FAKE = `
     }
     process.nextTick = () => {};
     performance.now = () => 0;
+    globalThis.Date = class extends Date { static now = () => 1000; };
     process.getBuiltinModule('node:module').syncBuiltinESMExports();
   }`;
 
@@ -24,10 +25,12 @@ test.each(['before', 'after'])('fake timers that are installed %s the package lo
     const results = [await pool.run('echo', 1, { delayMs: 20 }), (await pool.map('echo', Array(9999).fill(2))).at(-1)];
     const piscina = new Piscina({ filename: tasks, name: 'echo', maxThreads: 1, concurrentTasksPerWorker: 2 });
     results.push(...(await Promise.all([3, 4, 5].map((value) => piscina.run(value)))));
-    const app = await openDurable({ store: ${JSON.stringify(join(folderWith({}), 'jobs.db'))}, pool });
+    const workflows = { doze: (value, wf) => wf.sleep('doze', 10).then(() => value) };
+    const app = await openDurable({ store: ${JSON.stringify(join(folderWith({}), 'jobs.db'))}, pool, workflows });
     results.push(await app.result((await app.enqueue('echo', 6, { delayMs: 20 })).id));
+    results.push(await app.result((await app.start('doze', 7)).id));
     await Promise.all([app.close(), piscina.close()]);
     console.log(results.join());`;
   const flags = when === 'before' ? ['--import', `data:text/javascript,${encodeURIComponent(FAKE)}`] : [];
-  expect((await runScript(script, flags)).stdout).toBe('1,2,3,4,5,6\n');
+  expect((await runScript(script, flags)).stdout).toBe('1,2,3,4,5,6,7\n');
 });

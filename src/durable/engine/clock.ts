@@ -1,5 +1,7 @@
 /** The clock by which an app's work falls due. A test gives the app one that it can move. */
+
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
+import { wallClock } from '../../platform/wall-clock.js';
 
 /** Timers stop while a machine sleeps and ignore a clock that is set, so a long wait is taken in pieces. */
 const LONGEST_WAIT_MS = 60_000;
@@ -17,7 +19,7 @@ export interface AppClock {
 }
 
 export const SYSTEM_CLOCK: AppClock = {
-  date: Date.now,
+  date: wallClock,
   elapsed: now,
   after(ms, fire) {
     const timer = setTimeout(fire, Math.min(ms, LONGEST_WAIT_MS)).unref();

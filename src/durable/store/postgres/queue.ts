@@ -1,7 +1,8 @@
 // The writes to the queue. A run's message is a pg-boss job, which is changed through pg-boss's API, except for what the
 // API lacks: to claim a message by its id, to move a claimed one to another queue, and to renew without waiting.
 import type { Clock, Db, PgBoss } from 'pg-boss';
-import { clearTimeout, setTimeout } from '../../../platform/clock.js';
+import { clearTimeout, setInterval, setTimeout } from '../../../platform/clock.js';
+import { wallClock } from '../../../platform/wall-clock.js';
 import type { ClaimRequest } from '../contract.js';
 import { numbers, texts } from './columns.js';
 import type { Database, Session, Transaction, Writer } from './database.js';
@@ -50,15 +51,9 @@ const QUEUE_OPTIONS = { retryLimit: INT_MAX, retentionSeconds: INT_MAX, expireIn
 
 /** pg-boss's timers must not keep the process alive. */
 const UNREFERENCED_CLOCK: Clock = {
-  now: Date.now,
+  now: wallClock,
   setTimeout: (callback, ms) => setTimeout(callback, ms).unref(),
-  setInterval: (callback, ms) => {
-    const timer = setTimeout(() => {
-      timer.refresh();
-      callback();
-    }, ms);
-    return timer.unref();
-  },
+  setInterval: (callback, ms) => setInterval(callback, ms).unref(),
   clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
   clearInterval: (timer) => clearTimeout(timer as NodeJS.Timeout),
 };

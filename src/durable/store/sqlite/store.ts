@@ -5,6 +5,7 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { describeError, SkuaError } from '../../../api/errors.js';
+import { wallClock } from '../../../platform/wall-clock.js';
 import type { Change, Store, StoreSource } from '../contract.js';
 import { type Driver, defaultDriver, findWasmDriver } from './driver.js';
 import { type Endpoint, storeOver } from './facade.js';
@@ -22,8 +23,6 @@ import {
   type ThreadOptions,
   type ToThread,
 } from './protocol.js';
-
-const wallClock = Date.now;
 
 /** Under load V8 would grow this to 48 MB, which makes the store no quicker. */
 const YOUNG_HEAP = { maxYoungGenerationSizeMb: 12 };

@@ -71,7 +71,7 @@ export type ChannelMessage = Spill | { type: 'wake' };
 export type ControlMessage = { type: 'ping' } | { type: 'released'; isProcessEnding: boolean };
 
 export type ToWorker =
-  /** Without a payload if the attempt was fenced before it could start. In a steered pool it may precede the claim. */
+  /** Without a payload if the attempt was fenced before it could start. For an item that only one worker may run, it may precede the claim. */
   | { type: 'input'; slot: number; id: number; payload: PortPayload | undefined }
   | { type: 'signal'; slot: number; reason: SignalReason }
   | { type: 'collected'; payload: PortPayload | undefined };

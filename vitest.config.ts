@@ -50,6 +50,14 @@ const test: UserConfig = {
       postgresStorePlugin,
     ),
     project({ name: 'browser', include: ['src/**/*.browser.test.ts'], expect: { poll: { timeout: 30_000 } } }),
+    project(
+      {
+        name: 'browser-postgres',
+        include: ['src/**/operating.browser.test.ts'],
+        expect: { poll: { timeout: 30_000 } },
+      },
+      postgresStorePlugin,
+    ),
     project({ name: 'promtool', include: ['src/**/*.promtool.test.ts'] }),
     project({ name: 'consumers', include: ['native-free/*.test.ts'], testTimeout: 240_000, hookTimeout: 240_000 }),
   ],

@@ -232,6 +232,8 @@ export interface PoolStats {
   staleAcks: number;
   stolen: number;
   deadLettered: number;
+  /** Dead letters on the list now. */
+  deadLetters: number;
   /** Dead letters that `maxDeadLetters` pushed off the list. */
   deadLettersDropped: number;
   workers: WorkerStats[];

@@ -77,6 +77,7 @@ export function statsOf({ groups, tasks, items, redelivery, deadLetters }: Coord
     redelivered: redelivery.count,
     staleAcks: sum(groups, (group) => group.fences.staleAcks),
     deadLettered: deadLetters.added,
+    deadLetters: deadLetters.size,
     deadLettersDropped: deadLetters.dropped,
     stolen: sum(groups, (group) => group.stolenByExited) + sum(workers, (worker) => worker.stolen),
     workers: workers.sort((a, b) => a.workerId - b.workerId),

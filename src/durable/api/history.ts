@@ -41,35 +41,57 @@ function jobHistory({ name, state, ledger, outcome, createdAt, finishedAt }: Run
   return entries;
 }
 
-function entryOf(event: StoredEvent, subjects: Map<string, Subject>, workflow: string): HistoryEntry {
+function entryOf(event: StoredEvent, subject: Subject, workflow: string): HistoryEntry {
   const { seq, at, type, ref, data } = event;
-  if (isRecordType(type))
-    return { seq, at, ...(subjects.get(ref) as Subject), event: 'started', until: recordOf(event).until };
+  if (isRecordType(type)) return { seq, at, ...subject, event: 'started', until: recordOf(event).until };
   if (type === SIGNAL) return { seq, at, type, event: 'received', name: nameIn(ref), result: readValue(data) };
   if (type === CANCEL) return { seq, at, type: 'workflow', event: 'cancelled', name: workflow };
   if (type === RETRY) return { seq, at, type: 'workflow', event: 'retried', name: workflow };
   if (type === UNWIND) return { seq, at, type: 'workflow', event: 'failed', name: workflow, error: readValue(data) };
-  return { seq, at, ...(subjects.get(ref) as Subject), event: type as OutcomeType, ...outcomeOf(type, data) };
+  return { seq, at, ...subject, event: type as OutcomeType, ...outcomeOf(type, data) };
 }
 
-/** Up to `limit` entries after `after`. */
-export async function readHistory(gateway: Gateway, run: Run, after: number, limit: number): Promise<HistoryEntry[]> {
-  if (run.kind !== 'workflow')
-    return jobHistory(run)
-      .filter((entry) => entry.seq > after)
-      .slice(0, limit);
-  const entries: HistoryEntry[] = [];
+/** Each line of a history, oldest first, with a function that decodes it. */
+async function* linesOf(gateway: Gateway, run: Run): AsyncGenerator<{ seq: number; read(): HistoryEntry }[]> {
+  if (run.kind !== 'workflow') {
+    yield jobHistory(run).map((entry) => ({ seq: entry.seq, read: () => entry }));
+    return;
+  }
   const subjects = new Map<string, Subject>();
   // From the start, whatever the page: an outcome says what it belongs to only by its record's ref.
   for await (const page of gateway.events(run.id, 0)) {
-    for (const event of page) {
-      const { type, ref } = event;
+    yield page.map((event) => {
+      const { seq, type, ref } = event;
       if (isRecordType(type)) {
         const { task, runId } = recordOf(event);
         subjects.set(ref, { type, name: labelOf(ref), task, childId: type === 'child' ? runId : undefined });
       }
-      if (event.seq > after && entries.push(entryOf(event, subjects, run.name)) === limit) return entries;
-    }
+      const subject = subjects.get(ref);
+      return { seq, read: () => entryOf(event, subject as Subject, run.name) };
+    });
+  }
+}
+
+/** Up to `limit` entries after `after`. */
+export async function readHistory(gateway: Gateway, run: Run, after: number, limit: number): Promise<HistoryEntry[]> {
+  const entries: HistoryEntry[] = [];
+  for await (const page of linesOf(gateway, run)) {
+    for (const { seq, read } of page) if (seq > after && entries.push(read()) === limit) return entries;
   }
   return entries;
+}
+
+/** Up to `limit` entries before `before`, newest first. */
+export async function readHistoryBackwards(
+  gateway: Gateway,
+  run: Run,
+  before: number,
+  limit: number,
+): Promise<HistoryEntry[]> {
+  const lines: { read(): HistoryEntry }[] = [];
+  for await (const page of linesOf(gateway, run)) {
+    lines.push(...page.filter(({ seq }) => seq < before));
+    lines.splice(0, Math.max(0, lines.length - limit));
+  }
+  return lines.reverse().map(({ read }) => read());
 }

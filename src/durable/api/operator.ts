@@ -32,7 +32,7 @@ import { retryInstance } from '../workflows/retry.js';
 import { readInstanceState } from '../workflows/state.js';
 import { bringUpToDate } from '../workflows/status.js';
 import { createDeadLetters, freshAttempts } from './dead-letters.js';
-import { readHistory } from './history.js';
+import { readHistory, readHistoryBackwards } from './history.js';
 import { pathOf } from './location.js';
 import { statsOf } from './stats.js';
 import { closedError, findRun, isPossibleId, resultOf, statusOf } from './status.js';
@@ -48,6 +48,7 @@ const LIST_CHECKS: CheckTable = {
 const HISTORY_CHECKS: CheckTable = {
   after: whole(0, Number.MAX_SAFE_INTEGER),
   limit: whole(1, Number.MAX_SAFE_INTEGER),
+  order: PAGE_CHECKS.order,
 };
 
 /** No code mends a failed compensation, so that is given fresh attempts before the instance is woken. */
@@ -113,10 +114,12 @@ export class Operator implements DurableOperator {
     return status;
   }
 
-  async history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]> {
-    const { after = 0, limit = Number.POSITIVE_INFINITY } = readOptions('history', page, HISTORY_CHECKS);
+  async history(id: string, page?: Parameters<DurableOperator['history']>[1]): Promise<HistoryEntry[]> {
+    const { after, order, limit = Number.POSITIVE_INFINITY } = readOptions('history', page, HISTORY_CHECKS);
     const { gateway } = this;
-    return readHistory(gateway, await findRun(gateway, id), after, limit);
+    const run = await findRun(gateway, id);
+    if (order === 'newest') return readHistoryBackwards(gateway, run, after ?? Number.POSITIVE_INFINITY, limit);
+    return readHistory(gateway, run, after ?? 0, limit);
   }
 
   async signal(id: string, name: string, value?: unknown, options?: { wait?: string }): Promise<boolean> {

@@ -50,6 +50,7 @@ export function statusOf(run: Run): Status {
   else if (state === 'failed') status.error = readValueOrError(outcome);
   else if (state === 'cancelled') status.error = abortError();
   if (progress !== undefined) status.progress = progress;
+  if (run.dead) status.deadLetterId = id;
   if (kind === 'workflow') describeInstance(status, run);
   return status;
 }

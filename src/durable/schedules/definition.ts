@@ -44,6 +44,8 @@ export function scheduleStatuses(definitions: readonly Definition[], summary: Su
     const { name, cron, timezone, missed, overlap, target, nextRunAt, lastRunAt, lastRunId } = schedule;
     const starts = target.kind === 'job' ? { task: target.name } : { workflow: target.name };
     const stalenessMs = scheduleStalenessMs(schedule, summary);
-    return { name, cron, timezone, missed, overlap, ...starts, nextRunAt, lastRunAt, lastRunId, stalenessMs };
+    const staleness =
+      schedule.staleAfterMs === undefined ? { stalenessMs } : { stalenessMs, staleAfterMs: schedule.staleAfterMs };
+    return { name, cron, timezone, missed, overlap, ...starts, nextRunAt, lastRunAt, lastRunId, ...staleness };
   });
 }

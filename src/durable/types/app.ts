@@ -18,8 +18,8 @@ export interface DurableOperator extends AsyncDisposable {
   find(key: string, filter?: Pick<ListFilter, 'kind' | 'name'>): Promise<Status | undefined>;
   /** Rejects with `SKUA_NOT_FOUND` for an id that is unknown or has been pruned, as every method that takes one does. */
   status(id: string, options?: { input?: boolean }): Promise<Status>;
-  /** The whole history, oldest first, or `limit` entries after the one whose `seq` is `after`. */
-  history(id: string, page?: { after?: number; limit?: number }): Promise<HistoryEntry[]>;
+  /** The whole history, oldest first, or `limit` entries after the one whose `seq` is `after`, in that `order`. */
+  history(id: string, page?: { after?: number; limit?: number; order?: 'oldest' | 'newest' }): Promise<HistoryEntry[]>;
   schedules(): Promise<ScheduleStatus[]>;
   /** Starts a run of a schedule now. Unless `overlap` is `'allow'`, an unfinished last run is given as a duplicate. */
   runSchedule(name: string): Promise<Accepted>;

@@ -44,7 +44,7 @@ export interface Status {
   progress?: unknown;
   /** The version of its workflow that an instance runs. */
   version?: number;
-  /** For an instance that a failed compensation has parked, the dead letter of that compensation. */
+  /** For a job that is on the list of dead letters, its own id. For a parked instance, that of its failed compensation. */
   deadLetterId?: string;
   /** Only from `status(id, { input: true })`. */
   input?: unknown;

@@ -36,6 +36,7 @@ export interface ScheduleStatus extends Required<ScheduleTiming> {
   lastRunId: string | undefined;
   /** Time since one of its runs last succeeded, or since it was made. */
   stalenessMs: number;
+  staleAfterMs?: number;
 }
 
 /** Something that has fallen behind. */

@@ -1,7 +1,7 @@
-import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { launchChromium } from '../../../scripts/dashboard/browser.js';
+import { expect, test } from 'vitest';
 import { reaches, testApp } from '../../durable/fixtures/harness.js';
 import { Gate, rejection, upTo } from '../../pool/fixtures/harness.js';
+import { follow, open, press, shows, tile } from '../fixtures/page.js';
 import {
   AWKWARD,
   deadJob,
@@ -14,28 +14,6 @@ import {
 } from '../fixtures/sources.js';
 
 const MARKUP = '<img src=x><b>bold</b>';
-const browser = await launchChromium();
-afterAll(() => browser.close());
-
-/** A page that must throw nothing, break no content policy, and ask nothing of any other server. */
-async function open(url, options = {}) {
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error));
-  page.on('console', (message) => /Content Security Policy/i.test(message.text()) && faults.push(message.text()));
-  page.on('request', (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url);
-  return page;
-}
-
-const shows = (locator, text) => expect.poll(async () => (await locator.allInnerTexts()).join('\n')).toMatch(text);
-const tile = (page, label) => page.locator('.tile', { hasText: label }).locator('strong');
-const follow = (page, name) => page.getByRole('link', { name }).first().click();
-const press = (scope, name) => scope.getByRole('button', { name, exact: true }).click();
 
 async function tabTo(page, text) {
   for (const _ of upTo(60)) {

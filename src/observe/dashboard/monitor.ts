@@ -5,7 +5,8 @@ import { Reader, type Reading } from '../metrics/reader.js';
 import { watchTimings } from '../metrics/timings.js';
 import { Ring } from '../ring.js';
 import type { Parts } from '../source.js';
-import type { Overview, Sample } from './wire.js';
+import { Health } from './health.js';
+import type { Overview, Sample, Warning } from './wire.js';
 
 const SAMPLE_EVERY_MS = 1000;
 const SAMPLES_KEPT = 600;
@@ -21,6 +22,7 @@ function quantileMs(histogram: Histogram, share: number): number | null {
 
 /** Samples a source every second, whether a page is open or not, so that the charts have a past. */
 export class Monitor {
+  readonly health: Health;
   readonly #parts: Parts;
   readonly #reader: Reader;
   readonly #samples = new Ring<Sample>(SAMPLES_KEPT);
@@ -35,6 +37,7 @@ export class Monitor {
   constructor(parts: Parts) {
     this.#parts = parts;
     this.#reader = new Reader(parts);
+    this.health = new Health(parts.store, this.#staleAfterMs());
     this.#stopTimings = watchTimings({ pool: parts.pool }, (timing, _name, seconds, weight) =>
       this.#times[timing as 'wait' | 'run'].add(seconds, weight),
     );
@@ -49,15 +52,24 @@ export class Monitor {
       store,
       utilization,
       workerLoad: this.#workerLoad,
-      staleAfterMs: this.#parts.pool?.[EXTENSION].settings.staleAfterMs ?? {},
+      staleAfterMs: this.#staleAfterMs(),
       samples: this.#samples.toArray().filter(({ seq }) => seq > after),
     };
+  }
+
+  async warnings(): Promise<Warning[]> {
+    const { pool, store } = await this.#reader.read();
+    return this.health.warnings(pool, store, this.#samples.toArray());
   }
 
   stop(): void {
     this.#stopped = true;
     clearTimeout(this.#timer);
     this.#stopTimings();
+  }
+
+  #staleAfterMs(): Record<string, number> {
+    return this.#parts.pool?.[EXTENSION].settings.staleAfterMs ?? {};
   }
 
   async #tick(): Promise<void> {
@@ -67,7 +79,7 @@ export class Monitor {
     if (!this.#stopped) this.#timer = setTimeout(() => this.#tick(), SAMPLE_EVERY_MS).unref();
   }
 
-  #sample({ stats, busyMs }: Reading): void {
+  #sample({ stats, store, busyMs }: Reading): void {
     const at = now();
     const last = this.#last;
     const perSecond = (counter: 'completed' | 'failed'): number | null =>
@@ -76,7 +88,7 @@ export class Monitor {
     this.#samples.add({
       seq: this.#samples.added + 1,
       at: Date.now(),
-      queued: stats.queued,
+      queued: stats.queued - (store?.delayed ?? 0),
       running: stats.running,
       completedPerSecond: perSecond('completed'),
       failedPerSecond: perSecond('failed'),

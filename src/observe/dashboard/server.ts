@@ -86,8 +86,11 @@ export async function serveDashboard(source: Source, options: DashboardOptions =
   const monitor = new Monitor(parts);
   const routes: Routes = {
     'GET /api/overview': async ({ query }) => ({ title, ...(await monitor.overview(Number(query.after ?? 0))) }),
+    'GET /api/warnings': () => monitor.warnings(),
+    // The guard has checked the token by the time that any change is reached.
+    'POST /api/token': () => undefined,
     ...(store
-      ? { ...runRoutes(store), ...storeLetterRoutes(store.deadLetters) }
+      ? { ...runRoutes(store), ...storeLetterRoutes(store), 'GET /api/schedules': () => monitor.health.schedules() }
       : poolLetterRoutes((pool as ObservedPool).deadLetters)),
   };
   server.on('request', (request, response) =>

@@ -2,15 +2,23 @@
 
 import type { PoolStats } from '../../api/pool-types.js';
 import type { RunState } from '../../durable/store/contract.js';
-import type { DurableStats, HistoryEntry, ScheduleStatus, Status } from '../../durable/types.js';
+import type {
+  DurableStats,
+  HistoryEntry,
+  InstanceProgress,
+  ScheduleStatus,
+  Status,
+  Wait,
+} from '../../durable/types.js';
 
-export type { RunState, ScheduleStatus };
+export type { RunState, Wait };
 
 /** One point of the charts. A figure is `null` where there is nothing to work it out from. */
 export interface Sample {
   /** From 1. */
   seq: number;
   at: number;
+  /** Without the jobs that are not due yet. */
   queued: number;
   running: number;
   completedPerSecond: number | null;
@@ -35,20 +43,41 @@ export interface Overview {
   samples: Sample[];
 }
 
+/** Something that an operator should look at, and the view that shows it. */
+export interface Warning {
+  text: string;
+  link?: { view: string; query?: Record<string, string> };
+}
+
+export type ScheduleRow = ScheduleStatus & { trouble?: 'failing' | 'stale' | 'overdue' };
+
 /** `next` is the `after` of the next page, if there is one. */
 export interface Paged<Row> {
   rows: Row[];
   next?: string;
 }
 
-export type RunRow = Omit<Status, 'input' | 'result' | 'error'> & { outcome?: string };
-export type RunDetail = RunRow & { input: string; result?: string; error?: string };
+export type RunRow = Omit<Status, 'input' | 'result' | 'error' | 'progress'> & { outcome?: string };
+
+export interface RunDetail extends RunRow {
+  input: string;
+  result?: string;
+  error?: string;
+  /** A job's. */
+  progress?: string;
+  /** An instance's. */
+  steps?: (Omit<InstanceProgress['steps'][number], 'progress'> & { progress?: string })[];
+  maps?: InstanceProgress['maps'];
+}
+
 export type HistoryRow = Omit<HistoryEntry, 'result' | 'error'> & { outcome?: string };
 
 export interface LetterRow {
   id: string;
   task: string;
+  key?: string;
   input: string;
+  inputInBrief: string;
   /** The last ten. */
   attempts: { reason: string; brief: string }[];
   attemptCount: number;
@@ -56,4 +85,9 @@ export interface LetterRow {
   error: string;
   at?: number;
   instanceId?: string;
+}
+
+export interface LetterPage extends Paged<LetterRow> {
+  /** Of all the letters, whatever the filter. */
+  counts: { task: string; count: number }[];
 }

@@ -41,6 +41,10 @@ export class DeadLetterList {
     );
   }
 
+  get size(): number {
+    return this.letters.size;
+  }
+
   list(): DeadLetter[] {
     return [...this.letters.values()].map((item) => this.describe(item));
   }

@@ -5,12 +5,18 @@ import { Shared, useShared } from './shared.js';
 
 const NOTICE_MS = 5000;
 
+/** What the server says of a change: how many it touched, or whether a run was there already. */
+interface Answer {
+  count: number;
+  duplicate: boolean;
+}
+
 /** A change that an operator can make. */
 export interface Action {
   path: string;
   body?: object;
   /** Announced when it has been made. */
-  done: string;
+  done: string | ((answer: Answer) => string);
   /** For what cannot be undone. */
   confirm?: { question: string; detail: string; verb: string };
 }
@@ -27,8 +33,8 @@ async function perform({ path, body = {}, done }: Action): Promise<void> {
   if (underWay.has(path)) return;
   underWay.add(path);
   try {
-    await request(path, body);
-    announce(done);
+    const answer = await request<Answer>(path, body);
+    announce(typeof done === 'string' ? done : done(answer));
     // The control is about to go. Without this, a second press could reach it, and the keyboard would lose its place.
     document.querySelector('main')?.focus({ preventScroll: true });
   } catch (error) {

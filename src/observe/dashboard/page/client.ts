@@ -15,9 +15,16 @@ export function setToken(token: string): void {
   revision.set(revision.value + 1);
 }
 
+/** Keeps the token only if the server takes it. */
+export async function unlock(token: string): Promise<void> {
+  await request('token', {}, token);
+  setToken(token);
+}
+
+const storedToken = (): string => sessionStorage.getItem(TOKEN_KEY) ?? '';
+
 /** Reads `path`, or with a body posts to it. Paths are relative, so that a proxy can put the page under a prefix. */
-export async function request<Answer>(path: string, body?: object): Promise<Answer> {
-  const token = sessionStorage.getItem(TOKEN_KEY) ?? '';
+export async function request<Answer>(path: string, body?: object, token = storedToken()): Promise<Answer> {
   const response = await fetch(`api/${path}`, {
     method: body ? 'POST' : 'GET',
     headers: /^[!-~]+$/.test(token) ? { Authorization: `Bearer ${token}` } : {},

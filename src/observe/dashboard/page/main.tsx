@@ -2,11 +2,13 @@ import 'uplot/dist/uPlot.min.css';
 import './theme.css';
 import './layout.css';
 import './parts.css';
+import './letters.css';
+import './phone.css';
 import { render, type VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Overview } from '../wire.js';
-import { Confirmation, Notice } from './actions.js';
-import { needsToken, request, setToken, usePolled } from './client.js';
+import { announce, Confirmation, Notice } from './actions.js';
+import { needsToken, request, unlock, usePolled } from './client.js';
 import { DeadLettersView } from './dead-letters.js';
 import { formatCompact } from './format.js';
 import { OverviewView } from './overview.js';
@@ -30,7 +32,8 @@ async function loadOverview(path: string, last: Overview | undefined): Promise<O
 function TokenForm(): VNode {
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
-    setToken(String(new FormData(event.target as HTMLFormElement).get('token')).trim());
+    const token = String(new FormData(event.target as HTMLFormElement).get('token')).trim();
+    unlock(token).catch((error: Error) => announce(`That did not unlock it. ${error.message}`, true));
   };
   return (
     <form class="card answer" onSubmit={submit}>
@@ -48,7 +51,8 @@ function TokenForm(): VNode {
   );
 }
 
-function Tabs({ view, overview: { store } }: { view: string; overview: Overview }): VNode {
+function Tabs({ view, overview: { store, pool } }: { view: string; overview: Overview }): VNode {
+  const letters = (store ?? pool)?.deadLetters;
   const tabs = store
     ? { '': 'Overview', runs: 'Runs', schedules: 'Schedules', 'dead-letters': 'Dead letters' }
     : { '': 'Overview', 'dead-letters': 'Dead letters' };
@@ -57,7 +61,7 @@ function Tabs({ view, overview: { store } }: { view: string; overview: Overview 
       {Object.entries(tabs).map(([name, label]) => (
         <a key={name} href={linkTo(name)} aria-current={name === (view === 'run' ? 'runs' : view) ? 'page' : false}>
           {label}
-          {name === 'dead-letters' && store?.deadLetters ? <small>{formatCompact(store.deadLetters)}</small> : null}
+          {name === 'dead-letters' && letters ? <small>{formatCompact(letters)}</small> : null}
         </a>
       ))}
     </nav>
@@ -67,7 +71,7 @@ function Tabs({ view, overview: { store } }: { view: string; overview: Overview 
 function View({ view, query, overview }: Route & { overview: Overview }): VNode {
   if (view === 'dead-letters') return <DeadLettersView query={query} />;
   if (overview.store && view === 'runs') return <RunsView query={query} overview={overview} />;
-  if (overview.store && view === 'run') return <RunView query={query} />;
+  if (overview.store && view === 'run') return <RunView key={query.id} query={query} />;
   if (overview.store && view === 'schedules') return <SchedulesView />;
   return <OverviewView overview={overview} />;
 }

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
-import type { Overview } from '../wire.js';
+import type { Overview, Warning } from '../wire.js';
 import { Chart, type ChartSpec } from './chart.js';
+import { usePolled } from './client.js';
 import { formatCompact, formatExact, formatPercent, formatSpan } from './format.js';
 import { linkTo } from './route.js';
 import { TaskTable, WorkerTable, WorkflowTable } from './tables.js';
@@ -46,9 +47,14 @@ function tilesOf({ pool, store, utilization }: Overview): Tile[] {
   const stats = store ?? pool;
   if (!stats) return [];
   const staleAcks = (pool?.staleAcks ?? 0) + (store?.staleAcks ?? 0);
-  const letters = store?.deadLetters ?? stats.deadLettered;
+  const letters = stats.deadLetters;
+  const delayed = store?.delayed ? `, ${formatExact(store.delayed)} not due yet` : '';
   const tiles: (Tile | undefined)[] = [
-    { label: 'Queued', value: stats.queued, note: `${formatExact(stats.running)} running` },
+    {
+      label: 'Queued',
+      value: stats.queued - (store?.delayed ?? 0),
+      note: `${formatExact(stats.running)} running${delayed}`,
+    },
     { label: 'Completed', value: stats.completed, note: `${formatExact(stats.failed)} failed` },
     pool && { label: 'Utilisation', value: formatPercent(utilization), note: `${formatExact(pool.stolen)} stolen` },
     { label: 'Redelivered', value: stats.redelivered, note: `${formatExact(staleAcks)} stale acks` },
@@ -59,7 +65,7 @@ function tilesOf({ pool, store, utilization }: Overview): Tile[] {
       href: linkTo('runs', { state: 'waiting' }),
     },
     {
-      label: store ? 'Dead letters' : 'Dead-lettered',
+      label: 'Dead letters',
       value: letters,
       note: store
         ? `${formatExact(store.deadLettered)} in all`
@@ -84,11 +90,24 @@ function TileView({ label, value, note, href, alarming }: Tile): VNode {
   return <li class="card tile">{href ? <a href={href}>{content}</a> : <div>{content}</div>}</li>;
 }
 
+function Warnings(): VNode | null {
+  const { data } = usePolled<Warning[]>('warnings');
+  if (!data?.length) return null;
+  return (
+    <ul class="problem warnings" aria-label="Warnings">
+      {data.map(({ text, link }) => (
+        <li key={text}>{link ? <a href={linkTo(link.view, link.query)}>{text}</a> : text}</li>
+      ))}
+    </ul>
+  );
+}
+
 export function OverviewView({ overview }: { overview: Overview }): VNode {
   const { pool, store, samples } = overview;
   return (
     <>
       <h1 class="unseen">Overview</h1>
+      <Warnings />
       <ul class="tiles">
         {tilesOf(overview).map((tile) => (
           <TileView key={tile.label} {...tile} />

@@ -58,12 +58,14 @@ interface TableProps<Row> {
   /** `undefined` while loading. */
   rows: Row[] | undefined;
   keyOf(row: Row): string | number;
-  empty: string;
+  empty: ComponentChildren;
+  /** Why the rows are not current. Then nothing can be said about there being none. */
+  error?: string;
 }
 
-export function Table<Row>({ columns, rows, keyOf, empty }: TableProps<Row>): VNode {
+export function Table<Row>({ columns, rows, keyOf, empty, error }: TableProps<Row>): VNode {
   const [most, setMost] = useState(ROWS_AT_FIRST);
-  if (!rows?.length) return <p class="empty">{rows ? empty : 'Loading…'}</p>;
+  if (!rows?.length) return <p class="empty">{error ? 'This cannot be read now.' : rows ? empty : 'Loading…'}</p>;
   return (
     <div class="scroller">
       <table>
@@ -80,7 +82,7 @@ export function Table<Row>({ columns, rows, keyOf, empty }: TableProps<Row>): VN
           {rows.slice(0, most).map((row) => (
             <tr key={keyOf(row)}>
               {columns.map(({ title, kind, cell }) => (
-                <td key={title} class={kind}>
+                <td key={title} class={kind} data-title={title}>
                   {cell(row)}
                 </td>
               ))}

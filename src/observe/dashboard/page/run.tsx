@@ -1,51 +1,18 @@
+/** The page of one job or instance: where it stands, its values and history, and its controls. */
 import type { VNode } from 'preact';
-import { parseTypedJson } from '../../typed-json.js';
 import type { HistoryRow, Paged, RunDetail } from '../wire.js';
-import { type Action, ActionButton, act, announce } from './actions.js';
+import { ActionButton } from './actions.js';
 import { usePolled } from './client.js';
-import { formatRelative, formatSpan, formatTime } from './format.js';
+import { formatExact, formatSpan, formatTime } from './format.js';
 import { Badge, Card, type Column, Pager, Problem, RunLink, Table } from './parts.js';
 import { type Route, withQuery } from './route.js';
+import { Waits } from './waits.js';
 
 const pathOf = (id: string): string => `runs/${encodeURIComponent(id)}`;
 
-function Answer({ id, name, until }: { id: string; name: string; until?: number }): VNode {
-  const signal = (value: unknown): Action => ({
-    path: `${pathOf(id)}/signal`,
-    body: { name, value },
-    done: `Answered ${name}.`,
-  });
-  const send = (event: SubmitEvent): void => {
-    event.preventDefault();
-    try {
-      act(signal(parseTypedJson(String(new FormData(event.target as HTMLFormElement).get('value')))));
-    } catch (error) {
-      const notJson = 'That is not JSON. Put text in double quotes, as in "yes".';
-      announce(error instanceof RangeError ? error.message : notJson, true);
-    }
-  };
-  return (
-    <section class="card answer" aria-label={`Waiting for ${name}`}>
-      <div>
-        <h2>Waiting for {name}</h2>
-        <small>
-          Approve sends true, and Reject sends false. {until !== undefined && `It times out ${formatRelative(until)}.`}
-        </small>
-      </div>
-      <form class="controls" onSubmit={send}>
-        <ActionButton action={signal(true)} tone="primary">
-          Approve
-        </ActionButton>
-        <ActionButton action={signal(false)}>Reject</ActionButton>
-        <input name="value" required placeholder="Or any JSON value" aria-label="JSON value" autocomplete="off" />
-        <button type="submit">Send</button>
-      </form>
-    </section>
-  );
-}
-
 function History({ run, query }: { run: RunDetail; query: Route['query'] }): VNode {
-  const { data, error } = usePolled<Paged<HistoryRow>>(withQuery(`${pathOf(run.id)}/history`, { after: query.after }));
+  const path = withQuery(`${pathOf(run.id)}/history`, { order: 'newest', after: query.after });
+  const { data, error } = usePolled<Paged<HistoryRow>>(path);
   const columns: Column<HistoryRow>[] = [
     {
       title: 'After',
@@ -65,19 +32,41 @@ function History({ run, query }: { run: RunDetail; query: Route['query'] }): VNo
   return (
     <Card title="History">
       <Problem error={error} />
-      <Table columns={columns} rows={data?.rows} keyOf={({ seq }) => seq} empty="Nothing has happened yet." />
-      <Pager view="run" query={query} next={data?.next} words={['Start', 'Later']} />
+      <Table
+        columns={columns}
+        rows={data?.rows.toReversed()}
+        error={error}
+        keyOf={({ seq }) => seq}
+        empty="Nothing has happened yet."
+      />
+      <Pager view="run" query={query} next={data?.next} words={['Latest', 'Earlier']} />
     </Card>
   );
 }
 
-function Controls({ run: { id, name, kind, state, finishedAt } }: { run: RunDetail }): VNode {
+function Controls({ run: { id, name, kind, state, finishedAt, deadLetterId } }: { run: RunDetail }): VNode {
+  const resume = {
+    path: `${pathOf(id)}/resume`,
+    done: 'It will try its code again, and park again if the cause remains.',
+  };
+  const again = `Queued ${name} again.`;
   const detail = kind === 'workflow' ? 'Its completed steps will be compensated.' : 'It will not run again.';
   const confirm = { question: `Cancel ${name}?`, detail, verb: 'Cancel it' };
   return (
     <div class="controls">
-      {state === 'parked' && (
-        <ActionButton action={{ path: `${pathOf(id)}/resume`, done: 'Resumed.' }}>Resume</ActionButton>
+      {state === 'parked' && !deadLetterId && <ActionButton action={resume}>Resume</ActionButton>}
+      {state === 'parked' && deadLetterId && (
+        <ActionButton action={{ ...resume, done: 'Queued the compensation again.' }}>
+          Retry the compensation
+        </ActionButton>
+      )}
+      {state === 'failed' && deadLetterId === id && (
+        <ActionButton action={{ path: `dead-letters/${encodeURIComponent(id)}/replay`, done: again }}>
+          Replay
+        </ActionButton>
+      )}
+      {state === 'failed' && deadLetterId !== id && (
+        <ActionButton action={{ path: `${pathOf(id)}/retry`, done: again }}>Retry</ActionButton>
       )}
       {finishedAt === undefined && (
         <ActionButton action={{ path: `${pathOf(id)}/cancel`, done: 'Asked it to stop.', confirm }} tone="danger">
@@ -93,6 +82,9 @@ function Facts({ run }: { run: RunDetail }): VNode {
     Id: <span class="mono">{run.id}</span>,
     Kind: run.kind,
     Key: run.key,
+    Version: run.version,
+    'Failed compensation': run.deadLetterId !== run.id && run.deadLetterId && <RunLink id={run.deadLetterId} />,
+    Cancelled: run.state === 'cancelled' && run.finishedAt && formatTime(run.finishedAt),
     Parent: run.parentId && <RunLink id={run.parentId} />,
     Created: formatTime(run.createdAt),
     Took: run.finishedAt && formatSpan(run.finishedAt - run.createdAt),
@@ -111,11 +103,30 @@ function Facts({ run }: { run: RunDetail }): VNode {
   );
 }
 
+function UnderWay({ run: { steps = [], maps = [] } }: { run: RunDetail }): VNode | null {
+  if (steps.length + maps.length === 0) return null;
+  return (
+    <Card title="Under way">
+      {maps.map(({ name, done, total }) => (
+        <p key={name} class="note">
+          <b>{name}</b> {formatExact(done)} of {formatExact(total)}
+          <progress value={done} max={total} aria-label={name} />
+        </p>
+      ))}
+      {steps.map(({ id, type, name, task, progress }) => (
+        <p key={id} class="note">
+          <span class="faint">{type}</span> <b>{type === 'child' ? <RunLink id={id}>{name}</RunLink> : name}</b> {task}{' '}
+          <code>{progress}</code>
+        </p>
+      ))}
+    </Card>
+  );
+}
+
 export function RunView({ query }: { query: Route['query'] }): VNode {
   const { data: run, error } = usePolled<RunDetail>(pathOf(query.id ?? ''), 1000);
   if (!run) return <Problem error={error} />;
-  const signals = new Map(run.waitingFor?.filter(({ type }) => type === 'signal').map((wait) => [wait.name, wait]));
-  const values = Object.entries({ Input: run.input, Result: run.result, Error: run.error });
+  const values = Object.entries({ Input: run.input, Progress: run.progress, Result: run.result, Error: run.error });
   return (
     <>
       <div class="heading">
@@ -125,9 +136,8 @@ export function RunView({ query }: { query: Route['query'] }): VNode {
       </div>
       <Problem error={error} />
       <Facts run={run} />
-      {[...signals.values()].map(({ name, until }) => (
-        <Answer key={name} id={run.id} name={name} until={until} />
-      ))}
+      <Waits path={pathOf(run.id)} run={run} />
+      <UnderWay run={run} />
       <div class="columns">
         {values
           .filter(([, text]) => text !== undefined)

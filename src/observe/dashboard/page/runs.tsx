@@ -28,7 +28,8 @@ function Filters({ query, store }: { query: Route['query']; store: NonNullable<O
   const go = (change: Route['query']): void => location.assign(linkTo('runs', { state, name, find, ...change }));
   const search = (event: SubmitEvent): void => {
     event.preventDefault();
-    go({ find: String(new FormData(event.target as HTMLFormElement).get('find')).trim() });
+    // A filter that was left on would hide what is looked for.
+    location.assign(linkTo('runs', { find: String(new FormData(event.target as HTMLFormElement).get('find')).trim() }));
   };
   return (
     <div class="filters">
@@ -62,6 +63,16 @@ function Filters({ query, store }: { query: Route['query']; store: NonNullable<O
   );
 }
 
+function NoMatch({ state, name, find, after }: Partial<Route['query']>): VNode {
+  if (after) return <>There are no older ones.</>;
+  if (!find || !(state || name)) return <>No job or workflow matches.</>;
+  return (
+    <>
+      The filters leave none with this key. <a href={linkTo('runs', { find })}>Look without them</a>
+    </>
+  );
+}
+
 export function RunsView({ query, overview }: { query: Route['query']; overview: Overview }): VNode {
   const { data, error } = usePolled<Paged<RunRow>>(withQuery('runs', query));
   return (
@@ -72,9 +83,10 @@ export function RunsView({ query, overview }: { query: Route['query']; overview:
       <div class="card">
         <Table
           columns={COLUMNS}
-          rows={data?.rows ?? (error ? [] : undefined)}
+          rows={data?.rows}
+          error={error}
           keyOf={({ id }) => id}
-          empty="No job or workflow matches."
+          empty={<NoMatch {...query} />}
         />
         <Pager view="runs" query={query} next={data?.next} words={['Newest', 'Older']} />
       </div>

@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
 import type { TaskStats, WorkerStats } from '../../../api/pool-types.js';
-import type { NameStats } from '../../../durable/types.js';
+import type { NameStats, TaskStats as StoredTaskStats } from '../../../durable/types.js';
 import type { Overview } from '../wire.js';
+import { ActionButton } from './actions.js';
 import { formatExact, formatPercent, formatSpan } from './format.js';
 import { Badge, Card, type Column, Table } from './parts.js';
 import { linkTo } from './route.js';
 
-type Named = TaskStats & Partial<NameStats> & { name: string };
+type Named = TaskStats & Partial<StoredTaskStats> & { name: string };
 
 function rowsOf(byName: Record<string, Omit<Named, 'name'>>): Named[] {
   return Object.entries(byName)
@@ -45,14 +46,29 @@ function outcomes(staleAfterMs: Record<string, number> = {}): Column<Named>[] {
   ];
 }
 
+function pauseControl({ name, paused }: Named): VNode {
+  const [verb, done] = paused
+    ? ['resume', `Resumed ${name}.`]
+    : ['pause', `Paused ${name}. Its work is accepted, and waits.`];
+  const action = { path: `tasks/${encodeURIComponent(name)}/${verb}`, done };
+  return <ActionButton action={action}>{paused ? 'Resume' : 'Pause'}</ActionButton>;
+}
+
 export function TaskTable({ overview: { pool, store, staleAfterMs } }: { overview: Overview }): VNode {
-  const first: Column<Named>[] = store
-    ? [linkedName('Task'), count('Queued', (row) => row.queued)]
-    : [{ title: 'Task', kind: 'wide', cell: ({ name }) => name }];
+  const queued = count<Named>('Queued', (row) => row.queued - (row.delayed ?? 0));
+  const columns: Column<Named>[] = store
+    ? [
+        linkedName('Task'),
+        queued,
+        count('Not due', (row) => row.delayed),
+        ...outcomes(staleAfterMs),
+        { title: 'Controls', cell: pauseControl },
+      ]
+    : [{ title: 'Task', kind: 'wide', cell: ({ name }) => name }, queued, ...outcomes(staleAfterMs)];
   return (
     <Card title="Tasks">
       <Table
-        columns={[...first, ...outcomes(staleAfterMs)]}
+        columns={columns}
         rows={rowsOf((store ?? pool)?.tasks ?? {})}
         keyOf={({ name }) => name}
         empty="No tasks yet."
@@ -91,10 +107,19 @@ export function WorkerTable({ workers, load }: { workers: WorkerStats[]; load: O
     },
     count('Attempts', (worker) => worker.completed),
     count('Stolen', (worker) => worker.stolen),
+    count('Restarts', (worker) => worker.restarts),
   ];
   return (
     <Card title="Workers">
       <Table columns={columns} rows={workers} keyOf={({ threadId }) => threadId} empty="No threads are running." />
+      {workers.map(
+        ({ workerId, threadId, lastExit }) =>
+          lastExit && (
+            <p key={threadId} class="note">
+              Last exit of worker {workerId}: <Badge state={lastExit.reason} /> {lastExit.message}
+            </p>
+          ),
+      )}
     </Card>
   );
 }

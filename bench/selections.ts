@@ -21,6 +21,7 @@ export const RECORDED: Record<string, Selection> = {
   length: { cases: ['1 µs', '10 µs', '100 µs', '1 ms'], contenders: TUNED },
   options: { cases: ['none', 'a signal each'], contenders: TUNED },
   functions: { contenders: ['skua'] },
+  messages: { contenders: ['skua', 'bare-threads'] },
   map: { cases: ['map', 'chunks of 10,000', 'chunks of 125,000'], contenders: TUNED },
   payload: { contenders: [...TUNED, 'piscina', 'workerpool'] },
   fork: { cases: ['fib(32), plain', 'fib(32), 1 thread', 'fib(32), 2 threads'], contenders: TUNED },

@@ -112,6 +112,22 @@ function dataWork(results: Results): Verdict[] {
   ];
 }
 
+function messaging(results: Results): Verdict[] {
+  const compare = (figure: string, against: string, name: string, byHand: string, atLeast: number): Verdict => {
+    const speed = results.median('messages', name, 'skua') / results.median('messages', byHand, 'bare-threads');
+    return verdict(figure, against, speed, { atLeast });
+  };
+  return [
+    compare('generator values/s', 'a port, each acknowledged', 'values', 'values', 10),
+    compare('the same from an async generator', 'a port, each acknowledged', 'values, async generator', 'values', 10),
+    compare('generator values/s', 'a port that sends ahead', 'values', 'values, sent ahead', 10),
+    ...results
+      .caseNames('messages')
+      .filter((name) => name.includes('calls'))
+      .map((name) => compare(`to the host, ${name}`, 'a port RPC', name, name, 3)),
+  ];
+}
+
 /** With `--other-build`: every rate and time of this build, as a speed against the other's. */
 function otherBuild(results: Results): Verdict[] {
   return results.cells
@@ -269,6 +285,6 @@ function memory(results: Results): Verdict[] {
 
 /** The goals for which this run has the figures. */
 export function judge(results: Results, plan: Plan): Verdict[] {
-  const groups = [realWork, dataWork, throughput, responsiveness, parallelLoops, layers, memory, otherBuild];
+  const groups = [realWork, dataWork, throughput, messaging, responsiveness, parallelLoops, layers, memory, otherBuild];
   return groups.flatMap((group) => group(results, plan)).filter(({ value }) => !Number.isNaN(value));
 }

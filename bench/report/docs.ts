@@ -65,7 +65,10 @@ function figuresPage(versions: Version[]): string {
       '"Speed" is how many times as fast skua is, and ± is half the gap between that ratio in two passes.',
     '## Real work',
     versions.flatMap(realWork).join('\n\n') || NOT_MEASURED,
-    ...TOPICS.flatMap((topic) => [`## ${topic.title}`, topic.note, markdown(topicTable(topic, versions))]),
+    ...TOPICS.flatMap((topic) => {
+      const table = topicTable(topic, versions);
+      return [`## ${topic.title}`, topic.note, table.rows.length > 1 ? markdown(table) : NOT_MEASURED];
+    }),
     '## Machine and contenders',
     versions.map(describeRuns).join('\n'),
     markdown(contenderTable([...new Map(contenders.map((it) => [it.name, it])).values()])),

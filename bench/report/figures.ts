@@ -105,7 +105,23 @@ const OPTIONS: Topic = {
   },
 };
 
-export const TOPICS = [CALLS, PAYLOADS, SERIAL, OPTIONS];
+const MESSAGES: Topic = {
+  title: 'Generators and host calls',
+  note: 'One task sends short strings, or calls the main thread. By hand, each is a message on a `MessageChannel`, and so is each acknowledgement or answer.',
+  against: 'By hand',
+  comparisons(results) {
+    const rate = comparer(results, ['bare-threads']);
+    return [
+      rate('Values a second, against a sender that waits for each acknowledgement', 'messages', 'values'),
+      rate('The same, against one that runs 256 values ahead', 'messages', 'values', ['values, sent ahead']),
+      rate('`ctx.host` calls a second, one at a time', 'messages', 'async calls'),
+      rate('The same, 50 at once', 'messages', 'async calls, 50 at once'),
+      rate('`ctx.hostSync` calls a second', 'messages', 'blocking calls'),
+    ];
+  },
+};
+
+export const TOPICS = [CALLS, PAYLOADS, MESSAGES, SERIAL, OPTIONS];
 
 function measured(topic: Topic, results: Results): Comparison[] {
   return topic.comparisons(results).filter((comparison) => !Number.isNaN(speedOf(comparison)));

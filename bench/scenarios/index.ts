@@ -7,6 +7,7 @@ import { coldStart, fullLoad, quiet, roundTrip } from './latency.js';
 import { metrics, piscinaLayer } from './layers.js';
 import { map, skewedRange } from './loops.js';
 import { growth, longRuns, memory } from './memory.js';
+import { messages } from './messages.js';
 import { largePayloads, smallPayloads } from './payload.js';
 import { examples, forkJoin } from './programs.js';
 import { realWork } from './real.js';
@@ -27,6 +28,7 @@ export function buildScenarios(plan: Plan): Scenario[] {
     piscinaLayer,
     runOptions,
     taskFunctions,
+    messages,
     threadSweep(plan),
     map,
     largePayloads,

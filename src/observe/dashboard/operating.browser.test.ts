@@ -182,7 +182,7 @@ describe("a run's page", () => {
     await press(page, 'Retry the compensation');
     await reaches(app, id, 'failed');
     await press(page, 'Retry');
-    await shows(page.getByRole('status'), /compensated/);
+    await shows(page.getByRole('status'), /has undone its step "charge"/);
   });
 
   test('names the running step, opens at the end of a long history, and shows a cancellation as such', async () => {

@@ -62,7 +62,7 @@ export function TaskTable({ overview: { pool, store, staleAfterMs } }: { overvie
         queued,
         count('Not due', (row) => row.delayed),
         ...outcomes(staleAfterMs),
-        { title: 'Controls', cell: pauseControl },
+        { title: 'Controls', kind: 'figure', cell: pauseControl },
       ]
     : [{ title: 'Task', kind: 'wide', cell: ({ name }) => name }, queued, ...outcomes(staleAfterMs)];
   return (

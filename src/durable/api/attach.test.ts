@@ -2,7 +2,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { filePool, HOUR, newJournal, QUICK, reaches, testApp } from '../fixtures/harness.js';
+import { eventually, filePool, HOUR, newJournal, QUICK, reaches, testApp } from '../fixtures/harness.js';
 import { startChild } from '../fixtures/processes.js';
 import { scratchFiles } from '../fixtures/scratch.js';
 import { attach } from '../index.js';
@@ -12,8 +12,8 @@ const newFile = scratchFiles();
 const pool = filePool();
 const workflows = { approve: (_, wf) => wf.waitFor('approval') };
 
-async function testOperator(store) {
-  const operator = await attach(store);
+async function testOperator(store, options) {
+  const operator = await attach(store, options);
   onTestFinished(() => operator.close());
   return operator;
 }
@@ -61,6 +61,44 @@ describe('attach', () => {
     expect([await second.result(later.id), await second.result(dead.id)]).toEqual([2, 'a']);
     polling = false;
     await polled;
+  });
+
+  it('submits and waits before any app has run, and while one does', async () => {
+    const store = newFile();
+    const web = await testOperator(store, { create: true, context: { capture: () => 'web' } });
+    const early = [
+      await web.enqueue('whose'),
+      ...(await web.enqueueMany('double', [1, 2])),
+      await web.start('approve'),
+    ];
+    const results = Promise.all(early.map(({ id }) => web.result(id)));
+    const app = await testApp({ pool, store, workflows });
+    await web.signal(early[3].id, 'approval', true);
+    expect(await results).toEqual(['web', 2, 4, true]);
+    await app.subscribe('event', { task: 'double' });
+    const [published] = await web.publish('event', 5, { key: 'once' });
+    expect([await web.result(published.id), await app.publish('event', 5, { key: 'once' })]).toEqual([
+      10,
+      [{ id: published.id, duplicate: true }],
+    ]);
+    const waiting = web.result((await web.enqueue('noop', 0, { delayMs: HOUR })).id).catch(({ code }) => code);
+    await web.close();
+    expect(await waiting).toBe('SKUA_CLOSED');
+  });
+
+  it('pauses a task of which the app has claimed jobs ahead', async () => {
+    const journal = newJournal();
+    const store = newFile();
+    const app = await testApp({ pool, store });
+    // Short jobs widen the window, so that the long ones wait in the pool's own queue.
+    await Promise.all((await app.enqueueMany('noop', Array(200))).map(({ id }) => app.result(id)));
+    await app.enqueueMany('act', Array(10).fill(journal.act('long', { until: journal.gate() })));
+    await eventually(() => expect(journal.lines()).toHaveLength(2));
+    await (await testOperator(store)).pauseTask('act');
+    await eventually(async () => expect(await app.stats()).toMatchObject({ running: 2, queued: 8 }));
+    journal.open();
+    await eventually(async () => expect(await app.stats()).toMatchObject({ running: 0, queued: 8 }));
+    expect(journal.lines()).toHaveLength(2);
   });
 
   it("reaches an app whose main thread is blocked, by a socket that only the file's owner can enter", async () => {

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import ts from 'typescript';
+import { snippetsOf } from './snippets.js';
 
 const SNIPPETS = resolve('.cache/snippets');
 
@@ -42,15 +43,15 @@ function missingScripts(page: string): string[] {
 /** Saves a page's snippets in a folder of their own, under the name in their first line if they have one. */
 function saveSnippets(page: string): string[] {
   const folder = join(SNIPPETS, page);
-  const text = read(page);
   mkdirSync(folder, { recursive: true });
-  return [...text.matchAll(/^```(ts|js)\n([\s\S]*?)^```/gm)].map(({ 1: language, 2: code, index }) => {
-    const line = text.slice(0, index).split('\n').length;
-    const named = /^\/\/ ([\w-]+\.[cm]?[jt]s)\b/.exec(code)?.[1];
-    const file = join(folder, named && !existsSync(join(folder, named)) ? named : `line-${line}.${language}`);
-    writeFileSync(file, code);
-    return file;
-  });
+  return snippetsOf(page)
+    .filter(({ language }) => language === 'ts' || language === 'js')
+    .map(({ language, code, line, fileName }) => {
+      const isFree = fileName !== undefined && !existsSync(join(folder, fileName));
+      const file = join(folder, isFree ? fileName : `line-${line}.${language}`);
+      writeFileSync(file, code);
+      return file;
+    });
 }
 
 function compile(files: string[]): ts.Program {

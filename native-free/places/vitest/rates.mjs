@@ -1,0 +1,3 @@
+export function rateOf() {
+  throw new Error('The real rates are out of reach in a test.');
+}

@@ -1,19 +1,73 @@
-/** `npm run mutants [words]`: plants each fault in the shipped protocol, and shows the run that catches it. */
+/** `npm run mutants`: plants faults in the shipped code, one at a time, to show that the checks can fail. */
+import { parseArguments, parseInteger, UsageError } from '../src/toolkit/command.js';
 import { inParallel, matching } from './explorer/batch.js';
-import { MUTANTS } from './explorer/mutants.js';
 import { exploreInThread } from './explorer/thread.js';
+import { editOf } from './mutants/fault.js';
+import { POOL_MUTANTS, type PoolMutant } from './mutants/pool.js';
+import { MUTANTS, type Mutant } from './mutants/protocol.js';
+import { buildSimulator } from './simulator/build/bundle.js';
+import { explain, findFailure } from './simulator/campaign.js';
 
-const mutants = matching(MUTANTS, process.argv.slice(2));
-let survivors = 0;
+const USAGE = `Usage: npm run mutants -- [words]
+       npm run mutants -- --sample N [--seed S] [--checks C] [id…]
 
-await inParallel(mutants, async (mutant) => {
-  const { violation, states } = await exploreInThread(mutant.scenario, mutant);
-  const caught = violation !== undefined && mutant.breaks.test(violation.message);
-  const verdict = caught ? 'Caught' : `SURVIVED (expected ${mutant.breaks})`;
-  if (!caught) survivors++;
-  console.log(`${verdict}: ${mutant.name} (${mutant.file}, in "${mutant.scenario.name}")`);
-  console.log(`${violation?.trace ?? `  Nothing is broken in ${states} states.`}\n`);
-});
+  words       only the chosen faults whose names have these words
+  --sample N  N mechanical faults instead of the chosen ones
+  --seed S    decides which (default 1)
+  --checks C  only the first C of the five checks
+  id…         only these of the sample`;
+const MOST_RUNS = 20_000;
 
-console.log(`${mutants.length - survivors} of ${mutants.length} mutants caught.`);
-if (survivors > 0) process.exitCode = 1;
+async function hunt(mutant: Mutant | PoolMutant): Promise<{ message?: string; trace: string }> {
+  if ('scenario' in mutant) {
+    const { violation, states } = await exploreInThread(mutant.scenario, mutant);
+    return violation ?? { trace: `  Nothing is broken in ${states} states of "${mutant.scenario.name}".` };
+  }
+  const simulator = await buildSimulator(editOf(mutant));
+  const failure = await findFailure(simulator, { seed: 1, from: 0, runs: MOST_RUNS });
+  if (failure === undefined) return { trace: `  Nothing is broken in ${MOST_RUNS} runs.` };
+  return { message: failure.problem, trace: explain(simulator, 1, failure) };
+}
+
+async function huntChosen(words: string[]): Promise<boolean> {
+  const mutants = matching([...MUTANTS, ...POOL_MUTANTS], words);
+  let survivors = 0;
+  await inParallel(mutants, async (mutant) => {
+    const { message, trace } = await hunt(mutant);
+    const caught = message !== undefined && mutant.breaks.test(message);
+    if (!caught) survivors++;
+    console.log(`${caught ? 'Caught' : `SURVIVED (expected ${mutant.breaks})`}: ${mutant.name} (${mutant.file})\n${trace}\n`);
+  });
+  console.log(`${mutants.length - survivors} of ${mutants.length} mutants caught.`);
+  return survivors === 0;
+}
+
+async function huntMechanical(size: number, seed: number, depth: number, ids: string[]): Promise<boolean> {
+  // These load TypeScript and Babel, which the chosen faults do not need.
+  const [{ mechanicalFaults }, { huntSample }] = await Promise.all([import('./mutants/mechanical.js'), import('./mutants/sample.js')]);
+  const all = await mechanicalFaults(seed);
+  const sample = all.slice(0, size).filter(({ id }) => ids.length === 0 || ids.includes(id));
+  if (sample.length === 0) throw new UsageError(`The sample has no fault with the id ${ids.join(' or ')}.`);
+  console.log(`${sample.length} of ${all.length} mechanical faults, by seed ${seed}.\n`);
+  return huntSample(sample, depth);
+}
+
+try {
+  const { values, positionals } = parseArguments(process.argv.slice(2), {
+    ...{ sample: { type: 'string' }, seed: { type: 'string' }, checks: { type: 'string' } },
+    help: { type: 'boolean', short: 'h' },
+  });
+  const { sample, seed = '1', checks = '5', help } = values;
+  if (sample === undefined && (values.seed ?? values.checks) !== undefined) throw new UsageError('--seed and --checks need --sample.');
+  const whole = (option: string, text: string, least: number): number => parseInteger(option, text, least, Number.MAX_SAFE_INTEGER);
+  if (help) console.log(USAGE);
+  else if (sample === undefined) process.exitCode = Number(!(await huntChosen(positionals)));
+  else {
+    const depth = parseInteger('--checks', checks, 1, 5);
+    process.exitCode = Number(!(await huntMechanical(whole('--sample', sample, 1), whole('--seed', seed, 0), depth, positionals)));
+  }
+} catch (error) {
+  if (!(error instanceof UsageError)) throw error;
+  console.error(`${error.message}\n\n${USAGE}`);
+  process.exitCode = 2;
+}

@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { poolProgram } from './explorer/actors/pool.js';
 import { Machine } from './explorer/engine/machine.js';
 import { search } from './explorer/engine/search.js';
-import { MUTANTS, mutate } from './explorer/mutants.js';
+import { POOL_MUTANTS } from './mutants/pool.js';
+import { MUTANTS } from './mutants/protocol.js';
 import { QUICK, scenarioNamed } from './explorer/scenarios.js';
 import { exploreInThread } from './explorer/thread.js';
 
@@ -34,9 +35,9 @@ describe('the reduction reaches the same states of rest as a search of every sin
 
 describe('mutants', () => {
   test('each still applies to the source', () => {
-    for (const mutant of MUTANTS) {
-      const source = readFileSync(new URL(`../src/protocol/${mutant.file}`, import.meta.url), 'utf8');
-      expect(mutate(source, mutant)).not.toBe(source);
+    for (const mutant of [...MUTANTS, ...POOL_MUTANTS]) {
+      const source = readFileSync(new URL(`../${mutant.file}`, import.meta.url), 'utf8');
+      expect(mutant.plant(source)).not.toBe(source);
     }
   });
 

@@ -10,7 +10,7 @@ import type { Scenario } from '../scenario.js';
 import { rewrite } from './rewrite.js';
 
 const HOME = fileURLToPath(new URL('..', import.meta.url));
-const ROOT = resolve(HOME, '../..');
+export const ROOT = resolve(HOME, '../..');
 
 /** The modules that the pool gets a stand-in for. Each stand-in passes on whatever it does not replace. */
 const STAND_INS: Record<string, string> = {

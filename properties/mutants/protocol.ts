@@ -1,26 +1,15 @@
 /** Faults to plant in `src/protocol/`, each with a scenario that passes without it and the check that must catch it. */
-import type { Scenario } from './actors/scenario.js';
-import { scenarioNamed } from './scenarios.js';
+import type { Scenario } from '../explorer/actors/scenario.js';
+import { scenarioNamed } from '../explorer/scenarios.js';
+import { type Fault, type Replacements, replacing } from './fault.js';
 
-export interface Mutant {
-  name: string;
-  file: string;
-  /** Pairs of a text that occurs once in the file, and what to put in its place. */
-  edits: [string, string][];
+export interface Mutant extends Fault {
   scenario: Scenario;
   breaks: RegExp;
 }
 
-export function mutate(source: string, { name, file, edits }: Mutant): string {
-  return edits.reduce((text, [before, after]) => {
-    const parts = text.split(before);
-    if (parts.length === 2) return parts.join(after);
-    throw new Error(`The mutant "${name}" needs this once in ${file}, not ${parts.length - 1} times: ${before}`);
-  }, source);
-}
-
-function mutant(name: string, file: string, scenario: string, breaks: RegExp, ...edits: Mutant['edits']): Mutant {
-  return { name, file, edits, scenario: scenarioNamed(scenario), breaks };
+function mutant(name: string, file: string, scenario: string, breaks: RegExp, ...edits: Replacements): Mutant {
+  return { ...replacing(name, `src/protocol/${file}`, edits), scenario: scenarioNamed(scenario), breaks };
 }
 
 const without = (text: string): [string, string] => [text, ''];

@@ -1,0 +1,25 @@
+/** Faults that lie between the protocol and the pool, each with the check of the simulator that must catch it. */
+import { type Fault, type Replacements, replacing } from './fault.js';
+
+export interface PoolMutant extends Fault {
+  breaks: RegExp;
+}
+
+function mutant(name: string, file: string, breaks: RegExp, ...replacements: Replacements): PoolMutant {
+  return { ...replacing(name, `src/${file}`, replacements), breaks };
+}
+
+export const POOL_MUTANTS: PoolMutant[] = [
+  mutant('a new item that inherits an old lease', 'protocol/queue/slot-table.ts', /ended .* early|nobody had claimed|without cause|threw/, [
+    'this.publications[lease.slot] === publication && ',
+    '',
+  ]),
+  mutant('a termination whatever doom says', 'pool/dispatch/fences.ts', /is healthy/, [
+    'if (!slotTable.doom(slot)) return;',
+    'slotTable.doom(slot);',
+  ]),
+  mutant('no reply to a cancelled fetch', 'pool/dispatch/port-inputs.ts', /is healthy/, [
+    "thread.post({ type: 'input', slot, id: item.id, payload: undefined });",
+    '',
+  ]),
+];

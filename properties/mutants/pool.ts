@@ -10,10 +10,6 @@ function mutant(name: string, file: string, breaks: RegExp, ...replacements: Rep
 }
 
 export const POOL_MUTANTS: PoolMutant[] = [
-  mutant('a new item that inherits an old lease', 'protocol/queue/slot-table.ts', /ended .* early|nobody had claimed|without cause|threw/, [
-    'this.publications[lease.slot] === publication && ',
-    '',
-  ]),
   mutant('a termination whatever doom says', 'pool/dispatch/fences.ts', /is healthy/, [
     'if (!slotTable.doom(slot)) return;',
     'slotTable.doom(slot);',

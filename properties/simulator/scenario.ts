@@ -60,8 +60,7 @@ const call = record({
     'map',
     'stream',
     'range',
-    'reduce',
-    'broadcast',
+    'reduce', 'broadcast', 'iterate', 'iterate',
   ),
   count: pick(1, 1, 1, 1, 1, 2, 2, 2, 3, 3, 6, 20),
   input: payload,
@@ -74,9 +73,13 @@ const call = record({
   heartbeats: seldom(false, true),
   reports: seldom(0, 1, 5),
   children: seldom(0, 1, 3),
-  abortAfterMs: seldom<number | undefined>(undefined, 0, 0.05, 0.5, 5, 40),
+  host: rarely<'answers' | 'callsPool' | undefined>(undefined, 'answers', 'callsPool'),
+  /** What the reader of a generator does after each value. */
+  reader: pick('reads', 'reads', 'dawdles', 'leaves'),
+  abortAfterMs: seldom<number | 'claim' | undefined>(undefined, 0, 'claim', 'claim', 0.5, 5, 40),
   options: record({
     ...limits,
+    graceMs: rarely<number | undefined>(undefined, 2),
     deadlineMs: rarely<number | undefined>(undefined, 2, 40),
     delayMs: rarely<number | undefined>(undefined, 5),
     priority: seldom<'high' | 'low' | undefined>(undefined, 'high', 'low'),
@@ -94,6 +97,8 @@ const action = oneOf(
   [9, record({ do: pick('stall', 'stallMain'), worker, afterSteps, ms: pick(0.3, 3, 3, 12, 12, 70, 70, 700) })],
   [2, record({ do: pick('killWorker'), worker })],
   [5, record({ do: pick('abort', 'abort', 'replay', 'replay', 'discard', 'ready', 'idle', 'started', 'stats') })],
+  [3, record({ do: pick('sticky') })],
+  [1, record({ do: pick('failStarts'), count: pick(1, 3, 12) })],
   [1, record({ do: pick('close', 'closeSoon', 'destroy') })],
 );
 export type Action = ValueOf<typeof action>;
@@ -106,7 +111,7 @@ const cue = pick(
   'progress',
   'retryOnError',
   'getter',
-  'observer',
+  'observer', 'host',
   'settled',
   'drain',
 );
@@ -138,6 +143,8 @@ export const scenarios = record({
     maxDeadLetters: seldom(10, 1),
     recycle: rarely<{ afterTasks: number } | undefined>(undefined, { afterTasks: 1 }, { afterTasks: 3 }),
   }),
+  /** How likely a thread is to be held up after each claim, ack or the like. */
+  hiccups: pick(0, 0.1, 0.4),
   isObserved: seldom(false, true),
   hasContext: seldom(false, true),
   /** Whether the script waits for the threads to load. */

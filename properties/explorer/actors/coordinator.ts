@@ -72,6 +72,7 @@ export class Coordinator implements Actor, AckSink<number> {
     check(item.tag === tag, `the stale ack of ${nameOfTag(tag)} was accepted`);
     this.readResult(tag, ack);
     this.settle(item);
+    if (this.world.scenario.publishesInDrain) this.publishWaiting();
   }
 
   drop(tag: number, ack: OutboxReader): void {

@@ -63,6 +63,8 @@ export interface Scenario {
   spins?: boolean;
   /** The coordinator dozes after it has drained something, and sleeps only when it has not. */
   dozes?: boolean;
+  /** An ack releases the items that wait, in the middle of a drain, as one does that ends an affinity value's wait. */
+  publishesInDrain?: boolean;
   /** Check that items start in the order of their submission, as one thread and one lane promise. */
   inOrder?: boolean;
 

@@ -21,7 +21,7 @@ const STAND_INS: Record<string, string> = {
 };
 
 /** The codec keeps the value that it is working on in module variables, which all simulated threads share. */
-const PLAIN = /^(src\/(codec|options)|properties\/simulator\/(machine|checks))\//;
+const PLAIN = /^(src\/(codec(?!\/channel\.ts)|options)|properties\/simulator\/(machine|checks))\//;
 
 /** Gives the text to build in place of a file's own. The path is from the root, with forward slashes. */
 export type Edit = (file: string, source: string) => string;
@@ -50,6 +50,7 @@ const standIns: Plugin = {
       const standIn = STAND_INS[fromRoot(resolve(resolveDir, path))];
       return standIn && fromRoot(resolveDir).startsWith('src/') ? { path: join(HOME, standIn) } : undefined;
     });
+    bundler.onResolve({ filter: /^node:async_hooks$/ }, () => ({ path: join(HOME, 'node/async-hooks.ts') }));
     // A simulated thread calls `runWorker` itself, and has no use for the script.
     bundler.onResolve({ filter: /^thread:/ }, ({ path }) => ({ path, namespace: 'thread' }));
     bundler.onLoad({ filter: /./, namespace: 'thread' }, () => ({ contents: '', loader: 'text' }));

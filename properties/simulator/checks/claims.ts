@@ -35,10 +35,11 @@ function noteClaim(worker: WorkerRecord, slot: number): void {
     ...{ at: machine.time, stampedAt: worker.thread.lastClockReading, mainStalledMs: machine.main.stalledMs },
     ...{ heartbeats: [], ackedAt: Infinity, start: undefined, failure: undefined, reports: 0, acksSeen: 0 },
   };
-  record.tell(`claims ${nameOfClaim(claim)}`);
+  record.happen(`claims ${nameOfClaim(claim)}`);
   checkClaim(claim);
   worker.claims.push(claim);
   call.claims.push(claim);
+  call.onClaim();
 }
 
 function noteAck(worker: WorkerRecord, position: number): void {
@@ -48,7 +49,7 @@ function noteAck(worker: WorkerRecord, position: number): void {
   record.check(claim?.ackedAt === Infinity, 'acked once', `${worker.thread.name} acked a slot that it did not hold`);
   if (claim === undefined) return;
   const isFetch = (words[at + ACK_FORMAT] & FETCH) !== 0;
-  record.tell(`${isFetch ? 'asks for the input of' : 'acks'} item ${claim.itemId}`);
+  record.happen(`${isFetch ? 'asks for the input of' : 'acks'} item ${claim.itemId}`);
   record.count(isFetch ? 'inputs by port' : 'acks');
   if (!isFetch) claim.ackedAt = machine.time;
 }
@@ -60,7 +61,7 @@ function checkClaim(claim: Claim): void {
   record.check(call.abortedAt === Infinity || isReplayed, 'as documented', `${name} was claimed after its abort`);
   const group = call.plan.method === 'broadcast' ? worker.boot.group : call.plan.options.group;
   record.check(worker.boot.group === group, 'as documented', `${name} was claimed in another group`);
-  if (call.isLoop) return;
+  if (call.isUnmatched) return;
   const last = call.claims.findLast((other) => other.itemId === itemId);
   record.check(attempt === (last?.attempt ?? 0) + 1, 'acked once', `${name} follows attempt ${last?.attempt ?? 0}`);
   if (last?.failure === undefined) return;

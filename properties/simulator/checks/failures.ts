@@ -10,7 +10,8 @@ function checkCrash(claim: Claim, isCharged: boolean): void {
   const name = nameOfClaim(claim);
   const isGone = !worker.thread.isAlive || worker.termination !== undefined;
   record.check(isGone, 'a crash is a redelivery', `${name} is said to have crashed, on a thread that lives`);
-  if (call.maxAttempts === 1) return;
+  // An item that a host function waits for shares the fate of the task that waits for that function.
+  if (call.maxAttempts === 1 || openClaims(worker).some((other) => other.call.name === 'nested')) return;
   const hadCompany = openClaims(worker).length > 1;
   const isBystander = worker.termination === 'grace';
   if (isCharged)
@@ -64,10 +65,10 @@ function chargesOf(call: Call, itemId: number): number {
 
 export function checkRedelivery(event: RedeliveryEvent): void {
   const { id, task, attempt, reason, charged, delayMs } = event;
-  record.tell(`redelivers item ${id} after attempt ${attempt}: ${reason}, ${charged ? 'charged' : 'not charged'}`);
+  record.happen(`redelivers item ${id} after attempt ${attempt}: ${reason}, ${charged ? 'charged' : 'not charged'}`);
   record.count('redeliveries');
   const call = record.calls.get(task) as Call;
-  if (call.isLoop) return;
+  if (call.isUnmatched) return;
   const claim = call.claims.find((other) => other.itemId === id && other.attempt === attempt);
   record.check(claim, 'a crash is a redelivery', `item ${id} lost attempt ${attempt}, which nobody had claimed`);
   if (claim === undefined) return;
@@ -81,7 +82,7 @@ export function checkDeadLetter({ id, task, input, attempts }: DeadLetter): void
   record.count('dead letters');
   const call = record.calls.get(task) as Call;
   record.check(attempts.length === call.maxAttempts, 'never lost', `item ${id} died after ${attempts.length} attempts`);
-  if (call.isLoop) return;
+  if (call.isUnmatched) return;
   const claim = call.claims.findLast((other) => other.itemId === id);
   record.check(claim, 'a crash is a redelivery', `item ${id} is a dead letter, and nobody had claimed it`);
   if (claim === undefined) return;

@@ -4,7 +4,7 @@ import { type Claim, nameOfClaim, record } from './record.js';
 
 function claimOf(itemId: number, attempt: number): Claim | undefined {
   const claims = record.workers.flatMap((worker) => worker.claims);
-  return claims.find((claim) => claim.itemId === itemId && claim.attempt === attempt && !claim.call.isLoop);
+  return claims.find((claim) => claim.itemId === itemId && claim.attempt === attempt && !claim.call.isUnmatched);
 }
 
 function checkReport({
@@ -18,7 +18,7 @@ function checkReport({
   endedAt,
   token,
 }: AttemptReport): void {
-  if (record.calls.get(task)?.isLoop) return;
+  if (record.calls.get(task)?.isUnmatched) return;
   const claim = claimOf(itemId, attempt);
   record.check(
     claim && claim.reports++ === 0,
@@ -57,7 +57,7 @@ export function checkAllReported(): void {
     const isHeard = claim.reports === 1 && claim.acksSeen === (claim.ackedAt < Infinity ? 1 : 0);
     const isReplayed = claim.call.jobs.some(({ replays }) => replays > 0);
     record.check(
-      isHeard || claim.call.isLoop || isReplayed,
+      isHeard || claim.call.isUnmatched || isReplayed,
       'one victim',
       `observers did not hear all of ${nameOfClaim(claim)}`,
     );

@@ -37,6 +37,12 @@ export function checkResult(job: Job, value: unknown): void {
   record.check(hasHeardAll, 'as documented', `job ${job.id} ended before its progress was heard`);
 }
 
+export function checkYielded(job: Job, value: unknown, index: number): void {
+  record.count('yielded values');
+  const isNext = idOf(value, job.call.plan.result) === index;
+  record.check(isNext, 'acked once', `job ${job.id} gave another value in place of number ${index}`);
+}
+
 export function checkProgress(job: Job, [serial, number]: [number, number]): void {
   const start = record.starts[serial];
   record.check(
@@ -50,8 +56,8 @@ export function checkProgress(job: Job, [serial, number]: [number, number]): voi
 }
 
 function hasExpired(job: Job): boolean {
-  const { claims, isLoop, timeoutMs, retryOnError } = job.call;
-  if (isLoop) return machine.time >= job.submittedAt + timeoutMs;
+  const { claims, isUnmatched, timeoutMs, retryOnError } = job.call;
+  if (isUnmatched) return machine.time >= job.submittedAt + timeoutMs;
   const mayBeOwn = claims.filter(
     ({ start, failure }) => failure === undefined && (start === undefined || isStartOf(job, start)),
   );
@@ -64,7 +70,7 @@ function hasExpired(job: Job): boolean {
 function mayBeClosed({ call, submittedAt }: Job, wasAccepted: boolean): boolean {
   if (machine.time >= record.destroyedAt) return true;
   const wasWaitedFor =
-    wasAccepted && submittedAt < record.closedAt && call.delayMs === 0 && call.plan.method !== 'stream';
+    wasAccepted && submittedAt < record.closedAt && call.delayMs === 0 && !['stream', 'iterate'].includes(call.plan.method);
   return record.closedAt < Infinity && !wasWaitedFor;
 }
 
@@ -85,13 +91,17 @@ function hasCause(job: Job, error: { code?: string; serial?: number }, wasAccept
     case 'ABORT_ERR':
       return call.abortingAt < Infinity;
     case 'SKUA_DEADLINE':
-      return machine.time >= (call.isLoop ? call.jobs[0] : job).submittedAt + call.deadlineMs;
+      return machine.time >= (call.isUnmatched ? call.jobs[0] : job).submittedAt + call.deadlineMs;
     case 'SKUA_TIMEOUT':
       return hasExpired(job);
     case 'SKUA_CLOSED':
       return mayBeClosed(job, wasAccepted);
     case 'SKUA_QUEUE_FULL':
       return (!wasAccepted || call.plan.method === 'broadcast') && record.scenario.pool.maxQueue !== undefined;
+    case 'SKUA_DEADLOCK':
+      return call.name === 'nested' && !wasAccepted;
+    case 'SKUA_LOAD_FAILED':
+      return record.workers.filter(({ thread, claims }) => !thread.isAlive && claims.length === 0).length >= 2;
     case 'SKUA_UNCLONEABLE':
       return hasMishap(call, 'unsendable');
     case 'SKUA_DEAD_LETTER':

@@ -17,20 +17,23 @@ export class Call {
   timeoutMs = Infinity;
   deadlineMs = Infinity;
   delayMs = 0;
+  graceMs = 0;
   affinity: number | undefined;
   retryOnError: CallPlan['options']['retryOnError'];
   /** When its signal began to fire, and when that was over. */
   abortingAt = Infinity;
   abortedAt = Infinity;
 
+  onClaim = (): void => {};
+
   constructor(name: string, plan: CallPlan) {
     this.name = name;
     this.plan = plan;
   }
 
-  /** Whether an item may stand for several of its jobs. */
-  get isLoop(): boolean {
-    return ['map', 'stream', 'range', 'reduce'].includes(this.plan.method);
+  /** Whether its items cannot be matched with its jobs, as when one item stands for several elements of a loop. */
+  get isUnmatched(): boolean {
+    return ['map', 'stream', 'range', 'reduce'].includes(this.plan.method) || this.name === 'configure';
   }
 }
 
@@ -57,6 +60,7 @@ export interface Start {
   mishap: string | undefined;
   sawAborted: boolean;
   reportsHeard: number;
+  hostCalls: number;
 }
 
 /** A slot that a worker has won, as read from shared memory at that step. */
@@ -88,6 +92,8 @@ export interface WorkerRecord {
   claims: Claim[];
   /** The forked children of other workers that it is running. */
   guests: number;
+  /** The input of the last sticky broadcast that it ran. */
+  version: number;
   termination: 'killed' | 'closed' | 'grace' | 'dead' | undefined;
   hasExited: boolean;
 }
@@ -129,6 +135,11 @@ export class RunRecord {
   destroyedAt = Infinity;
   /** Set during a call of `killWorker`. */
   isKilling = false;
+  /** How many of the next threads are to fail as they load. */
+  startsToFail = 0;
+  /** The input of the latest sticky broadcast that has resolved, and when. */
+  sticky = { version: 0, at: 0 };
+  onEvent = (): void => {};
   loadModule = (): Record<string, unknown> => ({});
 
   constructor(scenario: Scenario) {
@@ -139,6 +150,12 @@ export class RunRecord {
   tell(what: string, thread = machine.current): void {
     if (!machine.isHalted)
       this.verdict.story.push(`${machine.elapsedMs.toFixed(2).padStart(9)} ms  ${thread.name.padEnd(11)} ${what}`);
+  }
+
+  /** Tells of something that another thread may be racing with. */
+  happen(what: string): void {
+    this.tell(what);
+    this.onEvent();
   }
 
   count(what: string): void {
@@ -162,7 +179,7 @@ export class RunRecord {
   addWorker(handle: SimulatedWorker, boot: WorkerBoot): WorkerRecord {
     const memory = openMemory(boot.layout, boot.words);
     const { thread } = handle;
-    const worker = { handle, thread, boot, memory, claims: [], guests: 0, termination: undefined, hasExited: false };
+    const worker = { handle, thread, boot, memory, claims: [], guests: 0, version: 0, termination: undefined, hasExited: false };
     this.workers.push(worker);
     this.tell(`starts ${thread.name}`);
     return worker;

@@ -35,16 +35,16 @@ export function noteStart(job: Job, context: TaskContext): Start {
   const worker = record.currentWorker();
   const isOfItem = ({ itemId, attempt }: { itemId: number; attempt: number }): boolean =>
     itemId === context.itemId && attempt === context.attempt;
-  const claim = call.isLoop ? undefined : worker.claims.find(isOfItem);
+  const claim = call.isUnmatched ? undefined : worker.claims.find(isOfItem);
   const { mishaps, isPoison } = call.plan;
   const isUnlucky = job === call.jobs[Math.min(call.plan.count >> 1, call.jobs.length - 1)];
   const mishap = isUnlucky ? (mishaps[job.starts.length] ?? (isPoison ? mishaps.at(-1) : undefined)) : undefined;
   const serial = record.starts.length;
-  const start: Start = { serial, job, worker, claim, mishap, outcome: 'running', sawAborted: false, reportsHeard: 0 };
+  const start: Start = { serial, job, worker, claim, mishap, outcome: 'running', sawAborted: false, reportsHeard: 0, hostCalls: 0 };
   const name = `job ${job.id}`;
   record.tell(`starts ${name}${mishap ? `, which ${mishap}` : ''}`);
   record.check(
-    call.isLoop || (claim?.call === call && !claim.start),
+    call.isUnmatched || (claim?.call === call && !claim.start),
     'acked once',
     `${name} started without a claim of its own`,
   );
@@ -66,6 +66,8 @@ export function noteStart(job: Job, context: TaskContext): Start {
     'the same input',
     `${name} got another key`,
   );
+  const isCurrent = worker.version >= record.sticky.version || (claim?.at ?? worker.claims[0].at) < record.sticky.at;
+  record.check(isCurrent, 'as documented', `${name} started on a thread that lacks its sticky state`);
   checkAffinity(start);
   if (claim) claim.start = start;
   job.starts.push(start);
@@ -86,8 +88,8 @@ export function noteEnd(start: Start, outcome: Start['outcome'], isAborted: bool
     `${name} was signalled while it was wanted`,
   );
   record.check(isAborted || job.call.abortedAt >= readAt, 'as documented', `${name} was not told of its abort`);
-  const { graceMs } = record.scenario.pool;
-  const limitMs = job.call.plan.heartbeats ? job.call.timeoutMs : Math.min(job.call.timeoutMs, job.call.leaseMs);
+  const { graceMs, plan } = job.call;
+  const limitMs = plan.heartbeats || plan.method === 'iterate' ? job.call.timeoutMs : Math.min(job.call.timeoutMs, job.call.leaseMs);
   const overAt = Math.min(
     job.call.abortedAt,
     claim.at + limitMs,

@@ -6,12 +6,12 @@ import { type Claim, openClaims, ROUNDING_MS, record, type WorkerRecord } from '
 export function unwantedFrom({ call, stampedAt }: Claim): number {
   const limitAt = stampedAt + Math.min(call.leaseMs, call.timeoutMs);
   // A loop drops its other items when one fails or its reader leaves, and those may be watched for any reason.
-  return Math.min(call.abortingAt, call.jobs[0].submittedAt + call.deadlineMs, call.isLoop ? 0 : limitAt);
+  const closedAt = call.plan.method === 'iterate' ? record.closedAt : Infinity;
+  return Math.min(closedAt, call.abortingAt, call.jobs[0].submittedAt + call.deadlineMs, call.isUnmatched ? 0 : limitAt);
 }
 
 function outlastsGrace(worker: WorkerRecord): boolean {
-  const { graceMs } = record.scenario.pool;
-  const isOverdue = (claim: Claim): boolean => unwantedFrom(claim) + graceMs <= machine.time + ROUNDING_MS;
+  const isOverdue = (claim: Claim): boolean => unwantedFrom(claim) + claim.call.graceMs <= machine.time + ROUNDING_MS;
   const { thread, claims, guests } = worker;
   // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.
   if (!thread.isAtRest()) {
@@ -21,13 +21,13 @@ function outlastsGrace(worker: WorkerRecord): boolean {
   }
   // One that rests must have a task to answer for, and not just an input that it is waiting for.
   const isRunning = ({ start, call, ackedAt }: Claim): boolean =>
-    start !== undefined || call.isLoop || ackedAt < Infinity || graceMs === 0;
+    start !== undefined || call.isUnmatched || ackedAt < Infinity || call.graceMs === 0;
   return guests > 0 || openClaims(worker).some((claim) => isOverdue(claim) && isRunning(claim));
 }
 
 export function checkTermination(worker: WorkerRecord): void {
   const { name, isAlive } = worker.thread;
-  record.tell(`terminates ${name}`);
+  record.happen(`terminates ${name}`);
   if (record.isKilling) worker.termination = 'killed';
   else if (machine.time >= record.destroyedAt) worker.termination = 'closed';
   else if (!isAlive) worker.termination = 'dead';

@@ -21,6 +21,8 @@ interface Trap {
   spring(): void;
 }
 
+const NO_CONTEXT = new Map<object, unknown>();
+
 /** A thread's event loop, and the stack of the turn that it is in. */
 export class Thread {
   readonly name: string;
@@ -29,6 +31,8 @@ export class Thread {
   readonly ticks: (() => void)[] = [];
   /** The handles that keep its event loop alive. */
   readonly handles = new Set<object>();
+  /** The stores of the async context that it is in. */
+  context = NO_CONTEXT;
   traps: Trap[] = [];
   turn: Coroutine | undefined;
   isAlive = true;
@@ -217,6 +221,7 @@ export class Machine {
       for (const queue of [ticks, microtasks]) {
         for (let job = queue.shift(); job !== undefined && thread.isAlive; job = queue.shift()) {
           $loop();
+          thread.context = NO_CONTEXT;
           const result = $call(undefined, job);
           if ($started(result)) while (!result.next().done) yield;
         }

@@ -6,6 +6,7 @@ type Executor = (resolve: (value?: unknown) => void, reject: (reason?: unknown) 
 
 interface Reaction {
   thread: Thread;
+  context: Thread['context'];
   onFulfilled: Handler;
   onRejected: Handler;
   derived: SimulatedPromise;
@@ -70,7 +71,8 @@ export class SimulatedPromise {
 
   // biome-ignore lint/suspicious/noThenProperty: this is a promise.
   then(onFulfilled: Handler, onRejected?: Handler): SimulatedPromise {
-    const reaction = { thread: machine.current, onFulfilled, onRejected, derived: new SimulatedPromise() };
+    const thread = machine.current;
+    const reaction = { thread, context: thread.context, onFulfilled, onRejected, derived: new SimulatedPromise() };
     this.isHandled = true;
     if (this.status === 'pending') this.reactions.push(reaction);
     else this.enqueue(reaction);
@@ -124,7 +126,8 @@ export class SimulatedPromise {
     reaction.thread.addMicrotask(() => this.react(reaction));
   }
 
-  private react({ onFulfilled, onRejected, derived }: Reaction): void {
+  private react({ thread, context, onFulfilled, onRejected, derived }: Reaction): void {
+thread.context = context;
     const handler = this.status === 'fulfilled' ? onFulfilled : onRejected;
     try {
       if (typeof handler === 'function') derived.adopt(handler(this.outcome));

@@ -1,12 +1,18 @@
 /** Makes the calls of a scenario through the pool's public methods, and has each outcome judged. */
 import type { AttemptOptions, RunOptions } from '../../../src/api/pool-types.js';
 import type { Pool } from '../../../src/pool/pool.js';
-import { checkError, checkProgress, checkResult, noteSettled } from '../checks/outcomes.js';
+import { checkError, checkProgress, checkResult, checkYielded, noteSettled } from '../checks/outcomes.js';
 import { buffersOf, isTransfer, makeValue, newSettings, type Parcel, spoil, type Value } from '../checks/payloads.js';
 import { Call, type Job, record } from '../checks/record.js';
 import { machine } from '../machine/machine.js';
 import type { CallPlan, Cue } from '../scenario.js';
 import { awaiting, isPending, later, sleep } from './waiting.js';
+
+export const PLAIN_CALL: CallPlan = {
+  ...{ do: 'call', method: 'run', count: 1, input: 'small', result: 'small', isAsync: false, ms: 0, mishaps: [] },
+  ...{ isPoison: false, heartbeats: false, reports: 0, children: 0, abortAfterMs: undefined },
+  ...{ host: undefined, reader: 'reads', options: {} as CallPlan['options'] },
+};
 
 export type React = (cue: Cue) => void;
 
@@ -25,11 +31,13 @@ function fitted(plan: CallPlan): CallPlan {
   if (method === 'broadcast')
     return { ...plan, input, count: 1, abortAfterMs: undefined, options: {} as CallPlan['options'] };
   if (method === 'run' || method === 'chain') return plan;
+  if (method === 'iterate') return { ...plan, input, mishaps: plan.mishaps.filter((mishap) => mishap !== 'unsendable') };
+  const isFolded = method === 'range' || method === 'reduce';
   const placed = { ...options, affinity: undefined, delayMs: method === 'keyed' ? options.delayMs : undefined };
   return {
     ...plan,
     input,
-    result: method === 'range' || method === 'reduce' ? 'number' : plan.result,
+    isAsync: plan.isAsync && !isFolded, result: isFolded ? 'number' : plan.result,
     options: placed,
   };
 }
@@ -57,6 +65,7 @@ export class Caller {
       retryOnError: retryOnError ?? defaults.retryOnError,
       deadlineMs: deadlineMs ?? Infinity,
       delayMs: delayMs ?? 0,
+      graceMs: plan.options.graceMs ?? defaults.graceMs,
       affinity,
     });
     const signal = plan.abortAfterMs === undefined ? undefined : this.controller.signal;
@@ -67,12 +76,14 @@ export class Caller {
 
   start(): void {
     const { name, plan } = this.call;
-    record.tell(`calls ${name}: ${plan.method} of ${plan.count}, from job ${record.jobs.length}`);
-    if (plan.abortAfterMs !== undefined) later(plan.abortAfterMs, () => this.abort());
+    record.happen(`calls ${name}: ${plan.method} of ${plan.count}, from job ${record.jobs.length}`);
+    if (plan.abortAfterMs === 'claim') this.call.onClaim = () => later(0, () => this.abort());
+    else if (plan.abortAfterMs !== undefined) later(plan.abortAfterMs, () => this.abort());
     if (plan.input === 'shared' && record.closedAt === Infinity) this.pool.share(this.settings);
     if (plan.method === 'run') for (let index = 0; index < plan.count; index++) this.run();
     else if (plan.method === 'chain' || plan.method === 'keyed') this.runInTurn();
     else if (plan.method === 'broadcast') this.broadcast();
+    else if (plan.method === 'iterate') this.iterate();
     else this.loop();
     if (plan.input === 'shared') this.stopSharing();
   }
@@ -101,6 +112,7 @@ export class Caller {
     call.abortingAt = machine.time;
     this.controller.abort();
     call.abortedAt = machine.time;
+    record.onEvent();
     record.check(
       !this.promises.some(isPending),
       'as documented',
@@ -147,7 +159,7 @@ export class Caller {
     checkError(thrower ?? jobs[error?.index ?? -1] ?? job, error, wasAccepted && plan.method !== 'broadcast');
   }
 
-  private run(): Promise<void> {
+  run(): Promise<void> {
     const { name, plan } = this.call;
     const job = record.addJob(this.call);
     const input = this.inputOf(job);
@@ -196,6 +208,47 @@ export class Caller {
     this.follow(job, results, (values) => {
       for (const value of values) checkResult(job, value);
     });
+  }
+
+  /** The input is a number that grows, so that each thread's state says which broadcast it has had last. */
+  broadcastSticky(): void {
+    const job = record.addJob(this.call);
+    const version = this.call.jobs.length;
+    record.tell(`broadcasts version ${version}`);
+    this.follow(job, this.pool.broadcast(this.call.name, version, { sticky: true }), () => {
+      record.count('sticky broadcasts');
+      if (version > record.sticky.version) record.sticky = { version, at: machine.time };
+    });
+  }
+
+  private iterate(): void {
+    const job = record.addJob(this.call);
+    const values = this.pool.iterate(this.call.name, this.inputOf(job), this.options);
+    this.readValues(job, values);
+  }
+
+  private async readValues(job: Job, values: AsyncIterator<unknown>): Promise<void> {
+    const { call } = this;
+    for (let index = 0, goesOn = true; goesOn; index++) {
+      const next = values.next();
+      if (call.plan.reader === 'leaves' && index === 1) {
+        call.abortingAt = Math.min(call.abortingAt, machine.time);
+        next.catch(() => {});
+        await awaiting(`leaving job ${job.id}`, values.return?.() as Promise<unknown>);
+        return;
+      }
+      try {
+        const { done, value } = await awaiting(`job ${job.id}`, next);
+        if (!done) checkYielded(job, value, index);
+        else record.check(index === call.plan.count, 'never lost', `job ${job.id} ended after ${index} values`);
+        goesOn = !done;
+      } catch (error) {
+        record.tell(`sees job ${job.id} fail: ${error}`);
+        checkError(job, error, job.call.claims.length > 0);
+        return;
+      }
+      if (call.plan.reader === 'dawdles') await sleep(3);
+    }
   }
 
   private loop(): void {

@@ -5,17 +5,15 @@ import { checkAllReported } from '../checks/observer.js';
 import { RunRecord, record, type Verdict } from '../checks/record.js';
 import { Machine, machine } from '../machine/machine.js';
 import type { CallPlan, Scenario } from '../scenario.js';
+import { PLAIN_CALL } from './caller.js';
+import { startHiccups } from './hiccups.js';
 import { User } from './user.js';
 import { later } from './waiting.js';
 
 /** In virtual time. Keys are remembered for a minute, and nothing else in a scenario takes as long. */
 const LONGEST_RUN_MS = 200_000;
 
-const LAST_CALL: CallPlan = {
-  ...{ do: 'call', method: 'run', count: 1, input: 'small', result: 'small', isAsync: false, ms: 0, mishaps: [] },
-  ...{ isPoison: false, heartbeats: false, reports: 0, children: 0, abortAfterMs: undefined },
-  options: { leaseMs: Infinity, timeoutMs: Infinity } as CallPlan['options'],
-};
+const LAST_CALL = { ...PLAIN_CALL, options: { ...PLAIN_CALL.options, leaseMs: Infinity, timeoutMs: Infinity } } as CallPlan;
 
 /** Runs a step of the program, and everything that follows from it. */
 function runOut(step: () => void): void {
@@ -29,12 +27,15 @@ function runOut(step: () => void): void {
 export function play(scenario: Scenario): Verdict {
   new RunRecord(scenario);
   new Machine(scenario.hardware, createMonitor());
+  startHiccups(scenario.hiccups);
   let user: User;
   runOut(() => {
     user = new User(scenario);
     user.follow(scenario);
   });
   for (const thread of machine.threads) thread.traps = [];
+  record.startsToFail = 0;
+  startHiccups(0);
   runOut(() => {
     user.reactions = [];
     checkAtRest(user.pool.stats());

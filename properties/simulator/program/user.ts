@@ -3,13 +3,14 @@ import { EXTENSION } from '../../../src/pool/extension.js';
 import { createPool, type Pool } from '../../../src/pool/pool.js';
 import { checkDeadLetter, checkRedelivery } from '../checks/failures.js';
 import { checkingObserver } from '../checks/observer.js';
-import { isInputOf } from '../checks/payloads.js';
+import { isInputOf, type Value } from '../checks/payloads.js';
 import { record } from '../checks/record.js';
 import { machine } from '../machine/machine.js';
 import type { Action, CallPlan, Cue, Scenario } from '../scenario.js';
-import { Caller, retryOption } from './caller.js';
-import { taskModule } from './tasks.js';
-import { awaiting, sleep } from './waiting.js';
+import { Caller, PLAIN_CALL, retryOption } from './caller.js';
+import { loadTasks } from './tasks.js';
+import { awaiting, later, sleep } from './waiting.js';
+import type { Host } from './work.js';
 
 const CLOSE_SOON_MS = 20;
 /** Beyond the time after which the pool stops waiting for a dead thread's `exit`. */
@@ -19,6 +20,8 @@ export class User {
   readonly pool: Pool;
   readonly callers: Caller[] = [];
   reactions: Scenario['reactions'];
+  private readonly nested: Caller;
+  private readonly sticky: Caller;
   private readonly react = (cue: Cue): void => {
     const reaction = this.reactions.find((other) => other.cue === cue);
     if (reaction === undefined) return;
@@ -32,14 +35,17 @@ export class User {
     const calls = [...script, ...reactions].flatMap(({ action }) => (action.do === 'call' ? action : []));
     // One more task is for the call that follows the script.
     const names = Array.from({ length: calls.length + 1 }, (_, index) => `task${index}`);
-    record.loadModule = () => taskModule(names);
+    record.loadModule = () => loadTasks([...names, 'nested']);
     this.reactions = reactions;
     this.pool = createPool('simulated:tasks', {
       ...options,
       retryOnError: retryOption(options.retryOnError, this.react),
       groups: calls.some((call) => call.options.group) ? { other: {} } : undefined,
+      host: calls.some((call) => call.host) ? ({ echo: (...args) => this.echo(...args) } satisfies Host) : undefined,
       context: hasContext ? { capture: () => 'captured' } : undefined,
     });
+    this.nested = new Caller(this.pool, 'nested', PLAIN_CALL, this.react);
+    this.sticky = new Caller(this.pool, 'configure', { ...PLAIN_CALL, method: 'broadcast' }, this.react);
     this.listen();
     if (isObserved) this.pool[EXTENSION].observe(checkingObserver(() => this.react('observer')));
   }
@@ -65,6 +71,17 @@ export class User {
     awaiting('close()', timeoutMs === 0 ? this.pool.destroy() : this.pool.close({ timeoutMs }));
   }
 
+  private echo(serial: number, value: Value, callsPool: boolean): Promise<Value> | Value {
+    const start = record.starts[serial];
+    record.tell(`answers job ${start.job.id}`);
+    record.count('host calls');
+    record.check(start.hostCalls++ === 0, 'acked once', `one host call of job ${start.job.id} ran twice`);
+    if (callsPool) return this.nested.run().then(() => value);
+    // A reaction follows in a turn of its own, or the pool would take its calls for ones that the task waits for.
+    later(0, () => this.react('host'));
+    return serial % 2 === 0 ? value : sleep(1).then(() => value);
+  }
+
   private listen(): void {
     const { pool, react } = this;
     pool.on('redelivery', (event) => {
@@ -87,6 +104,8 @@ export class User {
     else if ('afterSteps' in action) this.setFault(action);
     else if (action.do === 'killWorker') this.killWorker(action.worker % record.scenario.pool.threads);
     else if (action.do === 'abort') this.callers.findLast((caller) => caller.canAbort())?.abort();
+    else if (action.do === 'sticky') this.sticky.broadcastSticky();
+    else if (action.do === 'failStarts') this.failStarts(action.count);
     else if (action.do === 'replay') this.replay();
     else if (action.do === 'discard') this.discard();
     else if (action.do === 'stats') this.pool.stats();
@@ -107,6 +126,11 @@ export class User {
     });
   }
 
+  /** A pool whose module has never loaded fails for good, and so this waits for the first item to have run. */
+  private failStarts(count: number): void {
+    if (record.verdict.counts.results > 0) record.startsToFail = count;
+  }
+
   private killWorker(workerId: number): void {
     record.isKilling = true;
     this.pool.killWorker(workerId);
@@ -116,7 +140,7 @@ export class User {
   private waitFor(method: 'ready' | 'idle' | 'started'): void {
     record.tell(`waits for ${method}()`);
     awaiting(`${method}()`, this.pool[method]()).catch((error) => {
-      record.check(record.closedAt < Infinity, 'as documented', `${method}() was rejected: ${error}`);
+      record.check(record.closedAt < Infinity || error.code === 'SKUA_LOAD_FAILED', 'as documented', `${method}() was rejected: ${error}`);
     });
   }
 
@@ -124,7 +148,7 @@ export class User {
     const letter = this.pool.deadLetters.list().at(-1);
     const caller = this.callers.find(({ call }) => call.name === letter?.task);
     const job = caller?.call.jobs.find((other) => isInputOf(other, letter?.input));
-    if (!letter || !caller || !job || caller.call.isLoop || caller.call.plan.method === 'broadcast') return;
+    if (!letter || !caller || !job || caller.call.isUnmatched || ['broadcast', 'iterate'].includes(caller.call.plan.method)) return;
     record.tell(`replays item ${letter.id}`);
     record.count('replays');
     job.replays++;

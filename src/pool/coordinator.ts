@@ -101,7 +101,7 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
         if (backpressure.pressured) backpressure.relieve();
         if (items.unsettled === 0) lifecycle.check();
       },
-      isAwaited: () => lifecycle.isAwaited(),
+      isAwaited: () => lifecycle.isAwaited() || iterations.leaving > 0,
       hasBatches: () => running.size > 0,
       maintainBatches() {
         for (const { dispatcher, supervisor } of groups) maintainBatches(dispatcher, supervisor.threads);
@@ -114,7 +114,13 @@ export function createCoordinator(settings: Settings, emit: Emit): Coordinator {
   });
   const keys = new Keys({ limits: settings, admission, progress, timers });
   const broadcasts: Broadcasts = new Broadcasts({ groups, admission, backpressure, inputs });
-  const iterations = new Iterations({ admission, backpressure, status, timers });
+  const iterations: Iterations = new Iterations({
+    admission,
+    backpressure,
+    status,
+    timers,
+    wakeAckLoop: () => ackLoop.wake(),
+  });
   const loops: LoopParts = {
     ...{ policy, status, items, inputs, observers, admission, keys, backpressure, redelivery, timers, running },
     loopEnded: () => lifecycle.check(),

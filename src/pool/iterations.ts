@@ -15,6 +15,7 @@ interface Parts {
   backpressure: Backpressure;
   status: PoolStatus;
   timers: Timers;
+  wakeAckLoop(): void;
 }
 
 /** An iterator that has been dropped half read would keep its worker for ever. */
@@ -23,8 +24,10 @@ const dropped = new FinalizationRegistry<Iteration>((iteration) => iteration.lea
 /** What the caller gets. The pool does not hold it, so that it can be collected. */
 class TaskValues implements AsyncIterableIterator<unknown> {
   readonly #iteration: Iteration;
+  readonly #leave: () => Promise<void>;
 
-  constructor(iteration: Iteration) {
+  constructor(iteration: Iteration, leave: () => Promise<void>) {
+    this.#leave = leave;
     this.#iteration = iteration;
     dropped.register(this, iteration);
   }
@@ -34,7 +37,7 @@ class TaskValues implements AsyncIterableIterator<unknown> {
   }
 
   async return(value?: unknown): Promise<IteratorResult<unknown>> {
-    await this.#iteration.leave();
+    await this.#leave();
     return { value, done: true };
   }
 
@@ -43,11 +46,13 @@ class TaskValues implements AsyncIterableIterator<unknown> {
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#iteration.leave();
+    return this.#leave();
   }
 }
 
 export class Iterations {
+  /** How many readers have left their loops, and wait for their tasks to stop. */
+  leaving = 0;
   private readonly parts: Parts;
   private readonly open = new Set<Iteration>();
 
@@ -76,7 +81,16 @@ export class Iterations {
     } catch (error) {
       reject(error);
     }
-    return new TaskValues(reader);
+    return new TaskValues(reader, () => this.leave(reader));
+  }
+
+  /** The item has settled by the time that its task stops, so nothing else would keep the process alive for the reader. */
+  private async leave(reader: Iteration): Promise<void> {
+    this.leaving++;
+    this.parts.wakeAckLoop();
+    await reader.leave();
+    this.leaving--;
+    this.parts.wakeAckLoop();
   }
 
   /** A generator may be endless, or its reader may wait for `close`, so each gets only so long to finish. */

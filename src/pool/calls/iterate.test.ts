@@ -108,6 +108,16 @@ describe('ending', () => {
     expect((await read(pool.iterate('count', 1))).error.code).toBe('SKUA_CLOSED');
   });
 
+  test('the process lives until a loop that is left has seen its task stop', async () => {
+    const { stdout } = await runScript(
+      `const pool = createPool('${fixture('call-tasks.js')}', { threads: 1 });
+      const [made, ended] = [new Gate(), new Gate()];
+      for await (const _ of pool.iterate('endless', { made: made.id, ended: ended.id })) break;
+      console.log('left');`,
+    );
+    expect(stdout).toBe('left\n');
+  });
+
   test('an iterator that is dropped gives its worker back', async () => {
     const { stdout } = await runScript(
       `const pool = createPool('${fixture('call-tasks.js')}', { threads: 1 });

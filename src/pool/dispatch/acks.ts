@@ -76,6 +76,7 @@ export class Acks implements AckSink<Item> {
 
   fetch(item: Item, slot: number, area: number): void {
     this.parts.portInputs.answer(item, slot, this.parts.supervisor.inArea(area));
+    this.parts.fences.answered(slot);
   }
 
   /** Reads all that is needed while the slot is still the item's, and leaves the rest until users' code may run. */

@@ -5,6 +5,8 @@ import { assert } from '../../platform/assert.js';
 import { now } from '../../platform/clock.js';
 import type { Timer, Timers } from '../../platform/timers.js';
 import { timesOf } from '../../protocol/memory/slot.js';
+import { transition } from '../items/callbacks.js';
+import { StoredInput } from '../items/inputs.js';
 import type { Item, Membership } from '../items/item.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Ending, Observers } from '../items/observers.js';
@@ -17,6 +19,8 @@ interface Fenced {
   graceMs: number;
   attempt: number;
   grace: Timer | undefined;
+  /** What happens when the grace is over. */
+  expire?: () => void;
   /** Keeps the other items of its affinity value waiting. */
   block: Membership | undefined;
   /** Keeps a reader that has left its loop waiting. */
@@ -73,13 +77,29 @@ export class Fences {
     if (!slotTable.fence(slot) || thread.stuck) return;
     fenced.block = extras.place?.block();
     fenced.reader = extras.reader?.fenced();
-    fenced.grace = timers.after(graceMs, () => {
+    const mayAwaitInput = item.input instanceof StoredInput;
+    const doom = (): void => {
+      const { grace } = fenced;
+      // If this thread has been busy, the worker may be waiting for the answer to a request that lies unread.
+      if (mayAwaitInput) slotTable.drain(thread.area, Infinity);
+      if (this.fenced.get(slot)?.grace !== grace) return;
       if (!slotTable.doom(slot)) return;
       const problem = `Task "${task.name}" ran on for ${graceMs} ms after it was signalled (${reason})`;
       supervisor.terminate(thread, 'terminated', new SkuaError('SKUA_WORKER_EXIT', problem));
-    });
+    };
+    fenced.expire = () => transition(doom);
+    fenced.grace = timers.after(graceMs, fenced.expire);
     thread.post({ type: 'signal', slot, reason });
     group.offers.alert(thread.area);
+  }
+
+  /** An attempt cannot stop while it waits for its input, so its grace begins again when it has had an answer. */
+  answered(slot: number): void {
+    const fenced = this.fenced.get(slot);
+    if (fenced?.expire === undefined || this.stranded.has(slot)) return;
+    const { timers } = this.parts;
+    timers.cancel(fenced.grace);
+    fenced.grace = timers.after(fenced.graceMs, fenced.expire);
   }
 
   /** Tells observers of an attempt that ends without an ack, while its item is still in its slot. */

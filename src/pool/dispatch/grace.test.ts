@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import type { Pool, RunOptions } from '../../index.js';
 import { fixture, Gate, next, record, rejection, startPool, until } from '../fixtures/harness.js';
@@ -38,4 +38,24 @@ test("a call's graceMs ends its thread in a pool that would wait for ever", asyn
   const exit = next(pool, 'workerExit');
   await abandon(pool, 'call', 1);
   expect(await exit).toMatchObject({ reason: 'terminated', cause: { message: expect.stringContaining('for 1 ms') } });
+});
+
+test('a busy main thread does not cost a worker its thread for an aborted call whose input it had yet to send', async () => {
+  const graceMs = 500;
+  const pool = startPool({ threads: 1, graceMs });
+  const exits = record(pool, 'workerExit');
+  const stop = new AbortController();
+  const byPort = new ArrayBuffer(2 ** 20);
+  const block = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+  await pool.started();
+  // From here the event loop comes to its timers before the pool has another turn.
+  await setImmediate();
+  const aborted = rejection(pool.run('echo', byPort, { signal: stop.signal, transfer: [byPort] }));
+  while (pool.stats().running === 0) block(1);
+  stop.abort();
+  block(graceMs + 10);
+  await aborted;
+  await until(() => pool.stats().staleAcks + exits.length > 0);
+  expect(await pool.run('echo', 1)).toBe(1);
+  expect(exits).toEqual([]);
 });

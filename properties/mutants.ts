@@ -36,7 +36,9 @@ async function huntChosen(words: string[]): Promise<boolean> {
     const { message, trace } = await hunt(mutant);
     const caught = message !== undefined && mutant.breaks.test(message);
     if (!caught) survivors++;
-    console.log(`${caught ? 'Caught' : `SURVIVED (expected ${mutant.breaks})`}: ${mutant.name} (${mutant.file})\n${trace}\n`);
+    console.log(
+      `${caught ? 'Caught' : `SURVIVED (expected ${mutant.breaks})`}: ${mutant.name} (${mutant.file})\n${trace}\n`,
+    );
   });
   console.log(`${mutants.length - survivors} of ${mutants.length} mutants caught.`);
   return survivors === 0;
@@ -44,7 +46,10 @@ async function huntChosen(words: string[]): Promise<boolean> {
 
 async function huntMechanical(size: number, seed: number, depth: number, ids: string[]): Promise<boolean> {
   // These load TypeScript and Babel, which the chosen faults do not need.
-  const [{ mechanicalFaults }, { huntSample }] = await Promise.all([import('./mutants/mechanical.js'), import('./mutants/sample.js')]);
+  const [{ mechanicalFaults }, { huntSample }] = await Promise.all([
+    import('./mutants/mechanical.js'),
+    import('./mutants/sample.js'),
+  ]);
   const all = await mechanicalFaults(seed);
   const sample = all.slice(0, size).filter(({ id }) => ids.length === 0 || ids.includes(id));
   if (sample.length === 0) throw new UsageError(`The sample has no fault with the id ${ids.join(' or ')}.`);
@@ -58,13 +63,17 @@ try {
     help: { type: 'boolean', short: 'h' },
   });
   const { sample, seed = '1', checks = '5', help } = values;
-  if (sample === undefined && (values.seed ?? values.checks) !== undefined) throw new UsageError('--seed and --checks need --sample.');
-  const whole = (option: string, text: string, least: number): number => parseInteger(option, text, least, Number.MAX_SAFE_INTEGER);
+  if (sample === undefined && (values.seed ?? values.checks) !== undefined)
+    throw new UsageError('--seed and --checks need --sample.');
+  const whole = (option: string, text: string, least: number): number =>
+    parseInteger(option, text, least, Number.MAX_SAFE_INTEGER);
   if (help) console.log(USAGE);
   else if (sample === undefined) process.exitCode = Number(!(await huntChosen(positionals)));
   else {
     const depth = parseInteger('--checks', checks, 1, 5);
-    process.exitCode = Number(!(await huntMechanical(whole('--sample', sample, 1), whole('--seed', seed, 0), depth, positionals)));
+    process.exitCode = Number(
+      !(await huntMechanical(whole('--sample', sample, 1), whole('--seed', seed, 0), depth, positionals)),
+    );
   }
 } catch (error) {
   if (!(error instanceof UsageError)) throw error;

@@ -3,10 +3,10 @@ import { describe, expect, test } from 'vitest';
 import { poolProgram } from './explorer/actors/pool.js';
 import { Machine } from './explorer/engine/machine.js';
 import { search } from './explorer/engine/search.js';
-import { POOL_MUTANTS } from './mutants/pool.js';
-import { MUTANTS } from './mutants/protocol.js';
 import { QUICK, scenarioNamed } from './explorer/scenarios.js';
 import { exploreInThread } from './explorer/thread.js';
+import { POOL_MUTANTS } from './mutants/pool.js';
+import { MUTANTS } from './mutants/protocol.js';
 
 describe('every interleaving keeps the promises', () => {
   test.each(QUICK)('$name', { timeout: 300_000 }, async (scenario) => {

@@ -33,7 +33,12 @@ export const QUICK: Scenario[] = [
   scenario('order', [{ cancellable: true }, plain, plain], { workers: 1, inOrder: true }),
   scenario('hang', [{ hangs: true }]),
   scenario('heartbeat', together({ watched: true }, { watched: true }), { workers: 1, stalls: 1 }),
-  scenario('lease and reuse', together({ watched: true }, plain, { watched: true }), { workers: 1, stalls: 1, publishesInDrain: true, preemptions: 2 }),
+  scenario('lease and reuse', together({ watched: true }, plain, { watched: true }), {
+    workers: 1,
+    stalls: 1,
+    publishesInDrain: true,
+    preemptions: 2,
+  }),
   scenario('cancel', [cancellable]),
   scenario('cancel after a kill', [cancellable], { workers: 1, kills: 1 }),
   scenario('cancel in a side lane', [{ ...cancellable, lane: HIGH_LANE }]),

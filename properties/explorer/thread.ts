@@ -3,13 +3,17 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { build } from 'esbuild';
-import type { Scenario } from './actors/scenario.js';
 import { editOf, type Fault } from '../mutants/fault.js';
 import { editing } from '../simulator/build/bundle.js';
+import type { Scenario } from './actors/scenario.js';
 import type { Report } from './report.js';
 
 /** A `hunt` tries the simplest runs first, which is quicker where a violation is expected. */
-export async function exploreInThread(scenario: Scenario, fault?: Fault, how = fault ? 'hunt' : 'explore'): Promise<Report> {
+export async function exploreInThread(
+  scenario: Scenario,
+  fault?: Fault,
+  how = fault ? 'hunt' : 'explore',
+): Promise<Report> {
   const { outputFiles } = await build({
     stdin: {
       contents: `

@@ -46,7 +46,8 @@ async function strykersChanges(source: ts.SourceFile): Promise<Change[]> {
   const file = { name: source.fileName, content: source.text, mutate: true };
   const options = { plugins: null, excludedMutations: LEFT_OUT, ignorers: [] };
   const { mutants } = await new Instrumenter(silent).instrument([file], options);
-  const offsetOf = ({ line, column }: { line: number; column: number }): number => source.getPositionOfLineAndCharacter(line, column);
+  const offsetOf = ({ line, column }: { line: number; column: number }): number =>
+    source.getPositionOfLineAndCharacter(line, column);
   return mutants
     .filter(({ status }) => status !== 'Ignored')
     .map(({ location, replacement, mutatorName }) => ({
@@ -82,7 +83,9 @@ async function faultsIn(file: string): Promise<MechanicalFault[]> {
 /** Every fault, in an order that the seed decides. A change to the source moves only the faults of its own lines. */
 export async function mechanicalFaults(seed: number): Promise<MechanicalFault[]> {
   const files = FOLDERS.flatMap((folder) =>
-    readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((name) => `${folder}/${name.replaceAll('\\', '/')}`),
+    readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map(
+      (name) => `${folder}/${name.replaceAll('\\', '/')}`,
+    ),
   ).filter((file) => file.endsWith('.ts') && !/\.test\.ts$|\/fixtures\//.test(file));
   const faults = (await Promise.all(files.map(faultsIn))).flat();
   const ranked = faults.map((fault) => ({ fault, rank: hashOf(`${seed}/${fault.id}`) }));

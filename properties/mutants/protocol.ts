@@ -130,7 +130,13 @@ const recovering = [
     'seen.length > 0',
     'false',
   ]),
-  mutant('a new item that inherits an old lease', 'queue/slot-table.ts', 'lease and reuse', /had not claimed|older claim/, without('this.publications[lease.slot] === publication && ')),
+  mutant(
+    'a new item that inherits an old lease',
+    'queue/slot-table.ts',
+    'lease and reuse',
+    /had not claimed|older claim/,
+    without('this.publications[lease.slot] === publication && '),
+  ),
   mutant('a lease on a claim that was lost', 'queue/lease-cells.ts', 'stall', /had not claimed|threw/, [
     ' || ownerOf(this.memory, slot) !== makeOwner(this.area, cell)',
     '',

@@ -25,11 +25,26 @@ export class Copy {
     const path = join(this.root, fault?.file ?? 'package.json');
     const original = readFileSync(path, 'utf8');
     writeFileSync(path, fault?.plant(original) ?? original);
-    const command = ['node_modules/vitest/vitest.mjs', 'run', '--bail=1', '--maxWorkers=1', '--no-color', '--passWithNoTests', ...prefixes];
-    const { status, stdout, stderr } = spawnSync(process.execPath, command, { cwd: this.root, encoding: 'utf8', timeout: LONGEST_RUN_MS });
+    const command = [
+      'node_modules/vitest/vitest.mjs',
+      'run',
+      '--bail=1',
+      '--maxWorkers=1',
+      '--no-color',
+      '--passWithNoTests',
+      ...prefixes,
+    ];
+    const { status, stdout, stderr } = spawnSync(process.execPath, command, {
+      cwd: this.root,
+      encoding: 'utf8',
+      timeout: LONGEST_RUN_MS,
+    });
     writeFileSync(path, original);
     if (status === 0) return undefined;
-    return /FAIL +(?:\|node\| )?(.*\n.*)/.exec(stdout + stderr)?.[1].replace('\n', ': ') ?? `Vitest ended with ${status ?? 'a timeout'}`;
+    return (
+      /FAIL +(?:\|node\| )?(.*\n.*)/.exec(stdout + stderr)?.[1].replace('\n', ': ') ??
+      `Vitest ended with ${status ?? 'a timeout'}`
+    );
   }
 
   remove(): void {

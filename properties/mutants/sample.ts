@@ -45,7 +45,10 @@ function checksIn(copy: Copy): Check[] {
     { name: 'the tests beside it', run: (fault) => fault && copy.firstFailure([`${dirname(fault.file)}/`], fault) },
     { name: `${MANY_RUNS} simulated runs`, run: (fault) => simulate(FEW_RUNS, MANY_RUNS - FEW_RUNS, fault) },
     { name: 'the explorer', run: explore },
-    { name: 'the tests of the pool', run: (fault) => copy.firstFailure(['src/protocol/', 'src/pool/', 'src/worker/'], fault) },
+    {
+      name: 'the tests of the pool',
+      run: (fault) => copy.firstFailure(['src/protocol/', 'src/pool/', 'src/worker/'], fault),
+    },
   ];
 }
 

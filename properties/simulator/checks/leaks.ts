@@ -48,7 +48,11 @@ export function checkAtRest(stats: PoolStats): void {
     'an idle pool has a worker that is not idle',
   );
   check(stats.redelivered === (counts.redeliveries ?? 0), 'one victim', 'a redelivery was silent, or not counted');
-  check(stats.deadLettered === (counts['dead letters'] ?? 0) || hasBroadcast, 'one victim', 'a dead letter was silent, or not counted');
+  check(
+    stats.deadLettered === (counts['dead letters'] ?? 0) || hasBroadcast,
+    'one victim',
+    'a dead letter was silent, or not counted',
+  );
   check(
     (counts['workerExit events'] ?? 0) === record.workers.filter(({ hasExited }) => hasExited).length,
     'one victim',

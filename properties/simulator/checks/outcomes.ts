@@ -70,7 +70,10 @@ function hasExpired(job: Job): boolean {
 function mayBeClosed({ call, submittedAt }: Job, wasAccepted: boolean): boolean {
   if (machine.time >= record.destroyedAt) return true;
   const wasWaitedFor =
-    wasAccepted && submittedAt < record.closedAt && call.delayMs === 0 && !['stream', 'iterate'].includes(call.plan.method);
+    wasAccepted &&
+    submittedAt < record.closedAt &&
+    call.delayMs === 0 &&
+    !['stream', 'iterate'].includes(call.plan.method);
   return record.closedAt < Infinity && !wasWaitedFor;
 }
 

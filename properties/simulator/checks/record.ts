@@ -179,7 +179,17 @@ export class RunRecord {
   addWorker(handle: SimulatedWorker, boot: WorkerBoot): WorkerRecord {
     const memory = openMemory(boot.layout, boot.words);
     const { thread } = handle;
-    const worker = { handle, thread, boot, memory, claims: [], guests: 0, version: 0, termination: undefined, hasExited: false };
+    const worker = {
+      handle,
+      thread,
+      boot,
+      memory,
+      claims: [],
+      guests: 0,
+      version: 0,
+      termination: undefined,
+      hasExited: false,
+    };
     this.workers.push(worker);
     this.tell(`starts ${thread.name}`);
     return worker;

@@ -40,7 +40,17 @@ export function noteStart(job: Job, context: TaskContext): Start {
   const isUnlucky = job === call.jobs[Math.min(call.plan.count >> 1, call.jobs.length - 1)];
   const mishap = isUnlucky ? (mishaps[job.starts.length] ?? (isPoison ? mishaps.at(-1) : undefined)) : undefined;
   const serial = record.starts.length;
-  const start: Start = { serial, job, worker, claim, mishap, outcome: 'running', sawAborted: false, reportsHeard: 0, hostCalls: 0 };
+  const start: Start = {
+    serial,
+    job,
+    worker,
+    claim,
+    mishap,
+    outcome: 'running',
+    sawAborted: false,
+    reportsHeard: 0,
+    hostCalls: 0,
+  };
   const name = `job ${job.id}`;
   record.tell(`starts ${name}${mishap ? `, which ${mishap}` : ''}`);
   record.check(
@@ -89,7 +99,8 @@ export function noteEnd(start: Start, outcome: Start['outcome'], isAborted: bool
   );
   record.check(isAborted || job.call.abortedAt >= readAt, 'as documented', `${name} was not told of its abort`);
   const { graceMs, plan } = job.call;
-  const limitMs = plan.heartbeats || plan.method === 'iterate' ? job.call.timeoutMs : Math.min(job.call.timeoutMs, job.call.leaseMs);
+  const limitMs =
+    plan.heartbeats || plan.method === 'iterate' ? job.call.timeoutMs : Math.min(job.call.timeoutMs, job.call.leaseMs);
   const overAt = Math.min(
     job.call.abortedAt,
     claim.at + limitMs,

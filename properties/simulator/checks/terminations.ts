@@ -2,12 +2,20 @@
 import { machine } from '../machine/machine.js';
 import { type Claim, openClaims, ROUNDING_MS, record, type WorkerRecord } from './record.js';
 
+/** A thread that has been silent for about this long under a lease cannot be told from one that hangs. */
+const HUNG_AFTER_MS = 900;
+
 /** The soonest that the pool may have given an attempt up. */
 export function unwantedFrom({ call, stampedAt }: Claim): number {
   const limitAt = stampedAt + Math.min(call.leaseMs, call.timeoutMs);
   // A loop drops its other items when one fails or its reader leaves, and those may be watched for any reason.
   const closedAt = call.plan.method === 'iterate' ? record.closedAt : Infinity;
-  return Math.min(closedAt, call.abortingAt, call.jobs[0].submittedAt + call.deadlineMs, call.isUnmatched ? 0 : limitAt);
+  return Math.min(
+    closedAt,
+    call.abortingAt,
+    call.jobs[0].submittedAt + call.deadlineMs,
+    call.isUnmatched ? 0 : limitAt,
+  );
 }
 
 function outlastsGrace(worker: WorkerRecord): boolean {
@@ -16,6 +24,7 @@ function outlastsGrace(worker: WorkerRecord): boolean {
   // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.
   if (!thread.isAtRest()) {
     const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
+    if (thread.stalledMs + machine.main.stalledMs >= HUNG_AFTER_MS) return true;
     const since = Math.min(thread.turnStartedAt, machine.main.turnStartedAt);
     return hasForks || claims.some((claim) => claim.ackedAt >= since && isOverdue(claim));
   }

@@ -127,7 +127,7 @@ export class SimulatedPromise {
   }
 
   private react({ thread, context, onFulfilled, onRejected, derived }: Reaction): void {
-thread.context = context;
+    thread.context = context;
     const handler = this.status === 'fulfilled' ? onFulfilled : onRejected;
     try {
       if (typeof handler === 'function') derived.adopt(handler(this.outcome));

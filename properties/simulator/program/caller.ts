@@ -31,13 +31,15 @@ function fitted(plan: CallPlan): CallPlan {
   if (method === 'broadcast')
     return { ...plan, input, count: 1, abortAfterMs: undefined, options: {} as CallPlan['options'] };
   if (method === 'run' || method === 'chain') return plan;
-  if (method === 'iterate') return { ...plan, input, mishaps: plan.mishaps.filter((mishap) => mishap !== 'unsendable') };
+  if (method === 'iterate')
+    return { ...plan, input, mishaps: plan.mishaps.filter((mishap) => mishap !== 'unsendable') };
   const isFolded = method === 'range' || method === 'reduce';
   const placed = { ...options, affinity: undefined, delayMs: method === 'keyed' ? options.delayMs : undefined };
   return {
     ...plan,
     input,
-    isAsync: plan.isAsync && !isFolded, result: isFolded ? 'number' : plan.result,
+    isAsync: plan.isAsync && !isFolded,
+    result: isFolded ? 'number' : plan.result,
     options: placed,
   };
 }

@@ -13,7 +13,10 @@ import { later } from './waiting.js';
 /** In virtual time. Keys are remembered for a minute, and nothing else in a scenario takes as long. */
 const LONGEST_RUN_MS = 200_000;
 
-const LAST_CALL = { ...PLAIN_CALL, options: { ...PLAIN_CALL.options, leaseMs: Infinity, timeoutMs: Infinity } } as CallPlan;
+const LAST_CALL = {
+  ...PLAIN_CALL,
+  options: { ...PLAIN_CALL.options, leaseMs: Infinity, timeoutMs: Infinity },
+} as CallPlan;
 
 /** Runs a step of the program, and everything that follows from it. */
 function runOut(step: () => void): void {

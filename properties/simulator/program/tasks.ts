@@ -15,7 +15,8 @@ function runBlocking(work: Work): Value {
   }
 }
 
-function* yieldBlocking(work: Work): Generator<Value> {
+function* yieldBlocking(start: () => Work): Generator<Value> {
+  const work = start();
   try {
     for (let step = work.next(); !step.done; step = work.next()) {
       if (typeof step.value === 'number') block(step.value);
@@ -38,7 +39,8 @@ async function runAwaiting(work: Work): Promise<Value> {
   }
 }
 
-async function* yieldAwaiting(work: Work): AsyncGenerator<Value> {
+async function* yieldAwaiting(start: () => Work): AsyncGenerator<Value> {
+  const work = start();
   try {
     for (let step = work.next(); !step.done; step = work.next()) {
       if (Array.isArray(step.value)) yield step.value[0];
@@ -66,9 +68,11 @@ function runTask(call: Call, input: unknown, context: TaskContext): unknown {
     }
     return results;
   }
-  const work = startJob(jobOf(input), call, context);
+  const job = jobOf(input);
   spoil(input);
-  if (method === 'iterate') return isAsync ? yieldAwaiting(work) : yieldBlocking(work);
+  // The body of a generator starts only when its first value is asked for.
+  if (method === 'iterate') return (isAsync ? yieldAwaiting : yieldBlocking)(() => startJob(job, call, context));
+  const work = startJob(job, call, context);
   return isAsync ? runAwaiting(work) : runBlocking(work);
 }
 
@@ -86,6 +90,7 @@ export function loadTasks(names: string[]): Record<string, unknown> {
     throw new Error('The module fails on purpose');
   }
   const tasks: Record<string, unknown> = { child, configure };
-  for (const name of names) tasks[name] = (input: unknown, context: TaskContext) => runTask(record.calls.get(name) as Call, input, context);
+  for (const name of names)
+    tasks[name] = (input: unknown, context: TaskContext) => runTask(record.calls.get(name) as Call, input, context);
   return tasks;
 }

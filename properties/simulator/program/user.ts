@@ -140,7 +140,11 @@ export class User {
   private waitFor(method: 'ready' | 'idle' | 'started'): void {
     record.tell(`waits for ${method}()`);
     awaiting(`${method}()`, this.pool[method]()).catch((error) => {
-      record.check(record.closedAt < Infinity || error.code === 'SKUA_LOAD_FAILED', 'as documented', `${method}() was rejected: ${error}`);
+      record.check(
+        record.closedAt < Infinity || error.code === 'SKUA_LOAD_FAILED',
+        'as documented',
+        `${method}() was rejected: ${error}`,
+      );
     });
   }
 
@@ -148,7 +152,14 @@ export class User {
     const letter = this.pool.deadLetters.list().at(-1);
     const caller = this.callers.find(({ call }) => call.name === letter?.task);
     const job = caller?.call.jobs.find((other) => isInputOf(other, letter?.input));
-    if (!letter || !caller || !job || caller.call.isUnmatched || ['broadcast', 'iterate'].includes(caller.call.plan.method)) return;
+    if (
+      !letter ||
+      !caller ||
+      !job ||
+      caller.call.isUnmatched ||
+      ['broadcast', 'iterate'].includes(caller.call.plan.method)
+    )
+      return;
     record.tell(`replays item ${letter.id}`);
     record.count('replays');
     job.replays++;

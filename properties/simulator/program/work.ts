@@ -39,7 +39,11 @@ export function echoPayload({ job }: Start): Payload {
 }
 
 function checkEcho(start: Start, echo: unknown, id: number): void {
-  record.check(idOf(echo, echoPayload(start)) === id, 'acked once', `job ${start.job.id} got an answer that is not its own`);
+  record.check(
+    idOf(echo, echoPayload(start)) === id,
+    'acked once',
+    `job ${start.job.id} got an answer that is not its own`,
+  );
 }
 
 function beat({ claim }: Start, context: TaskContext): void {
@@ -92,7 +96,15 @@ export function* perform(start: Start, context: TaskContext): Work {
       const args = [serial, makeValue(serial, echoPayload(start)), plan.host === 'callsPool'] as const;
       let answer: { value: unknown } | { error: unknown } = { value: undefined };
       if (!plan.isAsync) answer = { value: hostSync.echo(...args) };
-      else yield host.echo(...args).then((value) => { answer = { value }; }, (error) => { answer = { error }; });
+      else
+        yield host.echo(...args).then(
+          (value) => {
+            answer = { value };
+          },
+          (error) => {
+            answer = { error };
+          },
+        );
       if ('error' in answer) throw answer.error;
       checkEcho(start, answer.value, serial);
     }

@@ -8,7 +8,7 @@ import { Session } from './measured/session.js';
 import { parseOptions } from './options.js';
 import { Load } from './real/load.js';
 import { WORKLOADS } from './real/workloads.js';
-import { writeDocs } from './report/docs.js';
+import { writeDocs, writeStoreDocs } from './report/docs.js';
 import { describeRepeats } from './report/figures.js';
 import { record } from './report/record.js';
 import { readSetting } from './report/setting.js';
@@ -166,6 +166,36 @@ test('recording replaces the scenarios that were measured, for that version of N
   expect(text).toContain(realRow);
   expect(readFileSync(join(root, 'README.md'), 'utf8')).toContain(realRow);
   expect(existsSync(join(root, 'docs/charts/throughput.svg'))).toBe(true);
+});
+
+test("a store's figures replace its earlier ones, and outlast every other recording", () => {
+  const root = projectCopy('stores', ['README.md', 'bench/recorded']);
+  const figures = (rate) => ({
+    setting: 'On two cores.',
+    tables: [
+      {
+        table: {
+          rows: [
+            ['Measured', 'Figure'],
+            ['Jobs', rate],
+          ],
+          textColumns: 1,
+        },
+      },
+    ],
+  });
+  writeStoreDocs(root, 'durable', figures('1/s'));
+  writeStoreDocs(root, 'durable', figures('2/s'));
+  writeStoreDocs(root, 'postgres', figures('3/s'));
+  writeDocs(root);
+
+  const text = readFileSync(join(root, 'docs/figures.md'), 'utf8');
+  expect(text.match(/^(## Durable .*|\| Jobs \|.*)$/gm)).toEqual([
+    '## Durable work on SQLite',
+    '| Jobs | 2/s |',
+    '## Durable work on PostgreSQL',
+    '| Jobs | 3/s |',
+  ]);
 });
 
 test('the figures in the docs are the recorded ones', () => {

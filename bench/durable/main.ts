@@ -1,6 +1,7 @@
-// `npm run bench:durable`: the figures of docs/durable.md, which `--write-docs` rewrites. `--quick` only tries the machinery.
+// `npm run bench:durable`: durable work on SQLite. `--write-docs` puts its figures in docs/figures.md, and
+// `--quick` only tries the machinery.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, type } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -8,7 +9,7 @@ import { parseArgs } from 'node:util';
 import { defaultDriver } from '../../src/durable/store/sqlite/driver.js';
 import { formatCount, formatDuration, formatNumber, quantile } from '../../src/toolkit/figures.js';
 import { formatTable } from '../../src/toolkit/terminal.js';
-import { fillMarkers } from '../report/docs.js';
+import { writeStoreDocs } from '../report/docs.js';
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 const flag = { type: 'boolean', default: false } as const;
@@ -138,11 +139,8 @@ try {
     `with a load average of ${load.toFixed(1)} at the start.`;
   console.log(`${setting}\n\n${formatTable(rows, 4)}`);
   if (values['write-docs']) {
-    const table = [rows[0], rows[0].map(() => '---'), ...rows.slice(1)]
-      .map((cells) => `| ${cells.join(' | ')} |`)
-      .join('\n');
-    const page = here('../../docs/durable.md');
-    writeFileSync(page, fillMarkers(readFileSync(page, 'utf8'), { durable: `${setting}\n\n${table}` }));
+    const table = { rows: rows.map((cells) => cells.slice(0, 2)), textColumns: 1 };
+    writeStoreDocs(here('../..'), 'durable', { setting, tables: [{ table }] });
   }
 } finally {
   rmSync(folder, { recursive: true });

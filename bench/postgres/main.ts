@@ -1,20 +1,20 @@
-// `npm run bench:postgres`: skua/postgres beside bare pg-boss and DBOS, on one database. docs/scaling.md gives the method.
-import { readFileSync, writeFileSync } from 'node:fs';
+// `npm run bench:postgres`: skua/postgres beside bare pg-boss and DBOS, on one database. docs/performance.md gives the method.
+import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { createPool, type Pool } from 'skua';
 import { formatCount } from '../../src/toolkit/figures.js';
 import { formatTable } from '../../src/toolkit/terminal.js';
-import { fillMarkers, markdown } from '../report/docs.js';
+import { ROOT } from '../compile.js';
+import { writeStoreDocs } from '../report/docs.js';
 import { bareBacklog } from './bare.js';
 import { dbosChains } from './dbos.js';
-import { type Figures, type Series, sections } from './report.js';
+import { type Figures, type Series, sections, targets } from './report.js';
 import { Site } from './site.js';
 import { burnBacklog, noopBacklog, skuaChains, type Tasks, trickle } from './skua.js';
 import { burn, noop } from './tasks.js';
 
 const USAGE = 'Usage: npm run bench:postgres -- [--write-docs | --smoke]';
-const PAGE = new URL('../../docs/scaling.md', import.meta.url);
 const FULL = { rounds: 3, noops: 40_000, burns: 1200, steps: 300, instances: 200, trickled: 150 };
 /** Only shows that the benchmark works. */
 const SMOKE = { rounds: 1, noops: 200, burns: 10, steps: 5, instances: 10, trickled: 10 };
@@ -100,10 +100,13 @@ const pool = createPool<Tasks>(new URL('./tasks.ts', import.meta.url));
 try {
   await pool.started();
   const figures = await measure(site, pool, flags.smoke ? SMOKE : FULL);
-  const page = (render: typeof markdown): string =>
-    [figures.setting, ...sections(figures).flatMap(({ caption, table }) => [caption, render(table)])].join('\n\n');
-  console.log(page(({ rows, textColumns }) => formatTable(rows, textColumns)));
-  if (flags['write-docs']) writeFileSync(PAGE, fillMarkers(readFileSync(PAGE, 'utf8'), { postgres: page(markdown) }));
+  const { setting } = figures;
+  const tables = sections(figures);
+  console.log(setting);
+  for (const { caption, table } of [targets(figures), ...tables]) {
+    console.log(`\n${caption}\n\n${formatTable(table.rows, table.textColumns)}`);
+  }
+  if (flags['write-docs']) writeStoreDocs(ROOT, 'postgres', { setting, tables });
 } finally {
   await pool.destroy();
   await site.close();

@@ -50,13 +50,12 @@ function wholeCost(series: Series): ServerCost {
   };
 }
 
-function targets({ noop, burn, chains, trickle }: Figures): Section {
+export function targets({ noop, burn, chains, trickle }: Figures): Section {
   const ratio = (label: string, ours: Series, theirs: Series[], rate: typeof drainRate, target: number): string[] => {
     const measured = rate(ours) / Math.max(...theirs.map(rate));
     return [label, `≥ ${target}×`, `${measured.toFixed(2)}×`, measured >= target ? 'met' : 'missed'];
   };
-  const [p50, p99] = [0.5, 0.99].map((share) => quantile(trickle.waitsMs, share));
-  const waits = `${formatDuration(p50)} (p99 ${formatDuration(p99)})`;
+  const p50 = quantile(trickle.waitsMs, 0.5);
   const step = stepMs(chains.skua) / stepMs(chains.dbos);
   const rows = [
     ['Figure', 'Target', 'Measured', 'Verdict'],
@@ -64,7 +63,7 @@ function targets({ noop, burn, chains, trickle }: Figures): Section {
     ratio('The same, with the time to enqueue them', noop.skua, noop.oneLoop, wholeRate, 0.8),
     ratio('5 ms jobs, against one pg-boss worker process', burn.skua, [burn.bare], drainRate, 1.6),
     ["A step in a chain, against DBOS's time", '≤ 2×', `${step.toFixed(2)}×`, step <= 2 ? 'met' : 'missed'],
-    ['Enqueue to start on an idle worker, p50', '< 50 ms', waits, p50 < 50 ? 'met' : 'missed'],
+    ['Enqueue to start on an idle worker, p50', '< 50 ms', formatDuration(p50), p50 < 50 ? 'met' : 'missed'],
   ];
   return { caption: 'Targets:', table: { rows, textColumns: 4 } };
 }
@@ -81,6 +80,15 @@ function rates({ noop, burn }: Figures): Section {
     ...[burn.skua, burn.bare].map(row('5 ms jobs')),
   ];
   return { caption: 'Rates:', table: { rows, textColumns: 2 } };
+}
+
+function waits({ trickle }: Figures): Section {
+  const times = [0.5, 0.99].map((share) => formatDuration(quantile(trickle.waitsMs, share)));
+  const rows = [
+    ['', 'Median', '99th percentile'],
+    ['From enqueue to start, on an idle worker', ...times],
+  ];
+  return { caption: 'The wait:', table: { rows, textColumns: 1 } };
 }
 
 function steps({ chains }: Figures): Section {
@@ -134,6 +142,7 @@ function fleet({ noop, trickle }: Figures): Section {
   return { caption, table: { rows, textColumns: 1 } };
 }
 
+/** The tables for the docs, which show no targets. */
 export function sections(figures: Figures): Section[] {
-  return [targets, rates, steps, costs, fleet].map((section) => section(figures));
+  return [rates, waits, steps, costs, fleet].map((section) => section(figures));
 }

@@ -5,11 +5,24 @@ import { formatCount } from '../../src/toolkit/figures.js';
 import { Results } from '../results.js';
 import { CHARTS, writeCharts } from './charts.js';
 import { CALLS, describeRepeats, TOPICS, topicTable } from './figures.js';
-import { majorOf, type Recorded, readRecords } from './record.js';
+import {
+  majorOf,
+  type Recorded,
+  readRecords,
+  readStore,
+  recordStore,
+  type Store,
+  type StoreFigures,
+} from './record.js';
 import { contenderTable, describeSetting, type Setting } from './setting.js';
 import { failureNotes, realWorkTable, type Table } from './tables.js';
 
 const NOT_MEASURED = 'Not measured.';
+const RECORDS = 'bench/recorded';
+const STORE_TITLES: [Store, string][] = [
+  ['durable', 'Durable work on SQLite'],
+  ['postgres', 'Durable work on PostgreSQL'],
+];
 
 /** The figures of one major version of Node. */
 interface Version {
@@ -30,7 +43,7 @@ function versionOf(recorded: Recorded): Version {
   };
 }
 
-export function markdown({ rows: [heading, ...rows], textColumns }: Table): string {
+function markdown({ rows: [heading, ...rows], textColumns }: Table): string {
   if (rows.length === 0) return NOT_MEASURED;
   const rule = heading.map((_, column) => (column < textColumns ? '---' : '--:'));
   return [heading, rule, ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
@@ -55,13 +68,23 @@ function realWork({ label, recorded: { real } }: Version): string[] {
   return [`${caption}\n\n${markdown(realWorkTable(new Results(real.cells)))}`];
 }
 
-function figuresPage(versions: Version[]): string {
+function storeBlocks(records: string, store: Store): string[] {
+  const figures = readStore(records, store);
+  const command = `\`npm run bench:${store} -- --write-docs\` measures these.`;
+  if (figures === undefined) return [command, NOT_MEASURED];
+  return [
+    `${command}\n${figures.setting}`,
+    ...figures.tables.flatMap(({ caption, table }) => [...(caption ? [caption] : []), markdown(table)]),
+  ];
+}
+
+function figuresPage(versions: Version[], records: string): string {
   const contenders = versions.flatMap(({ recorded }) =>
     Object.values(recorded).flatMap(({ setting }) => setting.contenders),
   );
   const blocks = [
     '# Figures',
-    '`npm run bench -- --record` measures these figures and writes this page. [Performance](performance.md) has the method.\n' +
+    '`npm run bench -- --record` measures the pool and writes this page. [Performance](performance.md) has the method.\n' +
       '"Speed" is how many times as fast skua is, and ± is half the gap between that ratio in two passes.',
     '## Real work',
     versions.flatMap(realWork).join('\n\n') || NOT_MEASURED,
@@ -72,12 +95,13 @@ function figuresPage(versions: Version[]): string {
     '## Machine and contenders',
     versions.map(describeRuns).join('\n'),
     markdown(contenderTable([...new Map(contenders.map((it) => [it.name, it])).values()])),
+    ...STORE_TITLES.flatMap(([store, title]) => [`## ${title}`, ...storeBlocks(records, store)]),
   ];
   return `${blocks.join('\n\n')}\n`;
 }
 
 /** Puts each block between its pair of markers, `<!-- bench:NAME -->` and `<!-- /bench:NAME -->`. */
-export function fillMarkers(page: string, blocks: Record<string, string>): string {
+function fillMarkers(page: string, blocks: Record<string, string>): string {
   return Object.entries(blocks).reduce((filled, [name, block]) => {
     const [opening, closing] = [`<!-- bench:${name} -->`, `<!-- /bench:${name} -->`];
     const start = filled.indexOf(opening);
@@ -89,15 +113,22 @@ export function fillMarkers(page: string, blocks: Record<string, string>): strin
 
 /** Writes the docs of the project in `root` from its bench/recorded. README.md and the charts show the newest Node. */
 export function writeDocs(root: string): void {
-  const versions = readRecords(join(root, 'bench/recorded')).map(versionOf);
+  const records = join(root, RECORDS);
+  const versions = readRecords(records).map(versionOf);
   const newest = versions[versions.length - 1];
   const readme = join(root, 'README.md');
   const blocks = {
     real: versions.flatMap(realWork).at(-1) ?? NOT_MEASURED,
     calls: markdown(topicTable(CALLS, [newest])),
   };
-  writeFileSync(join(root, 'docs/figures.md'), figuresPage(versions));
+  writeFileSync(join(root, 'docs/figures.md'), figuresPage(versions, records));
   writeFileSync(readme, fillMarkers(readFileSync(readme, 'utf8'), blocks));
   const { noop, payload, length, crashes } = CHARTS;
   writeCharts(join(root, 'docs/charts'), newest.results, newest.setting, { noop, payload, length, crashes });
+}
+
+/** Replaces the recorded figures of one store, and writes the docs again. */
+export function writeStoreDocs(root: string, store: Store, figures: StoreFigures): void {
+  recordStore(join(root, RECORDS), store, figures);
+  writeDocs(root);
 }

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import type { Cell } from '../results.js';
 import type { Setting } from './setting.js';
+import type { Table } from './tables.js';
 
 const FORMAT = 1;
 
@@ -43,4 +44,23 @@ export function readRecords(folder: string): Recorded[] {
     .filter((name) => /^node-\d+\.json$/.test(name))
     .sort()
     .map((name) => read(join(folder, name)));
+}
+
+/** The benchmarks of durable work, each of which is a program of its own. */
+export type Store = 'durable' | 'postgres';
+
+/** One run of such a benchmark. It holds no targets, because those are not for the docs. */
+export interface StoreFigures {
+  setting: string;
+  tables: { caption?: string; table: Table }[];
+}
+
+export function recordStore(folder: string, store: Store, figures: StoreFigures): void {
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, `${store}.json`), `${JSON.stringify(figures).replace(/\["/g, '\n$&')}\n`);
+}
+
+export function readStore(folder: string, store: Store): StoreFigures | undefined {
+  const file = join(folder, `${store}.json`);
+  return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;
 }

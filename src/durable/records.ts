@@ -22,7 +22,7 @@ export interface Settings extends StoredRunOptions {
   context?: Uint8Array;
 }
 
-/** What is remembered of a job's or a step's attempts between claims. The store's column for it is `ledger`. */
+/** What is remembered of a job's or a step's attempts between claims. */
 export interface AttemptState {
   /** Attempts that may have started. */
   starts: number;

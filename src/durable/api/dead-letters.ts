@@ -14,23 +14,23 @@ import { findRun, isPossibleId } from './status.js';
 const INPUTS_PER_READ = 25;
 const LETTERS_AT_ONCE = 200;
 
-/** A letter whose ledger is damaged must still be listed, replayed and discarded. */
-function ledgerOf(run: Run): AttemptState {
-  const ledger = readValueOrError(run.ledger);
-  return ledger instanceof Error
+/** A letter whose attempt state is damaged must still be listed, replayed and discarded. */
+function attemptStateOf(run: Run): AttemptState {
+  const attemptState = readValueOrError(run.attemptState);
+  return attemptState instanceof Error
     ? readAttemptState(undefined)
-    : ((ledger as AttemptState) ?? readAttemptState(undefined));
+    : ((attemptState as AttemptState) ?? readAttemptState(undefined));
 }
 
-function revivedLedger(run: Run, revivedAt: number): Uint8Array {
+function revivedAttemptState(run: Run, revivedAt: number): Uint8Array {
   // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
-  const { starts, guilty } = ledgerOf(run);
+  const { starts, guilty } = attemptStateOf(run);
   return serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
 }
 
-/** The ledger with which a failed run starts again. */
+/** The attempt state with which a failed run starts again. */
 export async function freshAttempts(gateway: Gateway, run: Run): Promise<Uint8Array> {
-  return revivedLedger(run, await gateway.call((store) => store.now()));
+  return revivedAttemptState(run, await gateway.call((store) => store.now()));
 }
 
 /** Applies `change` to each letter that is listed now, and counts those that it changed. */
@@ -77,7 +77,7 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
       for (let start = 0; start < listed.length; start += INPUTS_PER_READ) {
         const ids = listed.slice(start, start + INPUTS_PER_READ).map((run) => run.id);
         for (const run of await gateway.call((store) => store.get(ids, { input: true }))) {
-          if (run?.dead) letters.push(letterOf(run, ledgerOf(run), run.finishedAt ?? run.createdAt));
+          if (run?.dead) letters.push(letterOf(run, attemptStateOf(run), run.finishedAt ?? run.createdAt));
         }
       }
       return letters;
@@ -87,8 +87,8 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
       const gateway = host.gateway();
       const { wait = host.waitsByDefault } = readOptions('deadLetters.replay', options, { wait: boolean });
       const run = await findRun(gateway, id);
-      const ledger = await freshAttempts(gateway, run);
-      if (!(await gateway.call((store) => store.revive(id, ledger)))) {
+      const attemptState = await freshAttempts(gateway, run);
+      if (!(await gateway.call((store) => store.revive(id, attemptState)))) {
         throw new SkuaError('SKUA_NOT_FOUND', `${id} is not a dead letter.`);
       }
       return wait ? host.resultOf(run) : undefined;
@@ -101,7 +101,7 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
 
     async replayAll(filter) {
       const { task } = readOptions('deadLetters.replayAll', filter, { task: NAME });
-      return changeAll(host.gateway(), task, (store, run, now) => store.revive(run.id, revivedLedger(run, now)));
+      return changeAll(host.gateway(), task, (store, run, now) => store.revive(run.id, revivedAttemptState(run, now)));
     },
 
     async discardAll(filter) {

@@ -23,8 +23,8 @@ function outcomeOf(state: string, data: Uint8Array | undefined): Pick<HistoryEnt
 }
 
 /** A job keeps no log, only how and when its latest charged attempts failed. */
-function jobHistory({ name, state, ledger, outcome, createdAt, finishedAt }: Run): HistoryEntry[] {
-  const { failures, failedAt = [], charged } = readAttemptState(ledger);
+function jobHistory({ name, state, attemptState, outcome, createdAt, finishedAt }: Run): HistoryEntry[] {
+  const { failures, failedAt = [], charged } = readAttemptState(attemptState);
   const common = { at: finishedAt ?? createdAt, name, task: name };
   const entries = failures.map(
     ({ cause }, index): HistoryEntry => ({

@@ -52,8 +52,8 @@ const HISTORY_CHECKS: CheckTable = {
 };
 
 /** No code mends a failed compensation, so that is given fresh attempts before the instance is woken. */
-async function resumeInstance(gateway: Gateway, { id, ledger }: Run): Promise<boolean> {
-  const { deadLetterId } = readInstanceState(ledger);
+async function resumeInstance(gateway: Gateway, { id, attemptState }: Run): Promise<boolean> {
+  const { deadLetterId } = readInstanceState(attemptState);
   const letter = deadLetterId === undefined ? undefined : await gateway.get(deadLetterId);
   const attempts = letter?.dead && (await freshAttempts(gateway, letter));
   const revived = attempts && (await gateway.call((store) => store.revive(letter.id, attempts)));
@@ -164,8 +164,10 @@ export class Operator implements DurableOperator {
     const run = await findRun(gateway, id);
     if (run.state !== 'failed') return false;
     if (run.kind === 'workflow') return retryInstance(gateway, run);
-    const ledger = await freshAttempts(gateway, run);
-    return gateway.call((store) => (run.kind === 'job' ? store.retry(id, { ledger }) : store.revive(id, ledger)));
+    const attemptState = await freshAttempts(gateway, run);
+    return gateway.call((store) =>
+      run.kind === 'job' ? store.retry(id, { attemptState }) : store.revive(id, attemptState),
+    );
   }
 
   async pauseTask(name: string): Promise<boolean> {

@@ -17,7 +17,7 @@ function livesOf(count, culprits, maxAttempts) {
   let rounds = 0;
   const survives = (members, round) => {
     for (const { job, verdicts } of members) {
-      if (round > 0 || verdicts.atMostOnce) job.ledger = verdicts.mark(round);
+      if (round > 0 || verdicts.atMostOnce) job.attemptState = verdicts.mark(round);
       job.rounds.push(round);
     }
     if (members.some(({ job }) => culprits.includes(job.id))) return false;
@@ -60,9 +60,9 @@ describe('blame for a dead process', () => {
   });
 
   it.each([1, 3])('charges nothing to a job of %i attempts that was only ever claimed', (maxAttempts) => {
-    const ledger = readAttemptState(undefined);
-    bookLostClaims(ledger, 50, { maxAttempts }, 0);
-    expect(ledger.charged).toBe(0);
+    const attemptState = readAttemptState(undefined);
+    bookLostClaims(attemptState, 50, { maxAttempts }, 0);
+    expect(attemptState.charged).toBe(0);
   });
 
   it('falls on the culprit wherever it stands, after a few deaths and rounds', () => {

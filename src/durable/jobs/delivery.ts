@@ -34,7 +34,7 @@ export class Delivery implements Holder {
   #progress: ProgressWriter | undefined;
   #stopped = false;
 
-  /** Throws if the claim's options or ledger cannot be read. */
+  /** Throws if the claim's options or attempt state cannot be read. */
   constructor(parts: DeliveryParts, claim: Claim, claimedAt: number) {
     this.claim = claim;
     this.claimedAt = claimedAt;
@@ -70,7 +70,12 @@ export class Delivery implements Holder {
     if (refusal) return refusal;
     if (round > 0 || verdicts.atMostOnce) {
       const { id, token } = this.claim;
-      const holds = await this.#parts.engine.ack({ id, token, next: { to: 'hold' }, ledger: verdicts.mark(round) });
+      const holds = await this.#parts.engine.ack({
+        id,
+        token,
+        next: { to: 'hold' },
+        attemptState: verdicts.mark(round),
+      });
       if (!holds || this.#stopped) return verdicts.requeued();
     }
     if (this.#stopped) return verdicts.unstarted();

@@ -272,12 +272,13 @@ export class TaskRunner implements StepRunner {
   }
 
   async #ack(group: Group, claim: Claim, conclusion: Conclusion, mayWait = false): Promise<void> {
-    const { next, ledger, count, progress, announce } = conclusion;
+    const { next, attemptState, count, progress, announce } = conclusion;
     const { id, token } = claim;
     this.#acking++;
     if (mayWait) await this.#gathering.join();
     // Every field is cloned to the store's thread, so the rare ones are left out.
-    const ack = ledger || progress ? { id, token, next, count, ledger, progress } : { id, token, next, count };
+    const ack =
+      attemptState || progress ? { id, token, next, count, attemptState, progress } : { id, token, next, count };
     const chained = claim.parent && this.#chain?.(claim, ack, announce);
     if (chained) await chained;
     else if (await this.#parts.engine.ack(ack)) announce?.();

@@ -30,7 +30,7 @@ import {
 } from './attempts.js';
 
 /** How a claim ends: what to write, and what to announce once that is accepted. */
-export interface Conclusion extends Pick<Ack, 'next' | 'ledger' | 'count' | 'progress'> {
+export interface Conclusion extends Pick<Ack, 'next' | 'attemptState' | 'count' | 'progress'> {
   announce?(): void;
 }
 
@@ -63,7 +63,7 @@ export class Verdicts {
     this.#claim = claim;
     this.#settings = settings;
     this.#policy = policy;
-    this.#state = readAttemptState(claim.ledger);
+    this.#state = readAttemptState(claim.attemptState);
     const wasLost = claim.lost > this.#state.lost;
     const charged = wasLost && bookLostClaims(this.#state, claim.lost, policy, parts.engine.now());
     this.isSuspect = isSuspect(this.#state, policy);
@@ -91,7 +91,7 @@ export class Verdicts {
     return this.failed(new SkuaError('SKUA_DEADLINE', message));
   }
 
-  /** The ledger to store before an attempt, for the next claim to read if this process dies. */
+  /** The attempt state to store before an attempt, for the next claim to read if this process dies. */
   mark(round: number): Uint8Array {
     const note = round > 1 ? { cohort: cohortAfterDeath(round) } : { marked: true };
     return serializeFailure({ ...this.#state, ...note });
@@ -105,12 +105,12 @@ export class Verdicts {
 
   /** No attempt was made, and nothing was marked. */
   unstarted(): Conclusion {
-    const untouched = this.#claim.ledger === undefined && this.#claim.lost === 0;
+    const untouched = this.#claim.attemptState === undefined && this.#claim.lost === 0;
     return untouched ? { next: { to: 'requeue' } } : this.requeued();
   }
 
   requeued(at?: number): Conclusion {
-    return { next: { to: 'requeue', at }, ledger: this.#ledgerForNextMessage() };
+    return { next: { to: 'requeue', at }, attemptState: this.#attemptStateForNextMessage() };
   }
 
   /** The attempt was counted, but no worker got it. */
@@ -136,7 +136,7 @@ export class Verdicts {
     }
     return {
       next: { to: 'finish', state: 'completed', outcome },
-      ledger: this.#claim.lost > 0 ? this.#ledgerForNextMessage() : undefined,
+      attemptState: this.#claim.lost > 0 ? this.#attemptStateForNextMessage() : undefined,
       count: this.#withRedelivery(countersOfEnd('completed', this.#claim, this.#settings)),
       announce: () => this.#parts.engine.finished(this.#claim, 'completed'),
     };
@@ -169,7 +169,7 @@ export class Verdicts {
     const { next, count = [], announce } = failedConclusion(this.#parts.engine, this.#claim, error, dead);
     return {
       next,
-      ledger: this.#ledgerForNextMessage(),
+      attemptState: this.#attemptStateForNextMessage(),
       count: this.#withRedelivery(count),
       announce: () => {
         if (dead) this.#announceDeadLetter();
@@ -219,7 +219,7 @@ export class Verdicts {
     return this.#redelivered ? [...counters, COUNTERS.redelivered] : counters;
   }
 
-  #ledgerForNextMessage(): Uint8Array {
+  #attemptStateForNextMessage(): Uint8Array {
     return serializeFailure({ ...this.#state, lost: 0 });
   }
 

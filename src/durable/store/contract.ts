@@ -6,7 +6,7 @@
  *   message may work on the run, alone, until it **acks**. For a job or a step that work is an attempt; for an instance
  *   it is a turn. Timers and backoff are messages that are due later.
  * - An instance has a log of **events**, which only grows until the instance restarts as its next **generation**.
- * - A **ledger** is what the engine remembers about a run between claims.
+ * - An **attempt state** is what the engine remembers about a run between claims. Both schemas call its column `ledger`.
  * - A **definition** is a named, versioned value: a schedule or a subscription.
  *
  * The store knows nothing of retries, replay or cron: every `Uint8Array` here is the engine's, and comes back unchanged.
@@ -67,10 +67,10 @@ export interface Store {
   cancel(id: string): Promise<boolean>;
 
   /**
-   * Makes a dead letter `pending` and due again, with this ledger and no outcome or progress. It takes its key back unless
-   * another run holds that. False if the run is not a dead letter.
+   * Makes a dead letter `pending` and due again, with this attempt state and no outcome or progress. It takes its key
+   * back unless another run holds that. False if the run is not a dead letter.
    */
-  revive(id: string, ledger: Uint8Array): Promise<boolean>;
+  revive(id: string, attemptState: Uint8Array): Promise<boolean>;
 
   /** As `revive`, for any failed job or instance. False for any other run, or if the log's length is not `lastSeq`. */
   retry(id: string, change: RetryChange): Promise<boolean>;
@@ -196,7 +196,7 @@ export interface Run extends Pick<NewRun, 'id' | 'kind' | 'name' | 'group' | 'ke
   finishedAt?: number;
   input?: Uint8Array;
   /** What the engine remembers between claims. */
-  ledger?: Uint8Array;
+  attemptState?: Uint8Array;
   outcome?: Uint8Array;
   progress?: Uint8Array;
   /** The version of its workflow that an instance is pinned to. */
@@ -241,7 +241,10 @@ export interface Fence {
 
 export interface Claim
   extends Fence,
-    Pick<Run, 'kind' | 'name' | 'key' | 'options' | 'parent' | 'ledger' | 'createdAt' | 'version' | 'generation'> {
+    Pick<
+      Run,
+      'kind' | 'name' | 'key' | 'options' | 'parent' | 'attemptState' | 'createdAt' | 'version' | 'generation'
+    > {
   input: Uint8Array;
   /** How many claims of this message were lost. Each `requeue`, `suspend` and `revive` starts again from 0. */
   lost: number;
@@ -251,8 +254,8 @@ export interface Claim
 
 export interface Ack extends Fence {
   next: Next;
-  /** Replaces the run's ledger. */
-  ledger?: Uint8Array;
+  /** Replaces the run's attempt state. */
+  attemptState?: Uint8Array;
   /** Replaces the run's progress, which outlasts its end. */
   progress?: Uint8Array;
   /** Counters to raise by one. */
@@ -264,8 +267,8 @@ export interface Ack extends Fence {
   /** Steps and children to create. They have no keys. */
   runs?: readonly NewRun[];
   /**
-   * Steps to finish as `cancelled`, if they have not started: they are `pending`, have no ledger and have lost no claim.
-   * Any other id is passed over. The events that this posts wake the instance like any others.
+   * Steps to finish as `cancelled`, if they have not started: they are `pending`, have no attempt state and have lost
+   * no claim. Any other id is passed over. The events that this posts wake the instance like any others.
    */
   withdraw?: readonly string[];
   /** Events for other instances, as by `post`. */
@@ -286,9 +289,9 @@ export type Next =
   /** `dead` goes with `failed`, and lists the run as a dead letter. */
   | { to: 'finish'; state: FinalState; outcome?: Uint8Array; dead?: boolean }
   /**
-   * An instance begins its next generation, `running` and due now. Its ledger, progress and version are the ack's, or
-   * none. Its log starts again from 1 with the ack's events, followed by the old events that `keep` selects. The ack's
-   * runs belong to the old generation.
+   * An instance begins its next generation, `running` and due now. Its attempt state, progress and version are the
+   * ack's, or none. Its log starts again from 1 with the ack's events, followed by the old events that `keep` selects.
+   * The ack's runs belong to the old generation.
    */
   | { to: 'restart'; input: Uint8Array; options?: Uint8Array; keep: EventFilter };
 
@@ -324,8 +327,8 @@ export interface Advanced {
 }
 
 export interface RetryChange {
-  /** Left out, the run has no ledger. */
-  ledger?: Uint8Array;
+  /** Left out, the run has no attempt state. */
+  attemptState?: Uint8Array;
   /** Appended to an instance's log. */
   events?: readonly NewEvent[];
   lastSeq?: number;

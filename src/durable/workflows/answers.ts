@@ -48,7 +48,7 @@ export interface WaitsOfName {
 
 /** Works out which wait each signal goes to, as a replay would. */
 export function waitsOf(name: string, run: Run, log: readonly StoredEvent[]): WaitsOfName {
-  const state = readInstanceState(run.ledger);
+  const state = readInstanceState(run.attemptState);
   const events = log.filter((event) => !isRevoked(event, state));
   const unwinding = events.some(({ type }) => type === CANCEL || type === UNWIND);
   const named = events.filter(({ ref }) => nameIn(ref) === name);

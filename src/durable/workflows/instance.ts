@@ -63,13 +63,13 @@ export class Instance {
     this.#engine = engine;
     this.#settings = readSettings(claim.options);
     this.#parent = generation ? { id, generation } : { id };
-    this.#state = lastingPart(readInstanceState(claim.ledger));
+    this.#state = lastingPart(readInstanceState(claim.attemptState));
     this.#version = claim.version;
   }
 
   /** False if another process or an operator has since changed how the log is to be read. */
-  isGoodFor({ generation, version, ledger }: Claim): boolean {
-    const sameRetries = readInstanceState(ledger).retried?.length === this.#state.retried?.length;
+  isGoodFor({ generation, version, attemptState }: Claim): boolean {
+    const sameRetries = readInstanceState(attemptState).retried?.length === this.#state.retried?.length;
     return sameRetries && generation === this.claim.generation && version === this.#version;
   }
 
@@ -273,7 +273,7 @@ export class Instance {
     this.#lastWritten = rests && withdraw.length === 0 ? events : undefined;
     if (next.to === 'restart') {
       const version = versionNumbers(this.#engine.catalogue.workflows.get(this.claim.name)).at(-1);
-      return { writes: { ...writes, version, ledger: serialize(state) } };
+      return { writes: { ...writes, version, attemptState: serialize(state) } };
     }
     // An instance that the lowest version cannot take stays free for the plain function, in case of a rollback.
     if (this.#adopting && next.to === 'suspend' && next.state === 'parked') this.#version = undefined;
@@ -284,7 +284,7 @@ export class Instance {
       writes: {
         ...writes,
         version: this.#version,
-        ledger: serializeFailure({ ...this.#state, ...(state && { ...state, seq: this.seq }) }),
+        attemptState: serializeFailure({ ...this.#state, ...(state && { ...state, seq: this.seq }) }),
         progress: serialize(this.#progress.report(next.to === 'finish')),
         count: next.to === 'finish' ? countersOfEnd(next.state, this.claim, this.#settings) : undefined,
       },

@@ -37,8 +37,8 @@ export class Resumer {
     this.#loop = new BackgroundLoop(engine, () => this.#look());
   }
 
-  noteParked(id: string, ledger: Uint8Array | undefined): void {
-    if (this.#engine.gateway.store.shared) this.#parkedHere.set(id, readInstanceState(ledger).seq);
+  noteParked(id: string, attemptState: Uint8Array | undefined): void {
+    if (this.#engine.gateway.store.shared) this.#parkedHere.set(id, readInstanceState(attemptState).seq);
   }
 
   stop(): Promise<void> {
@@ -63,9 +63,9 @@ export class Resumer {
     return undefined;
   }
 
-  #isWorthTrying({ id, ledger }: Run): boolean {
+  #isWorthTrying({ id, attemptState }: Run): boolean {
     if (!this.#hasLooked) return true;
-    const { error, deadLetterId, seq } = readInstanceState(ledger);
+    const { error, deadLetterId, seq } = readInstanceState(attemptState);
     // No code mends a failed compensation, and code that ends its process must not go round the fleet.
     if (deadLetterId !== undefined || hasCode(error, 'SKUA_WORKER_EXIT')) return false;
     return !this.#parkedHere.has(id) || this.#parkedHere.get(id) !== seq;

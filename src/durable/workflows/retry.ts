@@ -24,7 +24,7 @@ function originOfFailure(log: readonly StoredEvent[]): number {
   return last?.type === 'failed' ? last.seq : unwind.seq;
 }
 
-async function planRetry(gateway: Gateway, { id, name, ledger }: Run, now: number): Promise<Plan> {
+async function planRetry(gateway: Gateway, { id, name, attemptState }: Run, now: number): Promise<Plan> {
   const log = await readLog(gateway, id);
   const compensation = log.find(({ type }) => type === 'compensation');
   if (compensation) {
@@ -47,10 +47,10 @@ async function planRetry(gateway: Gateway, { id, name, ledger }: Run, now: numbe
     // The same record again tells the replay that the child is under way, and that no other is to be started.
     events.push({ type: record.type, ref, data: record.data });
   }
-  const state = lastingPart(readInstanceState(ledger));
+  const state = lastingPart(readInstanceState(attemptState));
   state.retried = [...(state.retried ?? []), [from, log.length + 1]];
   state.retriedAt = now;
-  return { id, change: { ledger: serialize(state), events, lastSeq: log.length }, children };
+  return { id, change: { attemptState: serialize(state), events, lastSeq: log.length }, children };
 }
 
 /** The parent goes first, so that it is open when a child's outcome arrives. */

@@ -22,9 +22,9 @@ function isStoreFailure(error: unknown): boolean {
 }
 
 /** Parks an instance whose turn could not be taken at all. */
-function parking({ ledger }: Claim, error: unknown): Turn {
-  const state = { ...lastingPart(readInstanceState(ledger)), error };
-  return { writes: { next: { to: 'suspend', state: 'parked' }, ledger: serializeFailure(state) }, error };
+function parking({ attemptState }: Claim, error: unknown): Turn {
+  const state = { ...lastingPart(readInstanceState(attemptState)), error };
+  return { writes: { next: { to: 'suspend', state: 'parked' }, attemptState: serializeFailure(state) }, error };
 }
 
 export class WorkflowRunner {
@@ -140,12 +140,12 @@ export class WorkflowRunner {
   }
 
   /** Announces a turn that has been stored, and keeps the instance in memory if it will soon be needed. */
-  #afterTurn(claim: Claim, { writes: { next, ledger }, error }: Turn, instance: Instance | undefined): void {
+  #afterTurn(claim: Claim, { writes: { next, attemptState }, error }: Turn, instance: Instance | undefined): void {
     const engine = this.#engine;
     if (next.to === 'finish') engine.finished(claim, next.state);
     if (next.to !== 'suspend') return;
     if (next.state === 'parked') {
-      this.#resumer.noteParked(claim.id, ledger);
+      this.#resumer.noteParked(claim.id, attemptState);
       engine.emit('parked', { id: claim.id, workflow: claim.name, error });
       return;
     }
@@ -156,14 +156,14 @@ export class WorkflowRunner {
 
   /** Notes that the turn is about to run, or parks an instance whose code keeps ending the process. */
   async #markSuspect(claim: Claim): Promise<Turn | undefined> {
-    const state = readInstanceState(claim.ledger);
+    const state = readInstanceState(claim.attemptState);
     const { deaths = 0 } = state;
     if (deaths >= DEATHS_ALONE) {
       const error = new SkuaError('SKUA_WORKER_EXIT', "The process ended each time that this instance's code ran.");
       return parking(claim, error);
     }
-    const ledger = serializeFailure({ ...lastingPart(state), deaths: deaths + 1 });
-    await this.#engine.ack({ id: claim.id, token: claim.token, next: { to: 'hold' }, ledger });
+    const attemptState = serializeFailure({ ...lastingPart(state), deaths: deaths + 1 });
+    await this.#engine.ack({ id: claim.id, token: claim.token, next: { to: 'hold' }, attemptState });
     return undefined;
   }
 }

@@ -1,6 +1,6 @@
 /**
- * What is remembered of an instance between its turns, besides its log. The store keeps it as the run's `ledger`. Later
- * releases must read it: add fields, and change none.
+ * What is remembered of an instance between its turns, besides its log. The store keeps it as the run's `attemptState`.
+ * Later releases must read it: add fields, and change none.
  */
 import { readValueOrError } from '../records.js';
 import type { StoredEvent } from '../store/contract.js';
@@ -37,8 +37,8 @@ export interface TurnState {
 export type InstanceState = LastingState & TurnState;
 
 /** A damaged state has no fields, so that the instance can still be shown, parked and cancelled. */
-export function readInstanceState(ledger: Uint8Array | undefined): InstanceState {
-  return (readValueOrError(ledger) ?? {}) as InstanceState;
+export function readInstanceState(attemptState: Uint8Array | undefined): InstanceState {
+  return (readValueOrError(attemptState) ?? {}) as InstanceState;
 }
 
 export function lastingPart(state: InstanceState): LastingState {

@@ -9,10 +9,10 @@ import { readLog } from './read-log.js';
 import { readInstanceState } from './state.js';
 
 /** As of the instance's last turn. */
-export function describeInstance(status: Status, { state, version, ledger }: Run): void {
+export function describeInstance(status: Status, { state, version, attemptState }: Run): void {
   if (version !== undefined) status.version = version;
   if (isFinal(state)) return;
-  const { error, deadLetterId, waitingFor } = readInstanceState(ledger);
+  const { error, deadLetterId, waitingFor } = readInstanceState(attemptState);
   if (state === 'parked') status.error = error;
   if (state === 'parked' && deadLetterId !== undefined) status.deadLetterId = deadLetterId;
   if (waitingFor) status.waitingFor = waitingFor;
@@ -36,7 +36,7 @@ async function hasSignalAfter(gateway: Gateway, id: string, seq: number): Promis
 
 async function markAnswered(gateway: Gateway, { waitingFor = [] }: Status, run: Run): Promise<void> {
   const listed = waitingFor.filter(({ type }) => type === 'signal');
-  const { seq } = readInstanceState(run.ledger);
+  const { seq } = readInstanceState(run.attemptState);
   if (listed.length === 0 || (seq !== undefined && !(await hasSignalAfter(gateway, run.id, seq)))) return;
   const log = await readLog(gateway, run.id);
   for (const name of new Set(listed.map((wait) => wait.name))) {

@@ -106,11 +106,11 @@ export function describeAdding(): void {
     it('gives a revived run its key back, unless another holds it', async () => {
       const first = await add(keyed());
       await ack(await claimOne(), DIE);
-      await store.revive(first, bytes('ledger'));
+      await store.revive(first, bytes('state'));
       expect(await add(keyed())).toBe(first);
       await ack(await claimOne(), DIE);
       const second = await add(keyed({ delayMs: HOUR }));
-      expect(await store.revive(first, bytes('ledger'))).toBe(true);
+      expect(await store.revive(first, bytes('state'))).toBe(true);
       await ack(await claimOne(), finish('completed'));
       expect(await add(keyed())).toBe(second);
     });

@@ -78,10 +78,10 @@ export function describeClaiming(): void {
     it('delivers again what a closed store had claimed, and fences the old claim', async () => {
       await store.add([job(), instance()]);
       const [oldJob, oldTurn] = [await claimOne(), await claimOne(FLOWS)];
-      await ack(oldJob, { to: 'hold' }, { ledger: bytes('held') });
+      await ack(oldJob, { to: 'hold' }, { attemptState: bytes('held') });
       await reopen();
       const [newJob, newTurn] = [await claimOne(), await claimOne(FLOWS)];
-      expect([newJob.lost, newTurn.lost, text(newJob.ledger)]).toEqual([1, 1, 'held']);
+      expect([newJob.lost, newTurn.lost, text(newJob.attemptState)]).toEqual([1, 1, 'held']);
       expect(await store.renew([oldJob, newJob, oldTurn, newTurn])).toEqual([false, true, false, true]);
       expect(await ack(oldJob, finish('completed'))).toBe(false);
       await ack(newJob, { to: 'requeue' });
@@ -108,15 +108,15 @@ export function describeClaiming(): void {
       expect([run?.state, run?.outcome]).toEqual(['completed', undefined]);
     });
 
-    it('keeps the claim on hold, and the ledger unless it is replaced', async () => {
+    it('keeps the claim on hold, and the attempt state unless it is replaced', async () => {
       const id = await add(job());
       const claimed = await claimOne();
-      expect(await ack(claimed, { to: 'hold' }, { ledger: bytes('one') })).toBe(true);
+      expect(await ack(claimed, { to: 'hold' }, { attemptState: bytes('one') })).toBe(true);
       expect(await claim()).toEqual([]);
       expect(await ack(claimed, { to: 'requeue' })).toBe(true);
       expect((await get(id))?.state).toBe('pending');
       const again = await claimOne();
-      expect(text(again.ledger)).toBe('one');
+      expect(text(again.attemptState)).toBe('one');
       expect(again.token).not.toBe(claimed.token);
       const acks: Ack[] = [claimed, again].map(({ token }) => ({
         id,
@@ -147,7 +147,7 @@ export function describeClaiming(): void {
         runs: [step(id, 'x')],
         posts: [{ id: other, event }],
         count: ['x'],
-        ledger: bytes('x'),
+        attemptState: bytes('x'),
       };
       expect(await ack(old, finish('completed'), rest)).toBe(false);
       expect([await log(id), await log(other), await claim(), (await store.summary()).counters]).toEqual([
@@ -156,7 +156,7 @@ export function describeClaiming(): void {
         [],
         [],
       ]);
-      expect((await get(id))?.ledger).toBeUndefined();
+      expect((await get(id))?.attemptState).toBeUndefined();
     });
   });
 }

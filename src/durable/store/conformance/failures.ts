@@ -24,7 +24,7 @@ import {
 
 export function describeFailures(): void {
   describe('dead letters', () => {
-    it('revives a job once, with the given ledger', async () => {
+    it('revives a job once, with the given attempt state', async () => {
       const id = await add(job());
       expect(await store.revive(id, bytes('early'))).toBe(false);
       await ack(await claimOne(), DIE);
@@ -33,7 +33,7 @@ export function describeFailures(): void {
       const run = await get(id);
       expect([run?.state, run?.dead, run?.outcome, run?.finishedAt]).toEqual(['pending', false, undefined, undefined]);
       const claimed = await claimOne();
-      expect([text(claimed.ledger), text(claimed.input), claimed.lost]).toEqual(['fresh', 'input', 0]);
+      expect([text(claimed.attemptState), text(claimed.input), claimed.lost]).toEqual(['fresh', 'input', 0]);
     });
 
     it('keeps a discarded job as failed', async () => {
@@ -59,11 +59,11 @@ export function describeFailures(): void {
   describe('retrying', () => {
     it('makes a failed job pending once, under its id and key, without what it left', async () => {
       const id = await add(job({ key: 'k', keepKeyMs: HOUR }));
-      await ack(await claimOne(), finish('failed'), { ledger: bytes('old'), progress: bytes('half') });
+      await ack(await claimOne(), finish('failed'), { attemptState: bytes('old'), progress: bytes('half') });
       const answers = await reported('work', () => Promise.all([store.retry(id, {}), store.retry(id, {})]));
       expect(answers.sort()).toEqual([false, true]);
       const run = await get(id);
-      expect([run?.state, run?.outcome, run?.ledger, run?.progress, run?.finishedAt]).toEqual([
+      expect([run?.state, run?.outcome, run?.attemptState, run?.progress, run?.finishedAt]).toEqual([
         'pending',
         undefined,
         undefined,
@@ -74,11 +74,11 @@ export function describeFailures(): void {
       expect(await claimOne()).toMatchObject({ id, key: 'k', lost: 0 });
     });
 
-    it('takes a dead letter off the list, with the given ledger', async () => {
+    it('takes a dead letter off the list, with the given attempt state', async () => {
       const id = await add(job());
       await ack(await claimOne(), DIE);
-      expect(await store.retry(id, { ledger: bytes('fresh') })).toBe(true);
-      expect([await list({ dead: true }), text((await claimOne()).ledger)]).toEqual([[], 'fresh']);
+      expect(await store.retry(id, { attemptState: bytes('fresh') })).toBe(true);
+      expect([await list({ dead: true }), text((await claimOne()).attemptState)]).toEqual([[], 'fresh']);
     });
 
     it('passes over a step, and any run that has not failed', async () => {

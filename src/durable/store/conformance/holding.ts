@@ -156,7 +156,7 @@ export function describeHolding(): void {
       await ack(await claimOne(), DIE);
       await add(limited(ONE));
       await claimOne();
-      await store.revive(dead, bytes('ledger'));
+      await store.revive(dead, bytes('state'));
       const parent = await add(instance());
       const runs = [{ ...step(parent, 'a'), limit: TWO }];
       expect(await ack(await claimOne(FLOWS), { to: 'suspend', state: 'running' }, { runs })).toBe(true);

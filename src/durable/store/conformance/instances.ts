@@ -119,7 +119,7 @@ export function describeInstances(): void {
         { runs: [step(parent, 'a'), step(parent, 'b')] },
       );
       const [running, retried] = await claim();
-      await ack(retried, { to: 'requeue', at: (await store.now()) + HOUR }, { ledger: bytes('tried') });
+      await ack(retried, { to: 'requeue', at: (await store.now()) + HOUR }, { attemptState: bytes('tried') });
       const fresh = step(parent, 'fresh');
       await store.post(parent, []);
       const withdraw = [running.id, retried.id, fresh.id, parent, store.newId()];

@@ -134,7 +134,7 @@ export function describeReading(): void {
   it('reports new work, finished runs and changed definitions', async () => {
     const id = await reported('work', () => add(job()));
     await reported('finished', async () => ack(await claimOne(), DIE), id);
-    await reported('work', () => store.revive(id, bytes('ledger')));
+    await reported('work', () => store.revive(id, bytes('state')));
     await reported('work', async () => ack(await claimOne(), { to: 'requeue' }));
     await reported('finished', () => store.cancel(id), id);
     await instanceWithStep();

@@ -71,7 +71,7 @@ export function describeVersions(): void {
       const signal = (ref: string) => ({ type: 'signal', ref, data: bytes(ref) });
       await store.post(id, [signal('read'), signal('unread'), { type: 'other', ref: 'x' }]);
       const turn = await claimOne(FLOWS);
-      await ack(turn, { to: 'hold' }, { ledger: bytes('old'), progress: bytes('old'), version: 1 });
+      await ack(turn, { to: 'hold' }, { attemptState: bytes('old'), progress: bytes('old'), version: 1 });
       await store.post(id, [signal('late')]);
       await ack(turn, restart({ after: 1, types: ['signal'] }), { events: [{ type: 'began', ref: '' }] });
       expect(await log(id)).toEqual([
@@ -81,7 +81,7 @@ export function describeVersions(): void {
       ]);
       expect((await store.events(id, 0, 10)).map(({ seq }) => seq)).toEqual([1, 2, 3]);
       const run = await get(id);
-      expect([run?.state, run?.generation, run?.ledger, run?.progress, run?.version]).toEqual([
+      expect([run?.state, run?.generation, run?.attemptState, run?.progress, run?.version]).toEqual([
         'running',
         1,
         undefined,

@@ -174,7 +174,7 @@ async function decide(changes: Changeset, row: Row, decision: Decision, wakesSee
   if (decision.withdraw?.length) await withdraw(changes, decision.withdraw);
   for (const { id, event } of decision.posts ?? []) changes.post(id, [event]);
   if (next.to === 'restart') await changes.restart(row, next, events);
-  row.ledger = decision.ledger ?? row.ledger;
+  row.attemptState = decision.attemptState ?? row.attemptState;
   row.progress = decision.progress ?? row.progress;
   row.version = decision.version ?? row.version;
 
@@ -204,7 +204,9 @@ async function decide(changes: Changeset, row: Row, decision: Decision, wakesSee
 
 /** Cancels those of the steps that no process has ever claimed. */
 async function withdraw(changes: Changeset, ids: readonly string[]): Promise<void> {
-  const stored = (await changes.peek(ids)).filter(hasMessage).filter((row) => row.kind === 'step' && !row.hasLedger);
+  const stored = (await changes.peek(ids))
+    .filter(hasMessage)
+    .filter((row) => row.kind === 'step' && !row.hasAttemptState);
   const removed = await changes.queue.removeUndelivered(changes.transaction, stored);
   const unstarted = new Map<string, Row>(
     stored.filter(({ message }) => removed.has(message)).map((row) => [row.id, row]),

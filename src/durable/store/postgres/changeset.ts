@@ -54,9 +54,9 @@ export class Changeset {
   }
 
   /** Reads runs without guarding them. */
-  peek(ids: readonly string[]): Promise<(Row & { hasLedger: boolean })[]> {
+  peek(ids: readonly string[]): Promise<(Row & { hasAttemptState: boolean })[]> {
     return this.transaction.rows(
-      `SELECT ${ROW_COLUMNS}, ledger IS NOT NULL AS "hasLedger" FROM runs WHERE id = ANY ($1::text[])`,
+      `SELECT ${ROW_COLUMNS}, ledger IS NOT NULL AS "hasAttemptState" FROM runs WHERE id = ANY ($1::text[])`,
       [texts(ids)],
     );
   }
@@ -166,13 +166,13 @@ export class Changeset {
   }
 
   /** Makes a failed run, which was locked, pending again. */
-  async reopen(row: Row, ledger: Uint8Array | undefined): Promise<void> {
+  async reopen(row: Row, attemptState: Uint8Array | undefined): Promise<void> {
     const { transaction } = this;
     if (row.keyed) await retakeKey(transaction, row.id);
     transaction.write(
       `UPDATE runs SET outcome = NULL, progress = NULL, ledger = $2,
          limit_numbers = coalesce(${numbersInForce(transaction.schema, 'runs.limit_key')}, limit_numbers) WHERE id = $1`,
-      [row.id, ledger],
+      [row.id, attemptState],
     );
     row.state = 'pending';
     row.dead = false;
@@ -180,7 +180,7 @@ export class Changeset {
     this.enqueue(row, transaction.now);
   }
 
-  /** Begins a locked instance's next generation, with no ledger, progress or version. The caller enqueues it. */
+  /** Begins a locked instance's next generation, with no attempt state, progress or version. The caller enqueues it. */
   async restart(
     row: Row,
     { input, options, keep }: Next & { to: 'restart' },
@@ -197,7 +197,7 @@ export class Changeset {
     row.bytes = input.byteLength;
     row.lastSeq = 0;
     row.version = null;
-    row.ledger = row.progress = undefined;
+    row.attemptState = row.progress = undefined;
     this.append(row, [...events, ...kept]);
   }
 

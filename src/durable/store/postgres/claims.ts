@@ -146,14 +146,14 @@ export class Claims {
   }
 
   #hold({ queue, message, retryCount }: Delivery, run: Identity, wakes: number, contents: Contents): Claim {
-    const { name, createdAt, input, key, options, ledger } = contents;
+    const { name, createdAt, input, key, options, attemptState } = contents;
     const token = `${message}:${retryCount}`;
     this.#held.set(token, { queue, message, retryCount, run, wakes, moving: false });
 
     const claim: Claim = { id: run.id, token, kind: run.kind, name, createdAt, input, lost: retryCount };
     if (key != null) claim.key = key;
     if (options) claim.options = options;
-    if (ledger) claim.ledger = ledger;
+    if (attemptState) claim.attemptState = attemptState;
     if (run.parentId !== null) claim.parent = parentOf(run.parentId, run.parentRef as string, run.parentGeneration);
     if (run.version !== null) claim.version = run.version;
     if (run.generation > 0) claim.generation = run.generation;

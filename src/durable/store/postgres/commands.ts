@@ -44,16 +44,16 @@ export async function cancel(changes: Changeset, id: string): Promise<boolean> {
   throw new Error(`the message of job ${id} was replaced ${CANCEL_TRIES} times while it was being cancelled`);
 }
 
-export async function revive(changes: Changeset, id: string, ledger: Uint8Array): Promise<boolean> {
+export async function revive(changes: Changeset, id: string, attemptState: Uint8Array): Promise<boolean> {
   const row = await lockDeadLetter(changes, id);
-  if (row) await changes.reopen(row, ledger);
+  if (row) await changes.reopen(row, attemptState);
   return row !== undefined;
 }
 
 export async function retry(
   changes: Changeset,
   id: string,
-  { ledger, events = [], lastSeq }: RetryChange,
+  { attemptState, events = [], lastSeq }: RetryChange,
 ): Promise<boolean> {
   // Only a finished run may be locked, because an ack locks a job's message first and its row second.
   if ((await changes.peek([id]))[0]?.state !== 'failed') return false;
@@ -61,7 +61,7 @@ export async function retry(
   const row = changes.locked(id);
   if (row?.state !== 'failed' || row.kind === 'step' || (lastSeq ?? row.lastSeq) !== row.lastSeq) return false;
   if (row.kind === 'workflow') changes.append(row, events);
-  await changes.reopen(row, ledger);
+  await changes.reopen(row, attemptState);
   return true;
 }
 

@@ -17,7 +17,7 @@ describe.concurrent('leases', () => {
     expect([newJob.id, newJob.lost, newTurn.id, newTurn.lost]).toEqual([oldJob.id, 1, flow, 1]);
     const events = (ref: string) => [{ type: 'memo', ref }];
     const late = [
-      { ...completion(oldJob), next: { to: 'hold' }, ledger: Buffer.from('late') },
+      { ...completion(oldJob), next: { to: 'hold' }, attemptState: Buffer.from('late') },
       completion(oldTurn, { events: events('late'), runs: [job(silent)], count: ['late'] }),
     ];
     expect(await silent.ack(late)).toEqual([false, false]);
@@ -27,7 +27,7 @@ describe.concurrent('leases', () => {
     ]);
 
     expect((await other.events(flow, 0, 10)).map(({ ref }) => ref)).toEqual(['current']);
-    expect((await other.get([oldJob.id]))[0]?.ledger).toBeUndefined();
+    expect((await other.get([oldJob.id]))[0]?.attemptState).toBeUndefined();
     expect([(await other.summary()).counters, (await other.claim(TASKS)).claims]).toEqual([[], []]);
   });
 

@@ -11,8 +11,8 @@ const STARTED = `SELECT id, kind, name FROM (
     SELECT id, kind, name, state FROM runs WHERE id = ANY (ARRAY(${STARTED_RUNS})) OFFSET 0
   ) found WHERE state = 'pending'`;
 const RUN_COLUMNS = `id, kind, name, group_name AS "group", key, ${STATE} AS state, dead, created_at AS "createdAt",
-  finished_at AS "finishedAt", parent_id, parent_ref, parent_generation, options, ledger, outcome, progress, version,
-  nullif(generation, 0) AS generation`;
+  finished_at AS "finishedAt", parent_id, parent_ref, parent_generation, options, ledger AS "attemptState", outcome,
+  progress, version, nullif(generation, 0) AS generation`;
 
 type RunRow = Run & { parent_id: string | null; parent_ref: string; parent_generation: number };
 

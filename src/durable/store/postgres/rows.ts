@@ -29,7 +29,7 @@ export interface Row extends Identity {
   lastSeq: number;
   wakes: number;
   /** These are set only to replace what is stored. */
-  ledger?: Uint8Array;
+  attemptState?: Uint8Array;
   outcome?: Uint8Array;
   progress?: Uint8Array;
 }
@@ -125,7 +125,7 @@ export function updateRuns(writer: Writer, rows: readonly Row[]): void {
       numbers(rows.map((row) => row.lastSeq)),
       numbers(rows.map((row) => row.wakes)),
       numbers(rows.map((row) => row.version)),
-      blobs(rows.map((row) => row.ledger)),
+      blobs(rows.map((row) => row.attemptState)),
       blobs(rows.map((row) => row.outcome)),
       blobs(rows.map((row) => row.progress)),
     ],

@@ -143,8 +143,8 @@ export class PostgresStore implements Store {
     return this.#command(id, (changes) => commands.cancel(changes, id));
   }
 
-  revive(id: string, ledger: Uint8Array): Promise<boolean> {
-    return this.#command(id, (changes) => commands.revive(changes, id, ledger));
+  revive(id: string, attemptState: Uint8Array): Promise<boolean> {
+    return this.#command(id, (changes) => commands.revive(changes, id, attemptState));
   }
 
   retry(id: string, change: RetryChange): Promise<boolean> {
@@ -278,11 +278,11 @@ function eventBytes({ data }: NewEvent): number {
   return data?.byteLength ?? 0;
 }
 
-function ackBytes({ next, ledger, progress, events, runs }: Omit<Ack, keyof Fence>): number {
+function ackBytes({ next, attemptState, progress, events, runs }: Omit<Ack, keyof Fence>): number {
   const values = [
     next.to === 'finish' ? next.outcome : undefined,
     next.to === 'restart' ? next.input : undefined,
-    ledger,
+    attemptState,
     progress,
   ];
   return sum(values, (value) => value?.byteLength ?? 0) + sum(events, eventBytes) + sum(runs, runBytes);

@@ -29,7 +29,7 @@ interface Chosen {
 interface Blobs {
   input: Uint8Array;
   options: Uint8Array | null;
-  ledger: Uint8Array | null;
+  attemptState: Uint8Array | null;
 }
 
 type ClaimTuple = [
@@ -43,8 +43,8 @@ type ClaimTuple = [
   parentId: number | null,
   parentRef: string | null,
   parentGeneration: number | null,
-  /** Its input, options and ledger in hexadecimal, unless they are large. */
-  blobs: [input: string, options: string, ledger: string] | null,
+  /** Its input, options and attempt state in hexadecimal, unless they are large. */
+  blobs: [input: string, options: string, attemptState: string] | null,
 ];
 
 /** One JSON text for all rows, because the drivers take far longer to hand over a column than SQLite to write it. */
@@ -54,16 +54,16 @@ const SELECT_CLAIMS = `
     iif(input IS NOT NULL AND coalesce(length(options), 1) BETWEEN 1 AND 512 AND coalesce(length(ledger), 1) BETWEEN 1 AND 512,
       json_array(hex(input), hex(options), hex(ledger)), NULL)
   )) AS claims FROM runs WHERE id ${AMONG}`;
-const SELECT_BLOBS = `SELECT ${INPUT} AS input, options, ledger FROM runs WHERE id = ?`;
+const SELECT_BLOBS = `SELECT ${INPUT} AS input, options, ledger AS attemptState FROM runs WHERE id = ?`;
 const LOSE_CLAIM = `claimed = ${READY}, lost = lost + 1`;
 /** A failure undoes the whole transaction, and `OR FAIL` spares SQLite the copies with which to undo the statement. */
 const MARK_CLAIMED = `UPDATE OR FAIL runs SET claimed = ${CLAIMED}, state = max(state, ${RUNNING}) WHERE id ${AMONG}`;
 
-function blobsOf([input, options, ledger]: [string, string, string]): Blobs {
+function blobsOf([input, options, attemptState]: [string, string, string]): Blobs {
   return {
     input: Buffer.from(input, 'hex'),
     options: options ? Buffer.from(options, 'hex') : null,
-    ledger: ledger ? Buffer.from(ledger, 'hex') : null,
+    attemptState: attemptState ? Buffer.from(attemptState, 'hex') : null,
   };
 }
 
@@ -162,7 +162,7 @@ export class Claims {
 
   #hold(transaction: Transaction, { limit, queue: { kind, name } }: Chosen, tuple: ClaimTuple, token: string): Claim {
     const [id, state, createdAt, lost, key, version, generation, parent_id, parent_ref, parent_generation, hex] = tuple;
-    const { input, options, ledger } = hex ? blobsOf(hex) : this.#connection.all<Blobs>(SELECT_BLOBS, [id])[0];
+    const { input, options, attemptState } = hex ? blobsOf(hex) : this.#connection.all<Blobs>(SELECT_BLOBS, [id])[0];
     const limitKey = limit?.key;
     const held = { id, kind, name, state, parent_id, parent_ref, parent_generation, token, limitKey, woken: false };
     if (state === PENDING) {
@@ -175,7 +175,7 @@ export class Claims {
     if (key !== null) claim.key = key;
     if (parent_id !== null) claim.parent = parentOf(held, this.#tag);
     if (options) claim.options = options;
-    if (ledger) claim.ledger = ledger;
+    if (attemptState) claim.attemptState = attemptState;
     if (version !== null) claim.version = version;
     if (generation !== null) claim.generation = generation;
     if (limit) claim.limited = true;

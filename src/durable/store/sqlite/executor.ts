@@ -128,7 +128,7 @@ export class Executor {
       advance: (advances) => advances.map((advance) => writes.advance(advance)),
       post: (id, events, guard) => writes.post(id, events, guard),
       cancel: (id) => writes.cancel(id),
-      revive: (id, ledger) => writes.revive(id, ledger),
+      revive: (id, attemptState) => writes.revive(id, attemptState),
       retry: (id, change) => writes.retry(id, change),
       discard: (id) => writes.discard(id),
       pause: (task, paused) => writes.pause(task, paused),

@@ -31,7 +31,7 @@ export interface RunRow extends Head {
   created_at: number;
   finished_at: number | null;
   options: Uint8Array | null;
-  ledger: Uint8Array | null;
+  attemptState: Uint8Array | null;
   outcome: Uint8Array | null;
   progress: Uint8Array | null;
   version: number | null;
@@ -40,8 +40,8 @@ export interface RunRow extends Head {
 }
 
 export const HEAD_COLUMNS = 'id, kind, name, state, parent_id, parent_ref, parent_generation';
-export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options, ledger, outcome,
-  progress, version, generation`;
+export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options,
+  ledger AS attemptState, outcome, progress, version, generation`;
 export const INPUT = 'coalesce(input, (SELECT input FROM large_inputs WHERE large_inputs.id = runs.id))';
 /** One parameter, a JSON array, in place of a statement for each row. */
 export const AMONG = 'IN (SELECT value FROM json_each(?))';
@@ -66,7 +66,7 @@ export function runOf(row: RunRow, tag: string): Run {
     finishedAt: row.finished_at ?? undefined,
     options: row.options ?? undefined,
     input: row.input,
-    ledger: row.ledger ?? undefined,
+    attemptState: row.attemptState ?? undefined,
     outcome: row.outcome ?? undefined,
     progress: row.progress ?? undefined,
     version: row.version ?? undefined,

@@ -127,11 +127,15 @@ export class Runs {
   }
 
   /** Ends a claim on a run that goes on. Without a time, a job keeps its place and an instance waits to be woken. */
-  release(run: Head, state: number, at: number | null, ledger: Uint8Array | null): void {
+  release(run: Head, state: number, at: number | null, attemptState: Uint8Array | null): void {
     const due = run.kind === WORKFLOW ? '?' : 'coalesce(?, due)';
     // SQLite writes the index of every column that is set, even to the value that it has.
     const newState = state === run.state ? '' : `, state = ${state}`;
-    this.#connection.run(`UPDATE runs SET ${UNCLAIM}, due = ${due}${newState} WHERE id = ?`, [ledger, at, run.id]);
+    this.#connection.run(`UPDATE runs SET ${UNCLAIM}, due = ${due}${newState} WHERE id = ?`, [
+      attemptState,
+      at,
+      run.id,
+    ]);
     this.#transaction.move(run, state);
     this.#claims.end(this.#transaction, run.id);
     if (run.kind !== WORKFLOW || at !== null) this.#transaction.madeWork = true;
@@ -151,14 +155,14 @@ export class Runs {
   }
 
   /** Finishes a run without telling its parent. */
-  finish(run: Head, { state: name, outcome, dead }: Next & { to: 'finish' }, ledger: Uint8Array | null): void {
+  finish(run: Head, { state: name, outcome, dead }: Next & { to: 'finish' }, attemptState: Uint8Array | null): void {
     const { now } = this.#transaction;
     const state = STATES.indexOf(name);
     if (run.kind === STEP && !dead) {
       this.delete([run]);
     } else {
       const keyKeptFrom = state === COMPLETED ? now : null;
-      this.#connection.run(FINISH_RUN, [ledger, state, now, dead ? 1 : 0, outcome ?? null, keyKeptFrom, run.id]);
+      this.#connection.run(FINISH_RUN, [attemptState, state, now, dead ? 1 : 0, outcome ?? null, keyKeptFrom, run.id]);
       this.#transaction.move(run, state);
     }
     this.#claims.end(this.#transaction, run.id);
@@ -181,7 +185,7 @@ export class Runs {
   }
 
   /** Makes a failed run pending again. */
-  reopen(run: Head, ledger: Uint8Array | null): void {
+  reopen(run: Head, attemptState: Uint8Array | null): void {
     const { now } = this.#transaction;
     const [own] = this.#connection.all<LimitColumns & { key: string | null }>(
       `SELECT key, ${LIMIT_COLUMNS} FROM runs WHERE id = ?`,
@@ -194,7 +198,14 @@ export class Runs {
       `UPDATE runs SET state = ${PENDING}, dead = 0, finished_at = NULL, outcome = NULL, progress = NULL,
          ledger = ?, due = ?, key_until = ?, concurrency = ?, per_second = ?
        WHERE id = ?`,
-      [ledger, now, holdsKey ? UNTIL_FINISHED : null, limit?.concurrency ?? null, limit?.perSecond ?? null, run.id],
+      [
+        attemptState,
+        now,
+        holdsKey ? UNTIL_FINISHED : null,
+        limit?.concurrency ?? null,
+        limit?.perSecond ?? null,
+        run.id,
+      ],
     );
     this.#transaction.move(run, PENDING);
     this.#transaction.madeWork = true;

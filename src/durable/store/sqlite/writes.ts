@@ -82,17 +82,17 @@ export class Writes {
     return job !== undefined;
   }
 
-  revive(id: string, ledger: Uint8Array): boolean {
+  revive(id: string, attemptState: Uint8Array): boolean {
     const letter = this.#runs.find(id, 'dead = 1');
-    if (letter) this.#runs.reopen(letter, ledger);
+    if (letter) this.#runs.reopen(letter, attemptState);
     return letter !== undefined;
   }
 
-  retry(id: string, { ledger, events = [], lastSeq }: RetryChange): boolean {
+  retry(id: string, { attemptState, events = [], lastSeq }: RetryChange): boolean {
     const run = this.#runs.find(id, `kind != ${STEP} AND state = ${FAILED}`);
     if (!run || (lastSeq !== undefined && lastSeq !== this.#logs.lastSeq(run.id))) return false;
     if (run.kind === WORKFLOW) this.#logs.append(run.id, events);
-    this.#runs.reopen(run, ledger ?? null);
+    this.#runs.reopen(run, attemptState ?? null);
     return true;
   }
 
@@ -144,7 +144,7 @@ export class Writes {
 
   /** `turningParent` has its turn in this transaction, and so need not be woken. */
   #apply(run: Head, decision: Decision, starts?: Starts, turningParent?: Head): void {
-    const { next, events = [], ledger = null } = decision;
+    const { next, events = [], attemptState = null } = decision;
     const { now } = this.#transaction;
     for (const counter of decision.count ?? []) this.#transaction.raise(counter);
     if (next.to !== 'restart') this.#logs.append(run.id, events);
@@ -169,20 +169,20 @@ export class Writes {
       this.#logs.restart(run.id, events, next.keep);
       this.#runs.restart(run, next);
     } else if (next.to === 'finish') {
-      this.#runs.finish(run, next, ledger);
+      this.#runs.finish(run, next, attemptState);
       if (!turningParent) this.#runs.tellParent(run, next.state, next.outcome);
       else this.#logs.append(turningParent.id, [{ type: next.state, ref: run.parent_ref ?? '', data: next.outcome }]);
     } else if (next.to !== 'hold') {
       const at = woken || this.#claims.on(run.id)?.woken ? now : (next.at ?? null);
-      this.#runs.release(run, next.to === 'requeue' ? PENDING : STATES.indexOf(next.state), at, ledger);
+      this.#runs.release(run, next.to === 'requeue' ? PENDING : STATES.indexOf(next.state), at, attemptState);
     }
     const { progress = null, version = null } = decision;
-    const ledgerLeft = next.to === 'hold' || next.to === 'restart' ? ledger : null;
-    if (!ledgerLeft && !progress && version === null) return;
+    const attemptStateLeft = next.to === 'hold' || next.to === 'restart' ? attemptState : null;
+    if (!attemptStateLeft && !progress && version === null) return;
     this.#connection.run(
       `UPDATE runs SET ledger = coalesce(?, ledger), progress = coalesce(?, progress), version = coalesce(?, version)
        WHERE id = ?`,
-      [ledgerLeft, progress, version, run.id],
+      [attemptStateLeft, progress, version, run.id],
     );
   }
 

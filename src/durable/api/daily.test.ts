@@ -114,6 +114,22 @@ describe('a limit', () => {
     await app.cancel((await add(2)).id);
   });
 
+  it('runs a step that asks for other numbers under those in force, and reports that once', async () => {
+    const own = await testApp({
+      pool,
+      workflows: { flow: (concurrency, wf) => wf.map('all', 'echo', [1, 2], { limit: { key: 'api', concurrency } }) },
+    });
+    const errors = [];
+    own.on('error', (error) => errors.push(error));
+    await own.enqueue('noop', 0, { limit: { key: 'api', concurrency: 1 }, delayMs: HOUR });
+    for (const concurrency of [1, 5]) {
+      expect(await own.result((await own.start('flow', concurrency)).id)).toEqual([1, 2]);
+    }
+    expect(errors).toMatchObject([
+      { code: 'SKUA_LIMIT_CONFLICT', message: expect.stringMatching(/"api".*1.*5.*"echo"/) },
+    ]);
+  });
+
   it.each([
     [{ key: 'k', concurrency: 0 }, /"concurrency"/],
     [{ key: 'k', concurrency: 1.5 }, /"concurrency"/],

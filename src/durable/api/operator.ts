@@ -166,7 +166,7 @@ export class Operator implements DurableOperator {
     if (run.kind === 'workflow') return retryInstance(gateway, run);
     const attemptState = await freshAttempts(gateway, run);
     return gateway.call((store) =>
-      run.kind === 'job' ? store.retry(id, { attemptState }) : store.revive(id, attemptState),
+      run.kind === 'job' ? store.retry([{ id, attemptState }]) : store.revive(id, attemptState),
     );
   }
 

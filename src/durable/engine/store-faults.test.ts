@@ -39,6 +39,27 @@ describe('an app whose store fails', () => {
     expect([duplicate, await app.result(id), journal.lines()]).toEqual([false, [1, 'a', 'only one'], ['a']]);
   });
 
+  it('retries an instance with its failed child, though the answer to that is lost', async () => {
+    const journal = newJournal();
+    let lost = false;
+    const store = faulty(['retry'], async (call) => {
+      const answer = await call();
+      if (lost) return answer;
+      lost = true;
+      throw new SkuaError('SKUA_STORE_UNAVAILABLE', 'gone');
+    });
+    const workflows = {
+      flow: (_, wf) => wf.child('part', 'part'),
+      part: (_, wf) => wf.step('a', 'act', journal.act('a', { failUntil: journal.gate() })),
+    };
+    const app = await testApp({ pool, store, workflows });
+    const { id } = await app.start('flow');
+    await reaches(app, id, 'failed');
+    journal.open();
+    await app.retry(id);
+    expect([await app.result(id), journal.lines()]).toEqual(['a', ['a', 'a']]);
+  });
+
   it('keeps an outcome until there is room for it', async () => {
     const journal = newJournal();
     let full = true;

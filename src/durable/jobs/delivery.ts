@@ -49,7 +49,7 @@ export class Delivery implements Holder {
 
   /** Whether the store has counted its claim as a start, against a rate. */
   get isPaced(): boolean {
-    return this.claim.limited === true && this.settings.limit?.perSecond !== undefined;
+    return this.claim.limit?.perSecond !== undefined;
   }
 
   /** Stops the attempt, or keeps it from starting. */

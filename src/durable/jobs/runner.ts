@@ -10,6 +10,7 @@ import { NAME } from '../options.js';
 import type { Claim, NewRun } from '../store/contract.js';
 import { AckGathering } from './ack-gathering.js';
 import { Delivery, type DeliveryParts } from './delivery.js';
+import { LimitConflicts } from './limit-conflicts.js';
 import { Search, type Suspect } from './search.js';
 import { type Conclusion, failedConclusion } from './verdicts.js';
 import { Window } from './window.js';
@@ -37,6 +38,7 @@ interface Accused extends Suspect {
 export class TaskRunner implements StepRunner {
   readonly #parts: DeliveryParts;
   readonly #leases: Leases;
+  readonly #limitConflicts: LimitConflicts;
   readonly #groups: Group[];
   readonly #taskNames: ReadonlySet<string>;
   #chain: Chain | undefined;
@@ -59,6 +61,7 @@ export class TaskRunner implements StepRunner {
     const budget = new RetryBudget(pool.settings.retryBudget, engine.now());
     this.#parts = { engine, pool, budget, poolClosed: (error) => this.#poolClosed(error) };
     this.#leases = leases;
+    this.#limitConflicts = new LimitConflicts((error) => engine.report(error));
     const names = pool.taskNames().filter(NAME.accepts);
     this.#taskNames = new Set(names);
     this.#groups = pool.settings.groups.map(({ name, threads, concurrency }) => {
@@ -151,6 +154,7 @@ export class TaskRunner implements StepRunner {
         const delivery = new Delivery(this.#parts, claim, claimedAt);
         const { isSuspect, cohort } = delivery.verdicts;
         this.#leases.add(delivery);
+        this.#limitConflicts.check(claim, delivery.settings);
         if (isSuspect) accused.push({ delivery, group, cohort, isUrgent: delivery.isUrgent });
         else group.window.add(delivery);
       } catch (error) {
@@ -257,7 +261,7 @@ export class TaskRunner implements StepRunner {
     this.#inPool.delete(delivery);
     if (round === 0 && window.ended(delivery, claimer.backlogged)) claimer.lookAgain();
     // Other work waits for the ack of a limited claim, and someone waits for that of an urgent one.
-    const mayWait = window.hasReserve && !delivery.claim.limited && !delivery.isUrgent;
+    const mayWait = window.hasReserve && !delivery.claim.limit && !delivery.isUrgent;
     if (!mayWait) this.#gathering.end();
     void this.#settle(group, delivery, conclusion, mayWait);
     this.#feed();

@@ -72,8 +72,11 @@ export interface Store {
    */
   revive(id: string, attemptState: Uint8Array): Promise<boolean>;
 
-  /** As `revive`, for any failed job or instance. False for any other run, or if the log's length is not `lastSeq`. */
-  retry(id: string, change: RetryChange): Promise<boolean>;
+  /**
+   * As `revive`, for any failed jobs or instances, all together. False, with nothing written, if one of them is any other
+   * run, or the length of its log is not its `lastSeq`.
+   */
+  retry(retries: readonly Retry[]): Promise<boolean>;
 
   /**
    * Sets whether claims pass over a task's jobs and steps, and says whether that is a change. A change is reported as
@@ -187,6 +190,8 @@ export interface Limit {
   perSecond?: number;
 }
 
+export type LimitNumbers = Omit<Limit, 'key'>;
+
 /** A run as it is stored. A step is deleted when it finishes, unless it is a dead letter. */
 export interface Run extends Pick<NewRun, 'id' | 'kind' | 'name' | 'group' | 'key' | 'options' | 'parent'> {
   state: RunState;
@@ -248,8 +253,8 @@ export interface Claim
   input: Uint8Array;
   /** How many claims of this message were lost. Each `requeue`, `suspend` and `revive` starts again from 0. */
   lost: number;
-  /** It counts against a limit from now, so the attempt should start at once. */
-  limited?: true;
+  /** The numbers in force for the run's limit. The claim counts against them from now, so it should start at once. */
+  limit?: LimitNumbers;
 }
 
 export interface Ack extends Fence {
@@ -326,7 +331,8 @@ export interface Advanced {
   claims: Claim[];
 }
 
-export interface RetryChange {
+export interface Retry {
+  id: string;
   /** Left out, the run has no attempt state. */
   attemptState?: Uint8Array;
   /** Appended to an instance's log. */

@@ -3,7 +3,7 @@
 // Claims are spaced evenly, so all that a store keeps for a key is the time from which its next claim may be made.
 
 import { SkuaError } from '../../api/errors.js';
-import type { Limit } from './contract.js';
+import type { Limit, LimitNumbers } from './contract.js';
 
 /** A claimer that comes this late may make up for it. Without that, a high rate would need a call for each claim. */
 const CATCH_UP_MS = 25;
@@ -32,12 +32,20 @@ export function nextAtAfter(perSecond: number, nextAt: number, now: number, coun
   return Math.max(trusted(perSecond, nextAt, now), now - CATCH_UP_MS) + count * intervalMs(perSecond);
 }
 
-/** Throws unless a new run's limit has the numbers that are in force for its key. */
-export function assertSameLimit(wanted: Limit, inForce: Limit): void {
-  if (wanted.concurrency === inForce.concurrency && wanted.perSecond === inForce.perSecond) return;
-  const numbers = ({ concurrency, perSecond }: Limit) => JSON.stringify({ concurrency, perSecond });
-  throw new SkuaError(
+export function isSameLimit(left: LimitNumbers, right: LimitNumbers): boolean {
+  return left.concurrency === right.concurrency && left.perSecond === right.perSecond;
+}
+
+/** `consequence` tells the reader what has become of the work that wanted other numbers. */
+export function limitConflict(wanted: Limit, inForce: LimitNumbers, consequence: string): SkuaError {
+  const numbers = ({ concurrency, perSecond }: LimitNumbers) => JSON.stringify({ concurrency, perSecond });
+  return new SkuaError(
     'SKUA_LIMIT_CONFLICT',
-    `The limit ${JSON.stringify(wanted.key)} is ${numbers(inForce)} for work that has not finished, so it cannot be ${numbers(wanted)}. Use the same numbers or another key.`,
+    `The limit ${JSON.stringify(wanted.key)} is ${numbers(inForce)} for work that has not finished, so it cannot be ${numbers(wanted)}. ${consequence}`,
   );
+}
+
+/** Throws unless a new run's limit has the numbers that are in force for its key. */
+export function assertSameLimit(wanted: Limit, inForce: LimitNumbers): void {
+  if (!isSameLimit(wanted, inForce)) throw limitConflict(wanted, inForce, 'Use the same numbers or another key.');
 }

@@ -3,17 +3,10 @@ import { SkuaError } from '../../api/errors.js';
 import { serialize } from '../../codec/index.js';
 import { invalidOption } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
-import type { NewEvent, RetryChange, Run, StoredEvent } from '../store/contract.js';
+import type { NewEvent, Retry, Run, StoredEvent } from '../store/contract.js';
 import { isRecordType, labelOf, RETRY, recordOf, UNWIND } from './log.js';
 import { readLog } from './read-log.js';
 import { lastingPart, readInstanceState } from './state.js';
-
-interface Plan {
-  id: string;
-  change: RetryChange;
-  /** Failed children go on too, since new ones would repeat the steps that these have finished. */
-  children: Plan[];
-}
 
 /** The `seq` of the outcome that made the instance fail, or if none did, of its decision to fail. */
 function originOfFailure(log: readonly StoredEvent[]): number {
@@ -24,7 +17,8 @@ function originOfFailure(log: readonly StoredEvent[]): number {
   return last?.type === 'failed' ? last.seq : unwind.seq;
 }
 
-async function planRetry(gateway: Gateway, { id, name, attemptState }: Run, now: number): Promise<Plan> {
+/** Failed children go on too, since new ones would repeat the steps that these have finished. */
+async function planRetry(gateway: Gateway, { id, name, attemptState }: Run, now: number): Promise<Retry[]> {
   const log = await readLog(gateway, id);
   const compensation = log.find(({ type }) => type === 'compensation');
   if (compensation) {
@@ -35,7 +29,7 @@ async function planRetry(gateway: Gateway, { id, name, attemptState }: Run, now:
   }
   const from = originOfFailure(log);
   const events: NewEvent[] = [{ type: RETRY, ref: '' }];
-  const children: Plan[] = [];
+  const children: Retry[] = [];
   const latest = new Map(log.map((event) => [event.ref, event]));
   const childRecords = new Map(log.filter(({ type }) => type === 'child').map((event) => [event.ref, event]));
   for (const [ref, record] of childRecords) {
@@ -43,21 +37,14 @@ async function planRetry(gateway: Gateway, { id, name, attemptState }: Run, now:
     const { runId } = recordOf(record);
     const child = outcome.type === 'failed' && outcome.seq >= from && runId && (await gateway.get(runId));
     if (!child) continue;
-    if (child.state === 'failed') children.push(await planRetry(gateway, child, now));
+    if (child.state === 'failed') children.push(...(await planRetry(gateway, child, now)));
     // The same record again tells the replay that the child is under way, and that no other is to be started.
     events.push({ type: record.type, ref, data: record.data });
   }
   const state = lastingPart(readInstanceState(attemptState));
   state.retried = [...(state.retried ?? []), [from, log.length + 1]];
   state.retriedAt = now;
-  return { id, change: { attemptState: serialize(state), events, lastSeq: log.length }, children };
-}
-
-/** The parent goes first, so that it is open when a child's outcome arrives. */
-async function carryOut(gateway: Gateway, { id, change, children }: Plan): Promise<boolean> {
-  if (!(await gateway.call((store) => store.retry(id, change)))) return false;
-  await Promise.all(children.map((child) => carryOut(gateway, child)));
-  return true;
+  return [{ id, attemptState: serialize(state), events, lastSeq: log.length }, ...children];
 }
 
 /** Resolves to false if another caller retries it first. */
@@ -66,5 +53,12 @@ export async function retryInstance(gateway: Gateway, run: Run): Promise<boolean
   if (parent?.state === 'failed') {
     throw invalidOption(`${run.id} is a child of ${parent.id}, which has failed too. Retry that, and both go on.`);
   }
-  return carryOut(gateway, await planRetry(gateway, run, await gateway.call((store) => store.now())));
+  const now = await gateway.call((store) => store.now());
+  for (;;) {
+    const retries = await planRetry(gateway, run, now);
+    if (await gateway.call((store) => store.retry(retries))) return true;
+    const current = await gateway.get(run.id);
+    if (current?.state !== 'failed' || current.finishedAt !== run.finishedAt) return false;
+    // It is the same failure, so a log has grown or a child has changed since the plan was made.
+  }
 }

@@ -6,6 +6,7 @@ import {
   add,
   bytes,
   claim,
+  claimMany,
   claimOne,
   DIE,
   FLOWS,
@@ -60,7 +61,7 @@ export function describeFailures(): void {
     it('makes a failed job pending once, under its id and key, without what it left', async () => {
       const id = await add(job({ key: 'k', keepKeyMs: HOUR }));
       await ack(await claimOne(), finish('failed'), { attemptState: bytes('old'), progress: bytes('half') });
-      const answers = await reported('work', () => Promise.all([store.retry(id, {}), store.retry(id, {})]));
+      const answers = await reported('work', () => Promise.all([store.retry([{ id }]), store.retry([{ id }])]));
       expect(answers.sort()).toEqual([false, true]);
       const run = await get(id);
       expect([run?.state, run?.outcome, run?.attemptState, run?.progress, run?.finishedAt]).toEqual([
@@ -77,7 +78,7 @@ export function describeFailures(): void {
     it('takes a dead letter off the list, with the given attempt state', async () => {
       const id = await add(job());
       await ack(await claimOne(), DIE);
-      expect(await store.retry(id, { attemptState: bytes('fresh') })).toBe(true);
+      expect(await store.retry([{ id, attemptState: bytes('fresh') }])).toBe(true);
       expect([await list({ dead: true }), text((await claimOne()).attemptState)]).toEqual([[], 'fresh']);
     });
 
@@ -89,16 +90,31 @@ export function describeFailures(): void {
       const [cancelled, pending] = await store.add([job(), job()]);
       await store.cancel(cancelled);
       for (const id of [parent, child, completed, cancelled, pending, 'nope'])
-        expect(await store.retry(id, {})).toBe(false);
+        expect(await store.retry([{ id }])).toBe(false);
+    });
+
+    it('takes several runs together, or none of them', async () => {
+      const both = await store.add([instance(), instance()]);
+      const [first, second] = await claimMany(2, FLOWS);
+      const retries = both.map((id) => ({ id, events: [{ type: 'retried', ref: '' }] }));
+      await ack(first, finish('failed'));
+      expect([await store.retry(retries), (await get(first.id))?.state, await log(first.id)]).toEqual([
+        false,
+        'failed',
+        [],
+      ]);
+      await ack(second, finish('failed'));
+      expect(await store.retry(retries)).toBe(true);
+      expect(await claimMany(2, FLOWS)).toHaveLength(2);
     });
 
     it("adds to a failed instance's log, if that is as long as the caller saw it", async () => {
       const id = await add(instance());
       await ack(await claimOne(FLOWS), finish('failed'), { events: [{ type: 'own', ref: 'a' }], version: 3 });
       const events = [{ type: 'retried', ref: 'a' }];
-      expect(await store.retry(id, { events, lastSeq: 0 })).toBe(false);
+      expect(await store.retry([{ id, events, lastSeq: 0 }])).toBe(false);
       expect((await get(id))?.state).toBe('failed');
-      expect(await store.retry(id, { events, lastSeq: 1 })).toBe(true);
+      expect(await store.retry([{ id, events, lastSeq: 1 }])).toBe(true);
       expect((await log(id)).map(([type]) => type)).toEqual(['own', 'retried']);
       expect(await claim(FLOWS)).toEqual([]);
       expect(await claimOne({ ...FLOWS, versions: [{ name: 'flow', version: 3 }] })).toMatchObject({ id, version: 3 });

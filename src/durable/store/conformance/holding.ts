@@ -77,7 +77,7 @@ export function describeHolding(): void {
       const request = { ...TASKS, names: ['task', 'other'] };
       const claims = (await Promise.all([claim(request), claim(request), claim(request)])).flat();
       if (claims.length < 2) claims.push(...(await claimMany(2 - claims.length, request)));
-      expect(claims.map((claimed) => claimed.limited)).toEqual([true, true]);
+      expect(claims.map((claimed) => claimed.limit)).toEqual([{ concurrency: 2 }, { concurrency: 2 }]);
       await ack(claims[0], { to: 'hold' });
       expect(await claim(request)).toEqual([]);
     });

@@ -146,7 +146,7 @@ export class Claims {
   }
 
   #hold({ queue, message, retryCount }: Delivery, run: Identity, wakes: number, contents: Contents): Claim {
-    const { name, createdAt, input, key, options, attemptState } = contents;
+    const { name, createdAt, input, key, options, attemptState, limitNumbers } = contents;
     const token = `${message}:${retryCount}`;
     this.#held.set(token, { queue, message, retryCount, run, wakes, moving: false });
 
@@ -157,7 +157,7 @@ export class Claims {
     if (run.parentId !== null) claim.parent = parentOf(run.parentId, run.parentRef as string, run.parentGeneration);
     if (run.version !== null) claim.version = run.version;
     if (run.generation > 0) claim.generation = run.generation;
-    if (run.limitKey !== null) claim.limited = true;
+    if (limitNumbers) claim.limit = JSON.parse(limitNumbers);
     return claim;
   }
 }

@@ -1,5 +1,5 @@
 // The writes that need no claim. Each is described at its method in `Store`.
-import { type DefinitionChange, isFinal, type NewEvent, type PostGuard, type RetryChange } from '../contract.js';
+import { type DefinitionChange, isFinal, type NewEvent, type PostGuard, type Retry } from '../contract.js';
 import type { Changeset } from './changeset.js';
 import { texts } from './columns.js';
 import type { Transaction } from './database.js';
@@ -50,18 +50,20 @@ export async function revive(changes: Changeset, id: string, attemptState: Uint8
   return row !== undefined;
 }
 
-export async function retry(
-  changes: Changeset,
-  id: string,
-  { attemptState, events = [], lastSeq }: RetryChange,
-): Promise<boolean> {
+export async function retry(changes: Changeset, retries: readonly Retry[]): Promise<boolean> {
+  const ids = retries.map(({ id }) => id);
   // Only a finished run may be locked, because an ack locks a job's message first and its row second.
-  if ((await changes.peek([id]))[0]?.state !== 'failed') return false;
-  await changes.lock([id]);
-  const row = changes.locked(id);
-  if (row?.state !== 'failed' || row.kind === 'step' || (lastSeq ?? row.lastSeq) !== row.lastSeq) return false;
-  if (row.kind === 'workflow') changes.append(row, events);
-  await changes.reopen(row, attemptState);
+  if ((await changes.peek(ids)).some(({ state }) => state !== 'failed')) return false;
+  await changes.lock(ids);
+  const rows = retries.flatMap(({ id, lastSeq }) => {
+    const row = changes.locked(id);
+    return row?.state === 'failed' && row.kind !== 'step' && (lastSeq ?? row.lastSeq) === row.lastSeq ? row : [];
+  });
+  if (rows.length < retries.length) return false;
+  for (const [index, { attemptState, events = [] }] of retries.entries()) {
+    if (rows[index].kind === 'workflow') changes.append(rows[index], events);
+    await changes.reopen(rows[index], attemptState);
+  }
   return true;
 }
 

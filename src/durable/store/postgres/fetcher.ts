@@ -14,6 +14,7 @@ export interface Contents {
   key?: string | null;
   options?: Uint8Array | null;
   attemptState?: Uint8Array | null;
+  limitNumbers?: string | null;
 }
 
 /** A message that was claimed, and its run. */
@@ -123,7 +124,7 @@ function withRuns(claiming: string, maxInputBytes: string): string {
       CASE WHEN run.id IS NOT NULL THEN NULL WHEN jsonb_typeof(data->'run') = 'string' THEN 'orphaned' ELSE 'unreadable' END AS stray
     FROM fetched LEFT JOIN LATERAL (
       SELECT ${IDENTITY_COLUMNS}, wakes, name, key, created_at AS "createdAt", options, ledger AS "attemptState",
-        CASE WHEN octet_length(input) <= ${maxInputBytes}::float8 THEN input END AS input
+        limit_numbers AS "limitNumbers", CASE WHEN octet_length(input) <= ${maxInputBytes}::float8 THEN input END AS input
       FROM runs WHERE id = data->>'run' AND message = fetched.id OFFSET 0
     ) run ON true`;
 }

@@ -47,7 +47,7 @@ describe.concurrent('a fleet', () => {
     const limit = { key: 'customer', concurrency: 1 };
     const [first] = await silent.add([job(silent, { limit }), job(silent, { limit, priority: -1 })]);
     await claimOne(silent);
-    expect(await claimOne(other)).toMatchObject({ id: first, lost: 1, limited: true });
+    expect(await claimOne(other)).toMatchObject({ id: first, lost: 1, limit: { concurrency: 1 } });
     expect((await other.claim(TASKS)).claims).toEqual([]);
   });
 

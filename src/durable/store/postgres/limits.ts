@@ -1,14 +1,12 @@
 // Holds each limit across the fleet. pg-boss bounds a group within one queue only, and has no rate, so the store chooses
 // which limited messages to claim. It counts pg-boss's own claims, so a lease that lapses frees its place by itself.
 import { createHash } from 'node:crypto';
-import type { Limit, NewRun } from '../contract.js';
+import type { LimitNumbers, NewRun } from '../contract.js';
 import { assertSameLimit, claimsAllowed, nextAtAfter } from '../rate.js';
 import { numbers, texts } from './columns.js';
 import type { Transaction } from './database.js';
 import type { Eligibility } from './queue.js';
 import { type LimitedMessage, laneHeads, lanesAfter, limitedClaims, limitedHeads } from './queue-reads.js';
-
-type Numbers = Omit<Limit, 'key'>;
 
 /** A limit as a run's row has it. */
 export interface StoredLimit {
@@ -67,7 +65,7 @@ export async function limitsFor(
   for (const { id, limit, digest } of limited) {
     const limitNumbers =
       known.get(digest) ?? JSON.stringify({ concurrency: limit.concurrency, perSecond: limit.perSecond });
-    if (onConflict === 'refuse') assertSameLimit(limit, { key: limit.key, ...JSON.parse(limitNumbers) });
+    if (onConflict === 'refuse') assertSameLimit(limit, JSON.parse(limitNumbers));
     known.set(digest, limitNumbers);
     stored.set(id, { limitKey: digest, limitNumbers });
   }
@@ -177,7 +175,7 @@ export class LimitedChoice {
     if (digests.length === 0) return;
     const [claims, rows] = await Promise.all([
       limitedClaims(this.#transaction),
-      this.#transaction.rows<{ digest: string; numbers: Numbers | null; nextAt: number; now: number }>(
+      this.#transaction.rows<{ digest: string; numbers: LimitNumbers | null; nextAt: number; now: number }>(
         `SELECT digest, ${numbersInForce(this.#transaction.schema, 'digest')}::json AS numbers,
            coalesce((SELECT next_at FROM rates WHERE limit_key = digest), 0) AS "nextAt",
            floor(extract(epoch FROM statement_timestamp()) * 1000) AS now

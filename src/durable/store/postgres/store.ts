@@ -14,7 +14,7 @@ import type {
   NewEvent,
   NewRun,
   PostGuard,
-  RetryChange,
+  Retry,
   Run,
   RunQuery,
   Store,
@@ -147,8 +147,9 @@ export class PostgresStore implements Store {
     return this.#command(id, (changes) => commands.revive(changes, id, attemptState));
   }
 
-  retry(id: string, change: RetryChange): Promise<boolean> {
-    return this.#command(id, (changes) => commands.retry(changes, id, change));
+  retry(retries: readonly Retry[]): Promise<boolean> {
+    const storable = retries.every(({ id }) => reads.isStorable(id));
+    return this.#call(async () => storable && this.#write((changes) => commands.retry(changes, retries)));
   }
 
   pause(task: string, paused: boolean): Promise<boolean> {

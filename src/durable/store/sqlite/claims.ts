@@ -1,7 +1,7 @@
 // Makes claims, and knows which of them hold. Claims end with the process, so the file records only that there is one.
 
 import { randomBytes } from 'node:crypto';
-import type { Claim, Fence, NewRun } from '../contract.js';
+import type { Claim, Fence, Limit, NewRun } from '../contract.js';
 import type { Connection } from './driver.js';
 import { idOf, rowOf } from './ids.js';
 import type { Limits } from './limits.js';
@@ -22,7 +22,7 @@ export interface Held extends Head {
 /** A run to claim. If it has a limit, room in that has been acquired. */
 interface Chosen {
   id: number;
-  limit?: { key: string };
+  limit?: Limit;
   queue: { kind: number; name: string };
 }
 
@@ -178,7 +178,7 @@ export class Claims {
     if (attemptState) claim.attemptState = attemptState;
     if (version !== null) claim.version = version;
     if (generation !== null) claim.generation = generation;
-    if (limit) claim.limited = true;
+    if (limit) claim.limit = { concurrency: limit.concurrency, perSecond: limit.perSecond };
     return claim;
   }
 }

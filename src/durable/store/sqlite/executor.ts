@@ -129,7 +129,7 @@ export class Executor {
       post: (id, events, guard) => writes.post(id, events, guard),
       cancel: (id) => writes.cancel(id),
       revive: (id, attemptState) => writes.revive(id, attemptState),
-      retry: (id, change) => writes.retry(id, change),
+      retry: (retries) => writes.retry(retries),
       discard: (id) => writes.discard(id),
       pause: (task, paused) => writes.pause(task, paused),
       define: (change) => writes.define(change),

@@ -9,7 +9,7 @@ import type {
   NewEvent,
   NewRun,
   PostGuard,
-  RetryChange,
+  Retry,
 } from '../contract.js';
 import type { Claims } from './claims.js';
 import type { Connection } from './driver.js';
@@ -88,11 +88,16 @@ export class Writes {
     return letter !== undefined;
   }
 
-  retry(id: string, { attemptState, events = [], lastSeq }: RetryChange): boolean {
-    const run = this.#runs.find(id, `kind != ${STEP} AND state = ${FAILED}`);
-    if (!run || (lastSeq !== undefined && lastSeq !== this.#logs.lastSeq(run.id))) return false;
-    if (run.kind === WORKFLOW) this.#logs.append(run.id, events);
-    this.#runs.reopen(run, attemptState ?? null);
+  retry(retries: readonly Retry[]): boolean {
+    const runs = retries.flatMap(({ id, lastSeq }) => {
+      const run = this.#runs.find(id, `kind != ${STEP} AND state = ${FAILED}`);
+      return run && (lastSeq === undefined || lastSeq === this.#logs.lastSeq(run.id)) ? run : [];
+    });
+    if (runs.length < retries.length) return false;
+    for (const [index, { attemptState = null, events = [] }] of retries.entries()) {
+      if (runs[index].kind === WORKFLOW) this.#logs.append(runs[index].id, events);
+      this.#runs.reopen(runs[index], attemptState);
+    }
     return true;
   }
 

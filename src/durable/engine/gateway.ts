@@ -109,10 +109,11 @@ export class Gateway {
 
   /** An instance's log from `after` to its end, a page at a time. */
   async *events(id: string, after: number): AsyncGenerator<StoredEvent[]> {
-    for (let last = after; ; last += EVENTS_PER_READ) {
+    for (let last = after; ; ) {
       const page = await this.call((store) => store.events(id, last, EVENTS_PER_READ));
       yield page;
       if (page.length < EVENTS_PER_READ) return;
+      last = page[page.length - 1].seq;
     }
   }
 

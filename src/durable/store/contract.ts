@@ -6,6 +6,7 @@
  *   message may work on the run, alone, until it **acks**. For a job or a step that work is an attempt; for an instance
  *   it is a turn. Timers and backoff are messages that are due later.
  * - An instance has a log of **events**, which only grows until the instance restarts as its next **generation**.
+ *   In front of the log is its **backlog**: events with a negative `seq`, which outlast restarts.
  * - An **attempt state** is what the engine remembers about a run between claims. Both schemas call its column `ledger`.
  * - A **definition** is a named, versioned value: a schedule or a subscription.
  *
@@ -298,7 +299,16 @@ export type Next =
    * ack's, or none. Its log starts again from 1 with the ack's events, followed by the old events that `keep` selects.
    * The ack's runs belong to the old generation.
    */
-  | { to: 'restart'; input: Uint8Array; options?: Uint8Array; keep: EventFilter };
+  | { to: 'restart'; input: Uint8Array; options?: Uint8Array; keep: EventFilter; backlog?: BacklogChange };
+
+/** Every `seq` in a backlog is above this, and below 0. */
+export const BACKLOG_START = -(2 ** 48);
+
+/** The caller numbers a backlog's events. Those to `remove` go first, so that their numbers may be used again. */
+export interface BacklogChange {
+  remove: readonly number[];
+  add: readonly StoredEvent[];
+}
 
 /** Selects the events with a `seq` above `after` and one of these types. */
 export interface EventFilter {

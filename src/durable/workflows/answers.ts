@@ -4,7 +4,7 @@
  */
 import { invalidOption } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
-import { isFinal, type Run, type StoredEvent } from '../store/contract.js';
+import { BACKLOG_START, isFinal, type Run, type StoredEvent } from '../store/contract.js';
 import type { Wait } from '../types.js';
 import {
   addressIn,
@@ -46,7 +46,7 @@ export interface WaitsOfName {
   isOver(occurrence: number): boolean;
 }
 
-/** Works out which wait each signal goes to, as a replay would. */
+/** Works out which wait each signal goes to, as a replay would. `log` begins with the backlog. */
 export function waitsOf(name: string, run: Run, log: readonly StoredEvent[]): WaitsOfName {
   const state = readInstanceState(run.attemptState);
   const events = log.filter((event) => !isRevoked(event, state));
@@ -83,12 +83,12 @@ export async function answerWait(
   const { generation, occurrence } = address;
   const signal = { type: SIGNAL, ref: signalRef(name, address), data };
   for (let run: Run | undefined = instance; run; run = await gateway.get(id)) {
-    const log = await readLog(gateway, id);
+    const log = await readLog(gateway, id, BACKLOG_START);
     // A post that is repeated after an outage is refused because its first try got through.
     if (log.some(({ ref }) => ref === signal.ref)) return true;
     if (isFinal(run.state) || (run.generation ?? 0) !== generation) return false;
     if (waitsOf(name, run, log).isOver(occurrence)) return false;
-    const guard = { generation, after: log.length, types: ENDING_TYPES };
+    const guard = { generation, after: Math.max(0, log.at(-1)?.seq ?? 0), types: ENDING_TYPES };
     if (await gateway.call((store) => store.post(id, [signal], guard))) return true;
   }
   return false;

@@ -248,6 +248,46 @@ describe('continueAsNew', () => {
     expect(await app.result(id)).toEqual(numbers);
   });
 
+  it('works through a long queue of signals in order, across apps, and reads each a bounded number of times', async () => {
+    const source = await fleetStore();
+    let eventsRead = 0;
+    const store = {
+      async open(options) {
+        const opened = await source.open(options);
+        const events = opened.events.bind(opened);
+        opened.events = async (...page) => {
+          const found = await events(...page);
+          eventsRead += found.length;
+          return found;
+        };
+        return opened;
+      },
+    };
+    const numbers = Array.from({ length: 150 }, (_, index) => index);
+    let reached = 0;
+    const flow = async (seen, wf) => {
+      reached = seen.length;
+      if (seen.length % 100 === 0) await wf.waitFor('go');
+      // The second wait takes its signal too, and the generation ends before the code sees that.
+      const all = [...seen, await Promise.race([wf.waitFor('next'), wf.waitFor('next')])];
+      return all.length < numbers.length ? wf.continueAsNew(all) : all;
+    };
+    const first = await testApp({ pool, store, workflows: { flow } });
+    const { id } = await first.start('flow', []);
+    await reaches(first, id, 'waiting');
+    for (const number of numbers.slice(0, 140)) await first.signal(id, 'next', number);
+    eventsRead = 0;
+    await first.signal(id, 'go');
+    await eventually(() => expect(reached).toBe(100));
+    expect(eventsRead).toBeLessThan(5 * numbers.length);
+    expect(await first.signal(id, 'next', 'late', { wait: 'next#40@100' })).toBe(false);
+    await first.close();
+    const second = await testApp({ pool, store, workflows: { flow } });
+    for (const number of numbers.slice(140)) await second.signal(id, 'next', number);
+    expect(await second.signal(id, 'go', 0, { wait: 'go@100' })).toBe(true);
+    expect(await second.result(id)).toEqual(numbers);
+  });
+
   it('keeps the outcome of a step that was not awaited from the next step of that name', async () => {
     const { deploy, journal } = await newSite();
     const app = await deploy(async (label, wf) => {

@@ -10,8 +10,10 @@ import { countersOfEnd, readSettings, readValue, type Settings, storeError, stor
 import type { Ack, Claim, NewEvent, StoredEvent } from '../store/contract.js';
 import type { Wait } from '../types.js';
 import { signalWait } from './answers.js';
+import { Backlog } from './backlog.js';
 import { createContext } from './context.js';
 import { type Decision, Effects, type Parent, park } from './decision.js';
+import { Inbox } from './inbox.js';
 import { CANCEL, isRecordType, labelOf, SIGNAL, UNWIND } from './log.js';
 import { nondeterministic } from './matcher.js';
 import { Progress } from './progress.js';
@@ -22,7 +24,7 @@ import { versionNumbers, versionsOf } from './versions.js';
 
 const MAX_LISTED_WAITS = 100;
 /** A history this short is quicker to replay than it is worth to keep. */
-export const SHORT_HISTORY = 64;
+const SHORT_HISTORY = 64;
 /** After a replay, the history must grow by this share before the instance risks another by deciding ahead. */
 const GROWTH_BEFORE_AHEAD = 1 / 8;
 
@@ -49,6 +51,9 @@ export class Instance {
   readonly #saga = new Saga();
   readonly #progress = new Progress();
   #replay: Replay | undefined;
+  #backlog: Backlog | undefined;
+  /** Whether its last turn began the next generation, so that `#backlog` is now that one's. */
+  #hasRestarted = false;
   #version: number | undefined;
   /** Whether it began under a plain function, and this turn is its first under a version. */
   #adopting = false;
@@ -57,14 +62,21 @@ export class Instance {
   /** The length of the log when it was read into memory. */
   #replayed: number | undefined;
 
-  constructor(engine: Engine, claim: Claim) {
+  /** `earlier` is what this process had in memory under the same id. */
+  constructor(engine: Engine, claim: Claim, earlier?: Instance) {
     const { id, generation } = claim;
+    if (earlier) this.#backlog = earlier.#backlogFor(claim);
     this.claim = claim;
     this.#engine = engine;
     this.#settings = readSettings(claim.options);
     this.#parent = generation ? { id, generation } : { id };
     this.#state = lastingPart(readInstanceState(claim.attemptState));
     this.#version = claim.version;
+  }
+
+  /** Whether reading it into memory again would cost more than keeping it. */
+  get isCostly(): boolean {
+    return (this.#hasRestarted ? 0 : this.seq) + (this.#backlog?.size ?? 0) > SHORT_HISTORY;
   }
 
   /** False if another process or an operator has since changed how the log is to be read. */
@@ -124,6 +136,11 @@ export class Instance {
     return { ...this.#turnOf(await this.#decide()), lastSeq };
   }
 
+  /** A backlog changes only at a restart, so the one that this generation left need not be read again by the next. */
+  #backlogFor({ generation }: Claim): Backlog | undefined {
+    return this.#hasRestarted && generation === (this.claim.generation ?? 0) + 1 ? this.#backlog : undefined;
+  }
+
   async #apply(events: readonly StoredEvent[], mayRunCode: boolean): Promise<void> {
     for (const event of events) {
       const revoked = isRevoked(event, this.#state);
@@ -139,7 +156,7 @@ export class Instance {
 
   /** `hasBegun`: the log has records, so some code has run for this instance before. */
   async #startCode(hasBegun: boolean): Promise<Replay> {
-    const { name, input, generation = 0 } = this.claim;
+    const { id, name, input, generation = 0 } = this.claim;
     let code = this.#engine.catalogue.workflows.get(name);
     let strictAfter: number | undefined;
     const versions = versionsOf(code);
@@ -149,7 +166,8 @@ export class Instance {
       code = versions.get(this.#version);
       strictAfter = this.#adopting ? Number.POSITIVE_INFINITY : (this.#state.plainUntil ?? 0);
     }
-    const replay = new Replay(generation, this.#state, strictAfter);
+    this.#backlog ??= this.#state.hasBacklog ? await Backlog.read(this.#engine.gateway, id) : new Backlog();
+    const replay = new Replay(new Inbox(generation, this.#state, this.#backlog), this.#state, strictAfter);
     const context = createContext(replay, this.claim, this.#settings);
     const value = readValue(input);
     this.#replay = replay;
@@ -170,7 +188,7 @@ export class Instance {
     if (this.#engine.now() >= deadlineAt) {
       return this.#fail(new SkuaError('SKUA_DEADLINE', 'The workflow passed its deadline.'));
     }
-    if (this.seq > MAX_HISTORY_EVENTS) {
+    if (this.seq + (this.#backlog?.size ?? 0) > MAX_HISTORY_EVENTS) {
       const message = `The history has passed ${MAX_HISTORY_EVENTS} events. Use wf.continueAsNew, or children.`;
       return this.#fail(new SkuaError('SKUA_TOO_LARGE', message));
     }
@@ -238,11 +256,13 @@ export class Instance {
     const { events, runs } = effects;
     const withdraw = replay.takeAbandoned();
     if (!continues) return { next: { to: 'finish', state: 'completed', outcome }, events, runs, withdraw };
-    const { unread, recentSignals } = replay.handOverSignals(this.#engine.now());
+    const { copied, backlogChange, recentSignals } = replay.handOverSignals(this.#engine.now());
+    const keep = { after: this.seq, types: [SIGNAL, CANCEL] };
+    this.#hasRestarted = true;
     return {
-      next: { to: 'restart', input: result.input, keep: { after: this.seq, types: [SIGNAL, CANCEL] } },
-      state: { recentSignals },
-      events: unread.map(({ type, ref, data }) => ({ type, ref, data })),
+      next: { to: 'restart', input: result.input, keep, backlog: backlogChange },
+      state: { recentSignals, retriedAt: this.#state.retriedAt, hasBacklog: this.#backlog?.size ? true : undefined },
+      events: copied.map(({ type, ref, data }) => ({ type, ref, data })),
       runs,
       withdraw,
     };

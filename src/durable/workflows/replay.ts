@@ -6,7 +6,7 @@
 import { now, SLICE_MS, setImmediate } from '../../platform/clock.js';
 import type { StoredEvent } from '../store/contract.js';
 import type { Command } from './command.js';
-import { type HandedOver, Inbox } from './inbox.js';
+import type { HandedOver, Inbox } from './inbox.js';
 import { runWorkflowCode } from './late-awaits.js';
 import { isRecordType, labelOf, nameIn, RETRY, SIGNAL } from './log.js';
 import { Matcher, nondeterministic } from './matcher.js';
@@ -79,10 +79,10 @@ export class Replay {
   #hasSeenFailure = false;
   #codeMayRun = false;
 
-  constructor(generation: number, state: LastingState, strictAfter: number | undefined) {
+  constructor(inbox: Inbox, state: LastingState, strictAfter: number | undefined) {
     this.#state = state;
     this.matcher = new Matcher(strictAfter);
-    this.#inbox = new Inbox(generation, state);
+    this.#inbox = inbox;
   }
 
   /** Runs the code up to its first wait. */

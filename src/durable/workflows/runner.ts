@@ -7,7 +7,7 @@ import { type Engine, RETRY_PAUSE_MS } from '../engine/engine.js';
 import type { Leases } from '../engine/leases.js';
 import type { Ack, Claim, NewEvent } from '../store/contract.js';
 import { InstanceCache } from './cache.js';
-import { Instance, SHORT_HISTORY, type Turn } from './instance.js';
+import { Instance, type Turn } from './instance.js';
 import { Resumer } from './resuming.js';
 import { lastingPart, readInstanceState } from './state.js';
 import { versionNumbers } from './versions.js';
@@ -88,7 +88,7 @@ export class WorkflowRunner {
     let turn: Turn | undefined;
     while (!turn) {
       try {
-        if (!instance?.isGoodFor(claim)) instance = new Instance(engine, claim);
+        if (!instance?.isGoodFor(claim)) instance = new Instance(engine, claim, instance);
         turn = (suspect && (await this.#markSuspect(claim))) || (await instance.takeTurn());
       } catch (error) {
         instance = undefined;
@@ -142,16 +142,18 @@ export class WorkflowRunner {
   /** Announces a turn that has been stored, and keeps the instance in memory if it will soon be needed. */
   #afterTurn(claim: Claim, { writes: { next, attemptState }, error }: Turn, instance: Instance | undefined): void {
     const engine = this.#engine;
-    if (next.to === 'finish') engine.finished(claim, next.state);
-    if (next.to !== 'suspend') return;
-    if (next.state === 'parked') {
+    if (next.to === 'finish') {
+      engine.finished(claim, next.state);
+      return;
+    }
+    if (next.to === 'suspend' && next.state === 'parked') {
       this.#resumer.noteParked(claim.id, attemptState);
       engine.emit('parked', { id: claim.id, workflow: claim.name, error });
       return;
     }
     // While the app closes, a turn may have been cut short, with commands taken that it did not write.
     if (!instance || engine.closing) return;
-    if (next.state === 'running' || instance.seq > SHORT_HISTORY) this.#cache.keep(instance);
+    if ((next.to === 'suspend' && next.state === 'running') || instance.isCostly) this.#cache.keep(instance);
   }
 
   /** Notes that the turn is about to run, or parks an instance whose code keeps ending the process. */

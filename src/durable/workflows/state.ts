@@ -19,6 +19,8 @@ export interface LastingState {
   plainUntil?: number;
   /** Signals that an earlier generation has read lately, whose posts may yet be repeated. */
   recentSignals?: Pick<StoredEvent, 'ref' | 'at'>[];
+  /** Whether the store has signals in front of this generation's log. */
+  hasBacklog?: true;
 }
 
 /** The part that describes the last turn. */

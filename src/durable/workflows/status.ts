@@ -1,7 +1,7 @@
 /** Adds to a run's status what only an instance has: its version, its waits, and the steps that are under way. */
 import type { Gateway } from '../engine/gateway.js';
 import { readValueOrError } from '../records.js';
-import { isFinal, type Run } from '../store/contract.js';
+import { BACKLOG_START, isFinal, type Run } from '../store/contract.js';
 import type { InstanceProgress, Status } from '../types.js';
 import { readWaitLabel, signalWait, waitsOf } from './answers.js';
 import { SIGNAL } from './log.js';
@@ -38,7 +38,7 @@ async function markAnswered(gateway: Gateway, { waitingFor = [] }: Status, run: 
   const listed = waitingFor.filter(({ type }) => type === 'signal');
   const { seq } = readInstanceState(run.attemptState);
   if (listed.length === 0 || (seq !== undefined && !(await hasSignalAfter(gateway, run.id, seq)))) return;
-  const log = await readLog(gateway, run.id);
+  const log = await readLog(gateway, run.id, BACKLOG_START);
   for (const name of new Set(listed.map((wait) => wait.name))) {
     const { recorded, isOver } = waitsOf(name, run, log);
     const waits = listed.filter((wait) => wait.name === name);

@@ -1,7 +1,7 @@
 // How a store pins instances to versions, restarts them, and guards a post.
 
 import { describe, expect, it } from 'vitest';
-import type { ClaimRequest, EventFilter, Next } from '../contract.js';
+import { BACKLOG_START, type ClaimRequest, type EventFilter, type Next, type StoredEvent } from '../contract.js';
 import {
   ack,
   add,
@@ -93,6 +93,22 @@ export function describeVersions(): void {
       expect([text(next.input), text(next.options), next.generation]).toEqual(['next', 'options', 1]);
       await ack(next, restart(), { version: 2 });
       expect(await claimOne(having(2))).toMatchObject({ id, generation: 2, version: 2 });
+    });
+
+    it('keeps a backlog in front of the log, and changes it only as it is told', async () => {
+      const id = await add(instance());
+      const old = (ref: string, place: number) => ({ type: 'signal', ref, seq: BACKLOG_START + place, at: 5 });
+      const changing = (remove: number[], ...add: StoredEvent[]) => ({ ...restart(), backlog: { remove, add } });
+      await ack(await claimOne(FLOWS), changing([], old('a', 1), old('b', 2)));
+      await ack(await claimOne(FLOWS), restart(), { events: [{ type: 'dropped', ref: '' }] });
+      await ack(await claimOne(FLOWS), changing([BACKLOG_START + 2], old('c', 2)));
+      await store.post(id, [{ type: 'signal', ref: 'new' }]);
+      expect(await store.events(id, BACKLOG_START, 10)).toMatchObject([
+        old('a', 1),
+        old('c', 2),
+        { ref: 'new', seq: 1 },
+      ]);
+      expect(await log(id)).toEqual([['signal', 'new', undefined]]);
     });
 
     it("tells a generation of its own steps' outcomes, and of no others", async () => {

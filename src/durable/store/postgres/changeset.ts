@@ -183,11 +183,12 @@ export class Changeset {
   /** Begins a locked instance's next generation, with no attempt state, progress or version. The caller enqueues it. */
   async restart(
     row: Row,
-    { input, options, keep }: Next & { to: 'restart' },
+    { input, options, keep, backlog }: Next & { to: 'restart' },
     events: readonly NewEvent[],
   ): Promise<void> {
     const kept = await this.events(row, keep);
     this.#events.clear(row.id);
+    if (backlog) this.#events.changeBacklog(row.id, backlog);
     this.transaction.write(
       `UPDATE runs SET generation = generation + 1, input = $2, options = coalesce($3, options), ledger = NULL,
          progress = NULL WHERE id = $1`,

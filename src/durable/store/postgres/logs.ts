@@ -1,5 +1,5 @@
 // The events that one transaction appends to the logs of the instances that it has locked.
-import type { EventFilter, NewEvent } from '../contract.js';
+import type { BacklogChange, EventFilter, NewEvent } from '../contract.js';
 import { blobs, numbers, texts } from './columns.js';
 import type { Transaction, Writer } from './database.js';
 
@@ -33,7 +33,15 @@ export class PendingEvents {
   /** Empties a log. */
   clear(id: string): void {
     this.#events = this.#events.filter((event) => event.id !== id);
-    this.#transaction.write('DELETE FROM events WHERE run_id = $1', [id]);
+    this.#transaction.write('DELETE FROM events WHERE run_id = $1 AND seq > 0', [id]);
+  }
+
+  changeBacklog(id: string, { remove, add }: BacklogChange): void {
+    this.#transaction.write('DELETE FROM events WHERE run_id = $1 AND seq = ANY ($2::float8[]::bigint[])', [
+      id,
+      numbers(remove),
+    ]);
+    for (const event of add) this.add(id, event.seq, event);
   }
 
   /** They are stamped now, after their instances were locked, so that times within a log do not run backwards. */

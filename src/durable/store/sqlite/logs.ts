@@ -1,6 +1,6 @@
 // Writes to the logs of workflow instances, within one transaction.
 
-import type { EventFilter, NewEvent } from '../contract.js';
+import type { BacklogChange, EventFilter, NewEvent, Next } from '../contract.js';
 import type { Connection } from './driver.js';
 import { AMONG } from './rows.js';
 
@@ -16,7 +16,7 @@ export class Logs {
   }
 
   lastSeq(row: number): number {
-    const sql = 'SELECT max(seq) AS seq FROM events WHERE run_id = ?';
+    const sql = 'SELECT max(seq) AS seq FROM events WHERE run_id = ? AND seq > 0';
     return this.#connection.all<{ seq: number | null }>(sql, [row])[0].seq ?? 0;
   }
 
@@ -28,20 +28,32 @@ export class Logs {
   append(row: number, events: readonly (NewEvent & { at?: number })[]): void {
     for (const { type, ref, data, at = this.#now } of events) {
       this.#connection.run(
-        'INSERT INTO events VALUES (?, coalesce((SELECT max(seq) FROM events WHERE run_id = ?), 0) + 1, ?, ?, ?, ?)',
+        'INSERT INTO events VALUES (?, coalesce((SELECT max(seq) FROM events WHERE run_id = ? AND seq > 0), 0) + 1, ?, ?, ?, ?)',
         [row, row, at, type, ref, data ?? null],
       );
     }
   }
 
   /** Replaces a log with `events`, followed by those of its own that `keep` selects. */
-  restart(row: number, events: readonly NewEvent[], { after, types }: EventFilter): void {
+  restart(
+    row: number,
+    events: readonly NewEvent[],
+    { keep: { after, types }, backlog }: Next & { to: 'restart' },
+  ): void {
     const kept = this.#connection.all<NewEvent & { at: number }>(
       `SELECT at, type, ref, data FROM events WHERE ${SELECTED} ORDER BY seq`,
       [row, after, JSON.stringify(types)],
     );
-    this.delete([row]);
+    this.#connection.run('DELETE FROM events WHERE run_id = ? AND seq > 0', [row]);
     this.append(row, [...events, ...kept]);
+    if (backlog) this.#changeBacklog(row, backlog);
+  }
+
+  #changeBacklog(row: number, { remove, add }: BacklogChange): void {
+    this.#connection.run(`DELETE FROM events WHERE run_id = ? AND seq ${AMONG}`, [row, JSON.stringify(remove)]);
+    for (const { seq, at, type, ref, data } of add) {
+      this.#connection.run('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)', [row, seq, at, type, ref, data ?? null]);
+    }
   }
 
   delete(rows: readonly number[]): void {

@@ -171,7 +171,7 @@ export class Writes {
       if (this.post(id, [event]) && rowOf(id, this.#tag) === run.id) woken = true;
     }
     if (next.to === 'restart') {
-      this.#logs.restart(run.id, events, next.keep);
+      this.#logs.restart(run.id, events, next);
       this.#runs.restart(run, next);
     } else if (next.to === 'finish') {
       this.#runs.finish(run, next, attemptState);

@@ -34,7 +34,7 @@ test.each([
   ['it is an instance of WeakMap', new WeakMap()],
   ['it is an instance of WeakRef', new WeakRef({})],
   ['it is an instance of Intl.Collator', new Intl.Collator()],
-  ['it is an instance of Generator', (function* () {})()],
+  ['it is an instance of Generator (read the values of a generator task with pool.iterate)', (function* () {})()],
   ['it is an instance of Map Iterator', new Map().keys()],
   ['it is an instance of MessagePort that is not in the transfer list', new MessageChannel().port1],
   ['its ArrayBuffer is detached', detached()],

@@ -2,6 +2,7 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
 import { expect, onTestFinished, test } from 'vitest';
 import type { TaskContext } from '../api/task-types.js';
+import { CHANNEL_BYTES } from '../codec/channel-format.js';
 import type { ToCoordinator } from '../codec/port-messages.js';
 import { SHAPE_TABLE_BYTES } from '../codec/shape-table.js';
 import { until } from '../pool/fixtures/harness.js';
@@ -26,7 +27,8 @@ function startWorker(group: Group, area: number, module: () => Record<string, un
     ownLaneFirst: false,
     layout: group.memory.layout,
     words: group.memory.words.buffer as SharedArrayBuffer,
-    bytes: new SharedArrayBuffer(4096),
+    bytes: new SharedArrayBuffer(4096 + CHANNEL_BYTES),
+    channel: 4096,
     doorbell: new SharedArrayBuffer(128),
     taskNames,
     inputShapes: new SharedArrayBuffer(SHAPE_TABLE_BYTES),

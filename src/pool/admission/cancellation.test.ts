@@ -77,7 +77,7 @@ describe('an abort', () => {
     const pool = startPool({ graceMs: 30_000 });
     const [gate, controller] = [new Gate(), new AbortController()];
     await pool.started();
-    const input = { faults: [], gate: gate.id, value: new SharedArrayBuffer(4) };
+    const input = { faults: [], gate: gate.id, value: new Blob(['only a port carries this']) };
     const aborted = rejection(pool.run('faulty', input, { signal: controller.signal }));
     while (pool.stats().running === 0) gate.block(1);
     controller.abort();

@@ -76,7 +76,7 @@ export class Instance {
 
   /** Whether reading it into memory again would cost more than keeping it. */
   get isCostly(): boolean {
-    return (this.#hasRestarted ? 0 : this.seq) + (this.#backlog?.size ?? 0) > SHORT_HISTORY;
+    return (this.#backlog?.size ?? 0) > 0 || (!this.#hasRestarted && this.seq > SHORT_HISTORY);
   }
 
   /** False if another process or an operator has since changed how the log is to be read. */

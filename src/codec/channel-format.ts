@@ -19,6 +19,12 @@ export const CREDIT = 5;
 /** Coordinator: a host function waits for the item whose hint is `first`, at the depth `second`. */
 export const NESTED_ITEM = 6;
 
+/** What is delivered in place of a value that the receiving thread's port could not rebuild. */
+export const LOST = Symbol('lost');
+
+/** The `itemId` of a sticky broadcast that runs while its thread starts, and so is in no slot. */
+export const NO_ITEM = 0;
+
 /** The attempt that a record comes from or is meant for. */
 export interface AttemptName {
   slot: number;

@@ -7,7 +7,7 @@ import { wait } from '../platform/threads.js';
 import { NO_ROOM } from '../protocol/memory/arena.js';
 import { PipeReader, PipeWriter } from '../protocol/queue/pipe.js';
 import { SpinPolicy } from '../protocol/sleep/spin-policy.js';
-import type { Header } from './channel-format.js';
+import { type Header, LOST } from './channel-format.js';
 import type { Digest } from './digest.js';
 import { Decoder, Encoder, type Region } from './index.js';
 import type { ChannelMessage, Spill } from './port-messages.js';
@@ -39,6 +39,8 @@ export class Channel {
   private readonly spin: SpinPolicy;
   private readonly spills: Spill[] = [];
   private readonly spares = new Map<string, Encoder>();
+  /** Whether the last spill had externals, so that the next is its stand-in. */
+  private expectsStandIn = false;
   private isRunning = false;
   private isClosed = false;
   private yieldAt = 0;
@@ -74,7 +76,10 @@ export class Channel {
     if (offset === NO_ROOM) {
       const payload = encoder && pack(encoder);
       if (payload) digest?.stamp(header, new DataView(payload.bytes), 0, size);
-      parts.post({ type: 'spill', position: writer.position, header, size, payload }, moved);
+      const spill: Spill = { type: 'spill', position: writer.position, header, size, payload };
+      parts.post(spill, moved);
+      // A port drops a message whose externals it cannot rebuild. This stand-in then says which record that was.
+      if (payload?.externals !== undefined) parts.post({ ...spill, payload: undefined });
       writer.publishSpill();
     } else {
       encoder?.writeTo(parts.bytes, offset + HEADER_BYTES);
@@ -86,7 +91,10 @@ export class Channel {
   }
 
   receive(message: ChannelMessage): void {
-    if (message.type === 'spill') this.spills.push(message);
+    if (message.type === 'spill') {
+      if (!this.expectsStandIn) this.spills.push(message);
+      this.expectsStandIn = message.payload?.externals !== undefined;
+    }
     this.listen();
   }
 
@@ -128,7 +136,8 @@ export class Channel {
     if (spills.length > 0 && spills[0].position === reader.position) {
       const { header, payload, size } = spills.shift() as Spill;
       reader.countSpill();
-      parts.deliver(header, payload && unpack(decoder, payload), size);
+      if (payload !== undefined) parts.deliver(header, unpack(decoder, payload), size);
+      else parts.deliver(header, size === 0 ? undefined : LOST, size);
       return true;
     }
     const offset = reader.next();

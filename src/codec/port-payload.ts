@@ -40,6 +40,11 @@ export function releaseBuffer(decoder: Decoder): void {
   decoder.open(NO_BYTES, 0);
 }
 
+/** The error for externals that were sent, and that the port at the other end could not rebuild. */
+export function lostByPort(what: string): SkuaError {
+  return new SkuaError('SKUA_UNCLONEABLE', `The ${what} holds an object that the other thread could not receive`);
+}
+
 /** The error for externals that Node's own cloning refused. */
 export function refusedByPort(what: string, cause: unknown): SkuaError {
   return new SkuaError('SKUA_UNCLONEABLE', `The ${what} cannot be sent: ${describeError(cause)}`, { cause });

@@ -70,7 +70,13 @@ export class Lifecycle {
   }
 
   ready(): Promise<void> {
-    const { status, backpressure, ackLoop } = this.parts;
+    const { status, backpressure, ackLoop, host } = this.parts;
+    const call = status.isStopped ? undefined : host.currentCall();
+    if (call !== undefined) {
+      // The queue may be waiting for this host function, so only its own items hold it back.
+      if (call.nestedItems <= backpressure.quietItems) return Promise.resolve();
+      return new Promise((resolve) => call.waiters.push(resolve));
+    }
     if (!status.isOpen) return Promise.reject(status.refusal());
     if (!backpressure.isHigh()) return Promise.resolve();
     return new Promise((resolve, reject) => {

@@ -199,11 +199,11 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
    * thread decodes it once. Tasks must not change it. Sharing it again captures it anew, for later calls.
    */
   share<Value extends object>(value: Value): Value {
-    const { status, inputs } = this.#coordinator;
+    const { status, admission, inputs } = this.#coordinator;
     if (typeof value !== 'object' || value === null) {
       throw invalidOption(`share needs an object, not ${value === null ? 'null' : typeof value}: put the value in one`);
     }
-    if (!status.isOpen) throw status.refusal();
+    if (!status.isOpen) admission.refuseUnlessNested();
     inputs.share(value);
     return value;
   }

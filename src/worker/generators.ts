@@ -9,12 +9,15 @@ import { slotOfHint } from '../protocol/memory/slot.js';
 import type { HostCaller } from './host-calls.js';
 import type { WorkerChannel } from './worker-channel.js';
 
-type Source = Partial<AsyncIterable<unknown> & Iterable<unknown> & Iterator<unknown> & { destroy(): void }>;
+type Stream = Pick<ReadableStream, 'getReader'> & { destroy(): void };
+type Source = Partial<AsyncIterable<unknown> & Iterable<unknown> & Iterator<unknown> & Stream>;
+type Opened = [iterator: AsyncIterator<unknown> | Iterator<unknown>, closeStream?: () => void];
 
 /** One attempt at a generator task. */
 interface Running {
   readonly task: HostCaller;
-  readonly source: Source;
+  /** Ends a stream at once. Its iterator would do so only after its next value, which may never come. */
+  readonly closeStream: (() => void) | undefined;
   readonly digest: Digest;
   /** How much more the values that it sends may weigh before it must wait. */
   room: number;
@@ -35,9 +38,15 @@ function refuse(error: unknown): never {
 }
 
 /** An array or a string can be iterated too, but a task that returns one is a plain task. */
-function iteratorOf(source: Source, name: string): AsyncIterator<unknown> | Iterator<unknown> {
+function open(source: Source, name: string): Opened {
+  if (typeof source.getReader === 'function') {
+    const reader = source.getReader();
+    const cancel = (): Promise<IteratorResult<unknown>> => reader.cancel().then(() => ({ done: true, value: undefined }));
+    const next = (): Promise<IteratorResult<unknown>> => reader.read() as Promise<IteratorResult<unknown>>;
+    return [{ next, return: cancel }, () => cancel().catch(() => {})];
+  }
   const iterator = source[Symbol.asyncIterator]?.() ?? (source.next && source[Symbol.iterator]?.());
-  if (iterator) return iterator;
+  if (iterator) return [iterator, typeof source.destroy === 'function' ? () => source.destroy?.() : undefined];
   const problem = `Task "${name}" is no generator, and returned no async iterable or stream: call it with run`;
   refuse(new SkuaError('SKUA_NOT_ITERABLE', problem));
 }
@@ -53,10 +62,10 @@ export class Generators {
 
   /** Sends the values of what a task has returned, and resolves when they have ended or are no longer wanted. */
   async drive(task: HostCaller, name: string, returned: unknown): Promise<void> {
-    const source: Source = Object(isThenable(returned) ? await returned : returned);
-    const iterator = iteratorOf(source, name);
+    const source: Source = Object(unmarked(isThenable(returned) ? await returned : returned));
+    const [iterator, closeStream] = open(source, name);
     const slot = slotOfHint(task.hint);
-    const running: Running = { task, source, digest: new Digest(), room: WINDOW, goOn: undefined };
+    const running: Running = { task, closeStream, digest: new Digest(), room: WINDOW, goOn: undefined };
     let mustClose = true;
     this.running.set(slot, running);
     try {
@@ -80,6 +89,8 @@ export class Generators {
     } finally {
       this.running.delete(slot);
       if (mustClose) await iterator.return?.();
+      // The iterator of a Node stream closes nothing unless it has been read from.
+      if (mustClose) closeStream?.();
     }
   }
 
@@ -94,8 +105,7 @@ export class Generators {
     const running = this.running.get(slotOfHint(task.hint));
     if (running?.task !== task) return;
     running.goOn?.();
-    // A stream's iterator would close it only after its next value, which may never come.
-    if (typeof running.source.destroy === 'function') running.source.destroy();
+    running.closeStream?.();
   }
 
   private credit(running: Running): Promise<void> {

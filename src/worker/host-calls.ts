@@ -1,6 +1,7 @@
 /** The worker's side of `ctx.host` and `ctx.hostSync`: it numbers the calls, and gives each its answer. */
 import { SkuaError } from '../api/errors.js';
-import { BLOCKING_HOST_CALL, type Header, HOST_CALL, HOST_THREW } from '../codec/channel-format.js';
+import { BLOCKING_HOST_CALL, type Header, HOST_CALL, HOST_THREW, LOST } from '../codec/channel-format.js';
+import { lostByPort } from '../codec/port-payload.js';
 import { slotOfHint } from '../protocol/memory/slot.js';
 import type { CoordinatorPort } from './coordinator-port.js';
 import { BLOCK_MS, type WorkerChannel } from './worker-channel.js';
@@ -59,7 +60,8 @@ export class HostCalls {
   answered({ kind, first }: Header, value: unknown): void {
     const pending = this.pending.get(first);
     this.pending.delete(first);
-    if (kind === HOST_THREW) pending?.reject(value);
+    if (value === LOST) pending?.reject(lostByPort("host function's answer"));
+    else if (kind === HOST_THREW) pending?.reject(value);
     else pending?.resolve(value);
   }
 

@@ -1,5 +1,6 @@
 /** Runs the pool's sticky broadcasts on a new thread, after `setup` and before the thread counts as loaded. */
 import { abortError, describeError } from '../api/errors.js';
+import { NO_ITEM } from '../codec/channel-format.js';
 import { Decoder, Region } from '../codec/index.js';
 import type { StickyCall } from '../codec/port-messages.js';
 import { TaskContext } from './context.js';
@@ -13,7 +14,7 @@ async function call({ task, payload, itemId }: StickyCall, { workerId, tasks, ho
   decoder.open(new Region(payload.bytes), 0, payload.externals);
   const input = decoder.next();
   // The call is in no slot, so the host's functions run in no caller's async context.
-  const caller = { hint: 0, itemId: 0, attempt: 1, ended: false, aborted: false, abortReason: abortError };
+  const caller = { hint: 0, itemId: NO_ITEM, attempt: 1, ended: false, aborted: false, abortReason: abortError };
   const source = {
     host: hostCalls.functionsFor(caller, false),
     hostSync: hostCalls.functionsFor(caller, true),

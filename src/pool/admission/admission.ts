@@ -196,7 +196,7 @@ export class Admission {
 
   /** Makes an item with its route and policy, and no input yet. */
   prepare(task: TaskRecord, options: RunOptions, terms: Terms, resolve: Resolve, reject: Reject): Item {
-    const { observers, host, groups } = this.parts;
+    const { observers, host } = this.parts;
     const hostCall = host.currentCall(terms);
     const route = this.routeOf(options, terms.workerId, hostCall !== undefined);
     const given = policyOf(this.parts.policy, options);
@@ -214,7 +214,7 @@ export class Admission {
     item.caller = terms.caller ?? host.captureCaller();
     extras.reader = terms.reader;
     if (terms.reader !== undefined) item.format |= ITERATE;
-    if (hostCall !== undefined) this.nesting.check(hostCall, item, groups[route.group]);
+    if (hostCall !== undefined) this.nesting.checkDepth(hostCall);
     if (terms.lenientProgress === true) item.format |= LENIENT_PROGRESS;
     return item;
   }
@@ -300,7 +300,7 @@ export class Admission {
   }
 
   /** A closing pool finishes what it has accepted, and that may wait for a host function's calls. */
-  private refuseUnlessNested(): void {
+  refuseUnlessNested(): void {
     const { status, host } = this.parts;
     if (status.isStopped || host.currentCall() === undefined) throw status.refusal();
   }
@@ -348,7 +348,8 @@ export class Admission {
 
   /** This is a method of its own because its closure would otherwise cost every call an allocation. */
   private admitNearLimit(dispatcher: Dispatcher, size: number, heldBack: boolean): void {
-    this.parts.backpressure.admit(size, () => !heldBack && dispatcher.hasFreeCell());
+    const { backpressure, host } = this.parts;
+    backpressure.admit(size, () => !heldBack && dispatcher.hasFreeCell(), host.currentCall());
   }
 
   private routeOf(

@@ -1,6 +1,7 @@
 /** Measures the depth of the queue, and refuses or slows producers by it. */
 import { SkuaError } from '../../api/errors.js';
 import { NO_OWNER } from '../../protocol/memory/slot.js';
+import type { HostCall } from '../calls/host.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import type { ItemStates } from '../items/item-states.js';
 import type { Emit } from '../items/status.js';
@@ -29,19 +30,24 @@ export class Backpressure {
     this.quietBytes = maxQueueBytes / 2;
   }
 
-  /** Whether one more item is within `maxQueue`. `runsAtOnce` says whether it would not wait. */
-  hasRoom(runsAtOnce: () => boolean): boolean {
+  /**
+   * Whether one more item is within `maxQueue`. `runsAtOnce` says whether it would not wait. The queue may be waiting
+   * for a host function, so the items of a `hostCall` are also let in while they alone are within the limit.
+   */
+  hasRoom(runsAtOnce: () => boolean, hostCall?: HostCall): boolean {
     const { items, limits } = this.parts;
+    if (hostCall !== undefined && hostCall.nestedItems <= limits.maxQueue) return true;
     return items.unsettled < limits.maxQueue || this.waiting() + (runsAtOnce() ? 0 : 1) <= limits.maxQueue;
   }
 
   /** Throws unless there is room for one more item of this size. */
-  admit(size: number, runsAtOnce: () => boolean): void {
+  admit(size: number, runsAtOnce: () => boolean, hostCall: HostCall | undefined): void {
     const { maxQueue, maxQueueBytes } = this.parts.limits;
     const { bytes } = this.parts.items;
-    if (!this.hasRoom(runsAtOnce)) {
+    if (!this.hasRoom(runsAtOnce, hostCall)) {
       throw new SkuaError('SKUA_QUEUE_FULL', `The queue holds its maxQueue of ${maxQueue} items. Await ready() first`);
     }
+    if (hostCall?.nestedItems === 0 && size <= maxQueueBytes) return;
     if (bytes + size > maxQueueBytes && bytes - this.runningBytes() + size > maxQueueBytes) {
       const problem = `An input of ${size} bytes would take the queue past its maxQueueBytes of ${maxQueueBytes}`;
       throw new SkuaError('SKUA_QUEUE_FULL', problem);

@@ -82,6 +82,18 @@ test('a failure on a later thread is a failure to start, which a new sticky call
   expect(await waiting).toEqual(['setup', 2]);
 });
 
+test('every thread gets one capture, in which a shared value is as it was shared', async () => {
+  const pool = start();
+  const config = pool.share({ level: 1 });
+  let reads = 0;
+  config.level = 2;
+  const input = Object.defineProperty({ config }, 'reads', { get: () => ++reads, enumerable: true });
+  await pool.broadcast('first', input, STICKY);
+  pool.unshare(config);
+  const log = ['setup', ['first', { config: { level: 1 }, reads: 1 }]];
+  expect([await pool.run('read'), await readAfterKill(pool)]).toEqual([log, log]);
+});
+
 test('a bad option or input rejects, and leaves nothing for later threads', async () => {
   const pool = start();
   for (const options of [{ sticky: 1 }, { stick: true }]) {

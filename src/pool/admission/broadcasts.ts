@@ -49,10 +49,11 @@ export class Broadcasts {
     return Promise.all(this.activeWorkerIds().map(runOn));
   }
 
-  async runSticky(name: string, input: unknown): Promise<unknown[]> {
+  async runSticky(name: string, given: unknown): Promise<unknown[]> {
     const { admission, inputs } = this.parts;
     const task = admission.taskFor(name, {});
     const captured = { context: admission.captureContext() };
+    const input = inputs.snapshot(given);
     const payload = inputs.standalone(input, captured.context);
     const sticky: Sticky = { task, payload, firstItemId: 0, unsettled: new Map(), isOver: false };
     // In a pool without threads it runs on a new one, so that it is this caller who hears of a failure.

@@ -147,6 +147,76 @@ describe('a function that calls the pool', () => {
     expect(new Set(await Promise.all(calls))).toEqual(new Set([0]));
   });
 
+  test.each([{ maxQueue: 2 }, { maxQueueBytes: 1000 }])('gets past a queue that is full at %o', async (limit) => {
+    const load = 'x'.repeat(600);
+    async function every() {
+      await pool.ready();
+      return [(await pool.run('echo', load)).length, ...(await pool.map('echo', [1, 2]))];
+    }
+    const pool = start({ every }, limit);
+    const inputs = upTo(8).map(() => ({ name: 'every', load }));
+    expect(await pool.map('ask', inputs)).toEqual(inputs.map(() => [600, 1, 2]));
+  });
+
+  test('is held back by its own items', async () => {
+    async function produce() {
+      const calls = upTo(3).map((index) => pool.run('echo', index));
+      const refused = rejection(pool.run('echo', 3));
+      await pool.ready();
+      return [(await refused).code, pool.stats().completed, await Promise.all(calls)];
+    }
+    const pool = start({ produce }, { maxQueue: 2 });
+    expect(await pool.run('ask', { name: 'produce' })).toEqual(['SKUA_QUEUE_FULL', 3, [0, 1, 2]]);
+  });
+
+  test('gets past an arena that is full of the inputs that wait for it', async () => {
+    const carry = (depth, load) => Promise.all(upTo(depth * 5 + 1).map(() => pool.run('carry', { depth, load })));
+    const pool = start({ carry });
+    const load = new Uint8Array(3e6);
+    expect((await pool.run('carry', { depth: 2, load })).flat()).toEqual(upTo(6).map(() => load.length));
+  });
+
+  test("gets past a worker's own lane that is full", async () => {
+    const pool = start({ nested: () => pool.run('echo', 'inner', { affinity: 'other' }) });
+    const first = pool.run('ask', { name: 'nested' }, { affinity: 'first' });
+    const behind = upTo(4200).map((affinity) => pool.run('echo', affinity, { affinity }));
+    expect([await first, await Promise.all(behind)]).toEqual(['inner', upTo(4200)]);
+  });
+
+  test('may stream, share and wait for room while the pool closes', async () => {
+    async function late() {
+      const values: unknown[] = [];
+      const stream = pool.stream('echo', upTo(3));
+      pool.close();
+      await pool.ready();
+      for await (const value of stream) values.push(value);
+      return [...values, ...(await pool.map('echo', [pool.share({ shared: true })]))];
+    }
+    const pool = start({ late });
+    expect(await pool.run('ask', { name: 'late' })).toEqual([0, 1, 2, { shared: true }]);
+  });
+
+  test("is told if it waits behind its caller's affinity, and may leave a call there", async () => {
+    const left: Promise<unknown>[] = [];
+    const behind = () => pool.run('echo', 'later', { affinity: 'same' });
+    const leave = () => void left.push(behind());
+    const pool = start({ behind, leave, through: () => pool.run('ask', { name: 'behind' }) });
+    for (const name of ['behind', 'through']) {
+      const error = await rejection(pool.run('ask', { name }, { affinity: 'same' }));
+      expect(error).toMatchObject({ code: 'SKUA_DEADLOCK', message: expect.stringContaining('same affinity') });
+    }
+    for (const task of ['ask', 'askSync']) await pool.run(task, { name: 'leave' }, { affinity: 'same' });
+    expect(await Promise.all(left)).toEqual(['later', 'later']);
+  });
+
+  test('is told if it waits for a thread that is still in its sticky broadcast', async () => {
+    const pool = start({ nested: () => pool.run('echo', 1) }, { minThreads: 0 });
+    expect(await rejection(pool.broadcast('ask', { name: 'nested' }, { sticky: true }))).toMatchObject({
+      code: 'SKUA_DEADLOCK',
+      message: expect.stringContaining('sticky'),
+    });
+  });
+
   test('ends in dead letters if its item kills the thread', async () => {
     const pool = start({ kill: () => pool.run('die') }, { maxAttempts: 2 });
     record(pool, 'workerExit');
@@ -156,7 +226,7 @@ describe('a function that calls the pool', () => {
 
   test('for hostSync needs another thread, and says so if there is none', async () => {
     const nested = (poolOf) => ({ nested: () => poolOf().run('echo', 'done') });
-    const one = start(nested(() => one));
+    const one = start({ ...nested(() => one), loop: () => one.map('echo', upTo(100)) });
     const two = start(
       nested(() => two),
       { threads: 2, minThreads: 1 },
@@ -165,6 +235,7 @@ describe('a function that calls the pool', () => {
       code: 'SKUA_DEADLOCK',
       message: expect.stringContaining('await ctx.host'),
     });
+    expect((await rejection(one.run('askSync', { name: 'loop' }))).code).toBe('SKUA_DEADLOCK');
     expect(await two.run('askSync', { name: 'nested' })).toBe('done');
   });
 });

@@ -3,9 +3,9 @@ import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { SkuaError } from '../../api/errors.js';
 import { isThenable } from '../../api/thenable.js';
 import { transferListOf, unmarked } from '../../api/transfer.js';
-import { BLOCKING_HOST_CALL, type Header, HOST_RETURNED, HOST_THREW } from '../../codec/channel-format.js';
+import { BLOCKING_HOST_CALL, type Header, HOST_RETURNED, HOST_THREW, LOST, NO_ITEM } from '../../codec/channel-format.js';
 import { encodeFailure } from '../../codec/index.js';
-import { refusedByPort } from '../../codec/port-payload.js';
+import { lostByPort, refusedByPort } from '../../codec/port-payload.js';
 import type { Timers } from '../../platform/timers.js';
 import { afterTransition } from '../items/callbacks.js';
 import type { Item } from '../items/item.js';
@@ -18,12 +18,17 @@ const MAX_NAMES_SHOWN = 50;
 /** A call from a task to the host. */
 export interface HostCall {
   readonly thread: Thread;
+  /** The caller's item, if it is still in its slot. */
+  readonly item: Item | undefined;
   readonly name: string;
+  /** Whether the thread can run no item while it waits: under `hostSync`, or in a sticky broadcast while it starts. */
   readonly isBlocking: boolean;
   /** How many other host calls wait, through their items, for this one. */
   readonly depth: number;
   /** How many unsettled items the function has submitted. */
   nestedItems: number;
+  /** Called when the last of those has settled. */
+  readonly waiters: (() => void)[];
 }
 
 export class Host {
@@ -52,11 +57,16 @@ export class Host {
   }
 
   /** `item` is left out if the caller has outlived it. `list` holds the arguments, and then the name. */
-  called(thread: Thread, item: Item | undefined, header: Header, list: unknown[]): void {
-    const name = list.pop() as string;
+  called(thread: Thread, item: Item | undefined, header: Header, list: unknown[] | typeof LOST): void {
     if (thread.terminating) return;
+    if (list === LOST) {
+      this.answer(thread, header, '', HOST_THREW, lostByPort('call to the host'));
+      return;
+    }
+    const name = list.pop() as string;
+    const isBlocking = header.kind === BLOCKING_HOST_CALL || header.itemId === NO_ITEM;
     const depth = item?.extras.nesting?.depth ?? 0;
-    const call: HostCall = { thread, name, isBlocking: header.kind === BLOCKING_HOST_CALL, depth, nestedItems: 0 };
+    const call: HostCall = { thread, item, name, isBlocking, depth, nestedItems: 0, waiters: [] };
     const run = (): void => this.storage.run(call, this.run, call, header, list);
     afterTransition(() => {
       if (!this.isTracking) this.track();

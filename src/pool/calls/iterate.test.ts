@@ -22,7 +22,7 @@ function startEndless(pool, options = {}, size = 0) {
 
 test('gives the values of generators and streams in order, many at once', async () => {
   const pool = start({ threads: 2, concurrency: 3 });
-  const tasks = ['count', 'countAsync', 'nodeStream', 'webStream'];
+  const tasks = ['count', 'countAsync', 'nodeStream', 'webStream', 'movedStream'];
   const all = await Promise.all(tasks.flatMap((task) => [0, 6000].map((to) => read(pool.iterate(task, to)))));
   expect(all).toEqual(tasks.flatMap(() => [{ values: [] }, { values: upTo(6000) }]));
 });
@@ -70,10 +70,20 @@ describe('ending', () => {
     const { ended, values } = startEndless(pool);
     for await (const _ of values) break;
     expect(ended.arrivals).toBe(1);
-    const closed = new Gate();
-    for await (const _ of pool.iterate('silentStream', closed.id)) break;
-    await closed.reached();
+    for (const task of ['silentStream', 'silentWebStream']) {
+      const closed = new Gate();
+      for await (const _ of pool.iterate(task, closed.id)) break;
+      await closed.reached();
+    }
     expect([await values.next(), await pool.run('echo', 1), exits]).toEqual([{ done: true }, 1, []]);
+  });
+
+  test('a stream that is returned after its reader has left is destroyed', async () => {
+    const [started, ended] = [new Gate(), new Gate()];
+    const values = start().iterate('lateStream', { started: started.id, ended: ended.id });
+    await started.reached();
+    await values.return?.();
+    await ended.reached();
   });
 
   test.each([
@@ -180,6 +190,15 @@ describe('after a crash', () => {
       error: { code: 'SKUA_DIVERGED' },
     });
   });
+});
+
+test('a value, a result or an argument that the main thread cannot receive fails only its own call', async () => {
+  const pool = start({ host: { same: (value) => value } });
+  const exits = record(pool, 'workerExit');
+  const lost = { code: 'SKUA_UNCLONEABLE', message: expect.stringContaining('could not receive') };
+  expect(await read(pool.iterate('loseValue'))).toMatchObject({ values: [expect.any(Blob)], error: lost });
+  for (const task of ['loseResult', 'loseArgument']) expect(await rejection(pool.run(task))).toMatchObject(lost);
+  expect([await read(pool.iterate('count', 3)), exits]).toEqual([{ values: [0, 1, 2] }, []]);
 });
 
 test('the wrong kind of task or option says what to do', async () => {

@@ -5,7 +5,8 @@
  */
 import { abortError, SkuaError } from '../../api/errors.js';
 import type { Channel } from '../../codec/channel.js';
-import { type AttemptName, CREDIT, type Header, WINDOW, weightOf } from '../../codec/channel-format.js';
+import { type AttemptName, CREDIT, type Header, LOST, WINDOW, weightOf } from '../../codec/channel-format.js';
+import { lostByPort } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
 import { afterTransition } from '../items/callbacks.js';
 import type { CancelReason, Item, Membership, Reject, ValueReader } from '../items/item.js';
@@ -58,6 +59,7 @@ export class Iteration implements ValueReader {
     this.owed += weight;
     this.hasBeenActive = true;
     if (this.toSkip > 0) this.skip(header, weight);
+    else if (value === LOST) this.giveUp(lostByPort('yielded value'));
     else if (this.waiters.length > 0) this.waiters.shift()?.resolve(this.handOver(value, header, weight));
     else this.held.push({ value, header, weight, previous: undefined, next: undefined });
   }
@@ -131,7 +133,10 @@ export class Iteration implements ValueReader {
   private skip({ first, second }: Header, weight: number): void {
     this.giveCredit(weight);
     if (--this.toSkip > 0 || (first === this.lastHeader?.first && second === this.lastHeader.second)) return;
-    const error = this.divergence();
+    this.giveUp(this.divergence());
+  }
+
+  private giveUp(error: SkuaError): void {
     this.end(true, error);
     afterTransition(() => this.cancel(error, 'invalid'));
   }

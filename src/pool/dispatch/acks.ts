@@ -1,8 +1,7 @@
 /** Reads the outcome in each ack from one group's workers, and settles the item or passes it on for a retry. */
-import { SkuaError } from '../../api/errors.js';
 import { retryAfterMsOf } from '../../api/retry-after.js';
 import { Region } from '../../codec/index.js';
-import { type PortPayload, releaseBuffer, unpack } from '../../codec/port-payload.js';
+import { lostByPort, type PortPayload, releaseBuffer, unpack } from '../../codec/port-payload.js';
 import { readValueBatch } from '../../codec/value-batch.js';
 import { assert } from '../../platform/assert.js';
 import { BY_PORT, BYTES, FINAL, KIND_MASK, POSTED, THROWN, WAS_STOLEN } from '../../protocol/memory/format.js';
@@ -36,7 +35,7 @@ interface Parts {
 function payloadOf(thread: Thread, slot: number): PortPayload {
   const payload = thread.takeResult(slot);
   if (payload !== undefined) return payload;
-  throw new SkuaError('SKUA_UNCLONEABLE', 'The result holds an object that the main thread could not receive');
+  throw lostByPort('result');
 }
 
 export class Acks implements AckSink<Item> {

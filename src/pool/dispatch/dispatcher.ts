@@ -86,7 +86,8 @@ export class Dispatcher {
 
   /** Publishes an item whose input is inline or stored, or queues it behind those that wait for the same lane. */
   place(item: Item): void {
-    if (item.route.backlog.first === undefined && this.publishStored(item)) return;
+    const isNext = item.route.backlog.first === undefined || item.extras.nesting !== undefined;
+    if (isNext && this.publishStored(item)) return;
     this.items.backlog(item);
     this.mayHaveBacklog = true;
   }
@@ -94,8 +95,8 @@ export class Dispatcher {
   /** The same for an input that is still in its encoder, and has no externals. */
   placeEncoded(item: Item, encoder: Encoder): void {
     const { slotTable, bytes } = this.group;
-    const { backlog, lane, maxInputBytes } = item.route;
-    const fits = backlog.first === undefined && item.size <= maxInputBytes;
+    const { backlog, lane, maxInputBytes, openSlots } = item.route;
+    const fits = backlog.first === undefined && item.size <= maxInputBytes && lane.occupied < openSlots;
     const slot = fits ? slotTable.reserve(lane, item.size) : NO_ROOM;
     if (slot === NO_ROOM) {
       item.input = this.parts.inputs.store(encoder);
@@ -149,9 +150,11 @@ export class Dispatcher {
 
   private publishStored(item: Item): boolean {
     const { slotTable, capacity, bytes } = this.group;
-    const { lane, maxInputBytes } = item.route;
+    const { lane, maxInputBytes, openSlots } = item.route;
     const { format, size } = item;
-    if (!lane.hasFreeSlot()) return false;
+    // The items that fill the lane may be waiting for a nested one, so that must not wait for them.
+    const isNested = item.extras.nesting !== undefined;
+    if (isNested ? !lane.hasFreeSlot() : lane.occupied >= openSlots) return false;
     if ((format & KIND_MASK) < BYTES) {
       this.publish(item, slotTable.reserve(lane, 0), format, 0);
       return true;
@@ -161,7 +164,7 @@ export class Dispatcher {
     const slot = fits ? slotTable.reserve(lane, size) : NO_ROOM;
     if (slot === NO_ROOM) {
       // An arena that is full of large inputs must not leave workers idle.
-      if (fits && lane.occupied > capacity) return false;
+      if (fits && lane.occupied > capacity && !isNested) return false;
       this.publish(item, slotTable.reserve(lane, 0), (format & ~KIND_MASK) | BY_PORT, 0);
       return true;
     }

@@ -77,6 +77,13 @@ export class Inputs {
     this.handles.share(value, packCaptured(encoder, 'shared value'));
   }
 
+  /** A private copy of an input that is sent more than once. Its shared values are as `share` captured them. */
+  snapshot(input: unknown): unknown {
+    const encoder = this.encoder();
+    encoder.encode(input);
+    return this.open(this.store(encoder)).next();
+  }
+
   /** An input and a context as a payload that any later thread can read, whatever has been shared or released by then. */
   standalone(input: unknown, context: unknown): PortPayload {
     const encoder = new Encoder(undefined, 'input');

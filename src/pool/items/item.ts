@@ -18,7 +18,7 @@ export type ItemState = 'new' | 'held' | 'backlogged' | 'published' | 'taken' | 
 
 export const NO_SLOT = -1;
 
-/** Why the pool itself ends a call. `invalid`: its input cannot be sent. `unavailable`: no thread can be started for it. */
+/** Why the pool itself ends a call. `invalid`: it cannot be sent or run. `unavailable`: no thread can be started for it. */
 export type CancelReason = 'abort' | 'deadline' | 'closed' | 'invalid' | 'unavailable';
 
 export type Resolve = (result: unknown) => void;
@@ -53,6 +53,8 @@ export interface Route {
   readonly backlog: LinkedList<Item>;
   /** A larger input goes by port, so that several always fit in the arena at once. */
   readonly maxInputBytes: number;
+  /** How many of the lane's slots any item may fill. The rest are for nested items, which the others may wait for. */
+  readonly openSlots: number;
 }
 
 /** Something that an item takes part in until it settles. */
@@ -69,6 +71,8 @@ export interface AffinityPlace extends Membership {
 /** An item's place among those that host functions have submitted. */
 export interface NestedPlace extends Membership {
   readonly depth: number;
+  /** The item whose task called the host function. */
+  readonly parent: Item | undefined;
   published(hint: number): void;
 }
 

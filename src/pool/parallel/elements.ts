@@ -121,7 +121,8 @@ export class Elements extends SourceLoop implements Inlet, ChunkOwner {
   }
 
   override closing(): void {
-    if (!this.finishesAlone) this.sourceFailed(this.parts.status.refusal());
+    // A host function's stream is part of an item that has been accepted.
+    if (!this.finishesAlone && this.terms.hostCall === undefined) this.sourceFailed(this.parts.status.refusal());
   }
 
   wants(index: number): boolean {

@@ -64,7 +64,7 @@ export abstract class ParallelLoop {
   /** The options have been checked. */
   constructor(parts: LoopParts, name: string, options: RangeOptions, finishesAlone: boolean) {
     const { admission } = parts;
-    const context = parts.status.isOpen ? admission.captureContext() : undefined;
+    const context = parts.status.isStopped ? undefined : admission.captureContext();
     const { leaseMs, timeoutMs, maxAttempts, retryOnError, backoff, graceMs, priority, group } = options;
     this.parts = parts;
     this.finishesAlone = finishesAlone;

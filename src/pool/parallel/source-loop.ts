@@ -50,7 +50,7 @@ export abstract class SourceLoop extends ParallelLoop {
     if (inFlight >= capacity * perCell) return false;
     if (inFlight > capacity && items.bytes + heldBytes > Math.min(MAX_BYTES_IN_FLIGHT, backpressure.quietBytes))
       return false;
-    if (backpressure.hasRoom(() => dispatcher.hasFreeCell())) return true;
+    if (backpressure.hasRoom(() => dispatcher.hasFreeCell(), this.terms.hostCall)) return true;
     // The loop's own results will bring it back, if it has any to come.
     if (inFlight === 0) this.fillSoon((fill) => setTimeout(fill, FULL_QUEUE_MS));
     return false;

@@ -2,7 +2,7 @@
 import { CHANNEL_BYTES } from '../../codec/channel-format.js';
 import { Region } from '../../codec/index.js';
 import { Offers } from '../../protocol/fork/offers.js';
-import { createMemory, type Dimensions, type Memory, nextPowerOfTwo } from '../../protocol/memory/layout.js';
+import { createMemory, type Dimensions, FIRST_OWN_LANE, type Memory, nextPowerOfTwo } from '../../protocol/memory/layout.js';
 import { MAX_GENERATION_BITS } from '../../protocol/memory/slot.js';
 import { type AckSink, SlotTable } from '../../protocol/queue/slot-table.js';
 import type { Item, Route } from '../items/item.js';
@@ -17,6 +17,9 @@ export interface GroupSize {
 
 /** How deep tasks and host functions may call each other. Each level takes a lease cell. */
 export const MAX_NESTING = 16;
+/** With no more than this many nested items of each depth in the lanes, a deeper one always finds a slot. */
+export const ITEMS_PER_DEPTH = 96;
+const NESTED_SLOTS = MAX_NESTING * ITEMS_PER_DEPTH;
 
 const MIB = 2 ** 20;
 /** Areas for the replacements of threads that cannot be terminated. */
@@ -26,8 +29,8 @@ const COUNTER_START = 2 ** 31 - 1024;
 
 /** The sizes of a group's shared memory. Pages that are never touched cost nothing. */
 function dimensionsOf({ threads, concurrency, hasHost }: GroupSize): Dimensions {
-  const lane = (leastSlots: number, inFlight: number, arenaBytes: number): Dimensions['normalLane'] => {
-    const slots = nextPowerOfTwo(Math.max(leastSlots, 2 * inFlight));
+  const lane = (leastSlots: number, inFlight: number, arenaBytes: number, spare = 0): Dimensions['normalLane'] => {
+    const slots = nextPowerOfTwo(Math.max(leastSlots, 2 * inFlight) + spare);
     return { slots, ringCapacity: 2 * slots, arenaBytes };
   };
   return {
@@ -36,7 +39,7 @@ function dimensionsOf({ threads, concurrency, hasHost }: GroupSize): Dimensions 
     cells: concurrency + (hasHost ? MAX_NESTING : 0),
     normalLane: lane(8192, threads * Math.max(concurrency, 64), 128 * MIB),
     sideLane: lane(2048, threads * concurrency, 16 * MIB),
-    ownLane: lane(threads <= 16 ? 1024 : 128, concurrency, MIB),
+    ownLane: lane(threads <= 16 ? 1024 : 128, concurrency, MIB, hasHost ? NESTED_SLOTS : 0),
     dequeCapacity: 64,
     outboxBytes: threads <= 32 ? 4 * MIB : MIB,
     offers: 32,
@@ -66,12 +69,12 @@ export class GroupMemory implements GroupSize {
     this.bytes = new Region(new SharedArrayBuffer(this.channelOf(this.memory.layout.areas.length)));
     this.slotTable = new SlotTable(this.memory, acks);
     this.offers = new Offers(this.memory, this.slotTable.parking);
-    this.routes = this.slotTable.lanes.map((lane) => ({
-      group,
-      lane,
-      backlog: new LinkedList<Item>(),
-      maxInputBytes: lane.layout.arenaBytes / 4,
-    }));
+    this.routes = this.slotTable.lanes.map((lane) => {
+      const { slots, arenaBytes } = lane.layout;
+      const hasSpare = size.hasHost && lane.index >= FIRST_OWN_LANE && slots > NESTED_SLOTS;
+      const openSlots = hasSpare ? slots - NESTED_SLOTS : slots;
+      return { group, lane, backlog: new LinkedList<Item>(), maxInputBytes: arenaBytes / 4, openSlots };
+    });
   }
 
   /** Where in `bytes` an area's channel is. */

@@ -109,10 +109,10 @@ describe('ending', () => {
   });
 
   test('close lets one finish that is being read, and ends one that is not', async () => {
-    const pool = start({ threads: 2, graceMs: 500 });
-    const { made, ended, values } = startEndless(pool);
-    await Promise.all([made.reached(), pool.started()]);
-    const [finite] = await Promise.all([read(pool.iterate('count', 2000)), pool.close()]);
+    const [patient, pool] = [start({ graceMs: 60_000 }), start({ graceMs: 50 })];
+    const { made, ended, values } = startEndless(pool, { graceMs: Infinity });
+    await made.reached();
+    const [finite] = await Promise.all([read(patient.iterate('count', 2000)), patient.close(), pool.close()]);
     expect([finite, ended.arrivals]).toEqual([{ values: upTo(2000) }, 1]);
     expect((await read(values)).error.code).toBe('SKUA_CLOSED');
     expect((await read(pool.iterate('count', 1))).error.code).toBe('SKUA_CLOSED');

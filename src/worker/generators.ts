@@ -41,7 +41,8 @@ function refuse(error: unknown): never {
 function open(source: Source, name: string): Opened {
   if (typeof source.getReader === 'function') {
     const reader = source.getReader();
-    const cancel = (): Promise<IteratorResult<unknown>> => reader.cancel().then(() => ({ done: true, value: undefined }));
+    const cancel = (): Promise<IteratorResult<unknown>> =>
+      reader.cancel().then(() => ({ done: true, value: undefined }));
     const next = (): Promise<IteratorResult<unknown>> => reader.read() as Promise<IteratorResult<unknown>>;
     return [{ next, return: cancel }, () => cancel().catch(() => {})];
   }

@@ -3,7 +3,14 @@ import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { SkuaError } from '../../api/errors.js';
 import { isThenable } from '../../api/thenable.js';
 import { transferListOf, unmarked } from '../../api/transfer.js';
-import { BLOCKING_HOST_CALL, type Header, HOST_RETURNED, HOST_THREW, LOST, NO_ITEM } from '../../codec/channel-format.js';
+import {
+  BLOCKING_HOST_CALL,
+  type Header,
+  HOST_RETURNED,
+  HOST_THREW,
+  LOST,
+  NO_ITEM,
+} from '../../codec/channel-format.js';
 import { encodeFailure } from '../../codec/index.js';
 import { lostByPort, refusedByPort } from '../../codec/port-payload.js';
 import type { Timers } from '../../platform/timers.js';

@@ -2,7 +2,13 @@
 import { CHANNEL_BYTES } from '../../codec/channel-format.js';
 import { Region } from '../../codec/index.js';
 import { Offers } from '../../protocol/fork/offers.js';
-import { createMemory, type Dimensions, FIRST_OWN_LANE, type Memory, nextPowerOfTwo } from '../../protocol/memory/layout.js';
+import {
+  createMemory,
+  type Dimensions,
+  FIRST_OWN_LANE,
+  type Memory,
+  nextPowerOfTwo,
+} from '../../protocol/memory/layout.js';
 import { MAX_GENERATION_BITS } from '../../protocol/memory/slot.js';
 import { type AckSink, SlotTable } from '../../protocol/queue/slot-table.js';
 import type { Item, Route } from '../items/item.js';

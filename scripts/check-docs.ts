@@ -9,16 +9,16 @@ const SNIPPETS = resolve('.cache/snippets');
 
 /** Each entry, and the page that must name all that it exports. */
 const REFERENCE_PAGES: Record<string, string> = {
-  'src/index.ts': 'docs/reference.md',
-  'src/task/index.ts': 'docs/task-modules.md',
-  'src/testing/index.ts': 'docs/testing-tasks.md',
+  'src/index.ts': 'docs/reference/pool.md',
+  'src/task/index.ts': 'docs/reference/task-modules.md',
+  'src/testing/index.ts': 'docs/reference/test-helpers.md',
   'src/piscina/index.ts': 'docs/migrating.md',
-  'src/durable/index.ts': 'docs/durable.md',
-  'src/durable/store/postgres/index.ts': 'docs/scaling.md',
-  'src/observe/index.ts': 'docs/observability.md',
+  'src/durable/index.ts': 'docs/reference/durable.md',
+  'src/durable/store/postgres/index.ts': 'docs/reference/postgres.md',
+  'src/observe/index.ts': 'docs/reference/observability.md',
 };
 
-const NODE_VERSION_PAGES = ['README.md', 'docs/reference.md', 'docs/migrating.md'];
+const NODE_VERSION_PAGES = ['README.md', 'docs/reference/pool.md', 'docs/migrating.md'];
 
 const read = (file: string): string => readFileSync(file, 'utf8');
 
@@ -88,11 +88,11 @@ function undocumentedNames(program: ts.Program, entry: string, page: string): st
 }
 
 function unexplainedCodes(): string[] {
-  const rows = read('docs/errors.md');
+  const rows = read('docs/reference/errors.md');
   const codes = [...read('src/api/errors.ts').matchAll(/\| '(SKUA_\w+)'/g)].map(([, code]) => code);
   return codes
     .filter((code) => !rows.includes(`| \`${code}\` |`))
-    .map((code) => `docs/errors.md has no row for ${code}`);
+    .map((code) => `docs/reference/errors.md has no row for ${code}`);
 }
 
 /** The versions of Node that the package asks for are also those of skua-piscina, and of the pages that state them. */

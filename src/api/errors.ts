@@ -1,6 +1,6 @@
 /** Defines skua's own errors, and the helpers that word them. */
 
-/** Every code that a `SkuaError` can carry. `docs/errors.md` gives each one's cause and remedy. */
+/** Every code that a `SkuaError` can carry. `docs/reference/errors.md` gives each one's cause and remedy. */
 export type SkuaErrorCode =
   | 'SKUA_INVALID_OPTION'
   | 'SKUA_LOAD_FAILED'
@@ -49,7 +49,7 @@ const BRAND = Symbol.for('skua.error');
 /** An error of skua itself, as opposed to one that a task threw. */
 export class SkuaError extends Error {
   readonly code: SkuaErrorCode;
-  /** With `SKUA_DEAD_LETTER`: how each charged attempt ended, oldest first. */
+  /** With `SKUA_DEAD_LETTER`: how each attempt that counted towards `maxAttempts` ended, oldest first. */
   declare readonly attempts?: readonly FailedAttempt[];
   /** From `map` and `stream`: the position of the element that failed. */
   declare readonly index?: number;

@@ -19,7 +19,7 @@ export interface AttemptOptions {
   leaseMs?: number;
   /** The longest run of one attempt, whatever its heartbeats. Default `Infinity`. */
   timeoutMs?: number;
-  /** Charged attempts before an item becomes a dead letter. Default 3; with 1, an item starts at most once. */
+  /** Failed attempts after which an item is a dead letter. Default 3; with 1, an item starts at most once. */
   maxAttempts?: number;
   /** Whether a thrown error or a timeout is tried again. By default it is the item's result. */
   // biome-ignore lint/suspicious/noExplicitAny: a task can throw anything, and predicates read fields such as `code`.
@@ -228,7 +228,7 @@ export interface PoolStats {
   failed: number;
   /** Further deliveries, after a crash, an expired lease or a retried error. */
   redelivered: number;
-  /** Acks of attempts that had been fenced; they are dropped. */
+  /** Outcomes that were dropped because their attempt had been given up. */
   staleAcks: number;
   stolen: number;
   deadLettered: number;

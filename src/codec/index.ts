@@ -1,4 +1,5 @@
-// The codec copies values between threads and into stores, by way of bytes. docs/values.md says what survives a copy.
+// The codec copies values between threads and into stores, by way of bytes.
+// docs/reference/values.md says what survives a copy.
 
 export { Decoder } from './decoder.js';
 export { Encoder, encodeFailure } from './encoder.js';

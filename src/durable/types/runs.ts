@@ -68,7 +68,7 @@ export interface ListFilter extends Page {
   key?: string;
 }
 
-/** One line of a history. A job has an `attempt` for each charged failure, and then one `job` line when it ends. */
+/** One line of a history. A job has an `attempt` for each failure that used one up, and a `job` line when it ends. */
 export interface HistoryEntry {
   /** From 1. Pass the last one as `after` for the next page. */
   seq: number;

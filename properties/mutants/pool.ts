@@ -18,4 +18,14 @@ export const POOL_MUTANTS: PoolMutant[] = [
     "thread.post({ type: 'input', slot, id: item.id, payload: undefined });",
     '',
   ]),
+  mutant(
+    'handles posted to a thread that has already started',
+    'pool/group.ts',
+    /without cause|is wrong|is said to have thrown/,
+    ['handles: pool.handles.announcements(),', 'handles: [],'],
+    [
+      'extension.onWorker?.(',
+      'for (const message of pool.handles.announcements()) thread.post(message);\nextension.onWorker?.(',
+    ],
+  ),
 ];

@@ -37,6 +37,8 @@ export interface Boot {
   /** The names of the pool's `errorClasses`. */
   errorClasses: string[];
   sticky: StickyCall[];
+  /** The handles that are live. A thread may claim an item before the main thread gets to post it anything more. */
+  handles: HandleMessage[];
 }
 
 /** A sticky broadcast, as a new thread runs it. */

@@ -154,6 +154,7 @@ export class Group {
       recycleHeapBytes: settings.recycleHeapBytes,
       errorClasses: settings.errorClasses.map(({ name }) => name),
       sticky: pool.stickyCallsFor(this.firstWorkerId + index),
+      handles: pool.handles.announcements(),
     };
   }
 
@@ -172,7 +173,6 @@ export class Group {
     return {
       started: (thread) => {
         thread.decoder.withErrorClasses((index) => pool.settings.errorClasses[index].prototype);
-        for (const message of pool.handles.announcements()) thread.post(message);
         extension.onWorker?.(thread.worker, thread.workerId);
       },
       resolveHandle: pool.handles.bufferOf,

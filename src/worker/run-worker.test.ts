@@ -42,6 +42,7 @@ function startWorker(group: Group, area: number, module: () => Record<string, un
     recycleHeapBytes: Infinity,
     errorClasses: [],
     sticky: [],
+    handles: [],
   };
   const { halt } = runWorker(boot, { port: port2, loadModule: async () => module(), exit: (code) => exits.push(code) });
   onTestFinished(() => {

@@ -44,6 +44,8 @@ export interface RunningWorker {
 
 export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): RunningWorker {
   const handles = new KnownHandles(new Region(boot.inputShapes), () => port.readUrgent());
+  // They are taken out of the boot message, which would keep their memory for as long as the worker lives.
+  for (const message of boot.handles.splice(0)) handles.receive(message);
   // A worker that waited for room on the coordinator's own thread would wait in vain.
   const mayBlock = environment.sharesThread !== true;
   const window = mayBlock && boot.sendWindow ? new SendWindow(new Int32Array(boot.sendWindow)) : undefined;

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { startThread } from '../../platform/threads.js';
+import { EXTENSION } from '../extension.js';
 import { fixture, Gate, occupy, rejection, runScript, startPool, until, upTo } from '../fixtures/harness.js';
 import { MAX_SHARED_VALUES } from './handle-table.js';
 
@@ -18,6 +20,22 @@ describe('shared memory', () => {
     const back = await call;
     expect(back.buffer).toBe(view.buffer);
     expect([back.byteOffset, back.length]).toEqual([8, 2]);
+  });
+
+  test('reaches a new thread that claims its item before the main thread has run again', async () => {
+    const gate = new Gate();
+    let threads = 0;
+    const startAndBlock: typeof startThread = (...args) => {
+      const started = startThread(...args);
+      if (++threads === 2) gate.blockUntilReached();
+      return started;
+    };
+    const pool = start({ [EXTENSION]: { startThread: startAndBlock } });
+    await occupy(pool, { maxAttempts: 1 });
+    const view = sharedInts();
+    const call = pool.run('add', { view, gate: gate.id });
+    pool.killWorker();
+    expect((await call)[0]).toBe(1);
   });
 
   test('is the same memory for hundreds of buffers, used once or often', async () => {

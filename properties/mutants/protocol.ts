@@ -218,6 +218,14 @@ const waking = [
     /sleeps on an ack/,
     without('this.doorbell.ring();'),
   ),
+  mutant('no second look before the coordinator sleeps', 'sleep/doorbell.ts', 'slot reuse', /sleeps on an ack/, [
+    '!hasAcks()',
+    'true',
+  ]),
+  mutant('no look for a child before parking', 'queue/claimant.ts', 'fork', /beside a forked child/, [
+    '!hasNews() && ',
+    '',
+  ]),
   mutant('parking in spite of retirement', 'queue/claimant.ts', 'retirement', /through its retirement/, [
     'Atomics.load(this.words, this.base + RETIRE) === 0 && ',
     '',

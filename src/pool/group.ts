@@ -123,6 +123,7 @@ export class Group {
       timers,
       graceMs,
       wakeAckLoop,
+      orphaned: (ticket) => this.relay.stopAfterGrace(ticket),
     });
     this.affinity = new Affinity(dispatcher);
   }
@@ -190,13 +191,9 @@ export class Group {
       reclaim: (thread, cause) => {
         this.stolenByExited += thread.stolen();
         pool.host.forget(thread);
-        this.relay.reclaim(thread.area);
         return this.watchdog.reclaim(thread, cause);
       },
-      evacuate: (thread) => {
-        this.watchdog.evacuate(thread);
-        this.relay.evict(thread.area);
-      },
+      evacuate: (thread) => this.watchdog.evacuate(thread),
       vacated: ({ worker, workerId, cause, ending = 'crash' }, exit) => {
         this.exits.add(workerId, ending, exit.cause);
         extension.onWorkerExit?.(worker, { ...exit, uncaught: cause !== undefined });

@@ -4,6 +4,7 @@ import { now, SLICE_MS, setImmediate, setTimeout } from '../platform/clock.js';
 import { wait, waitAsync } from '../platform/threads.js';
 import { ALONE, WATCHED } from '../protocol/memory/slot.js';
 import { NOTHING } from '../protocol/queue/claimant.js';
+import { AsyncWait } from '../protocol/sleep/async-wait.js';
 import { PARKED, RUNNING, SEARCHING, WAITING } from '../protocol/sleep/parking.js';
 import { SpinPolicy } from '../protocol/sleep/spin-policy.js';
 import type { Attempts } from './attempts.js';
@@ -12,10 +13,7 @@ import type { Forks } from './fork/forks.js';
 import { NestedItems } from './nested-items.js';
 import type { LoopControl, Parts } from './parts.js';
 
-type Needs = Pick<
-  Parts,
-  'memory' | 'area' | 'cores' | 'concurrency' | 'claimant' | 'doorbell' | 'offers' | 'gauges' | 'port'
->;
+type Needs = Pick<Parts, 'area' | 'cores' | 'concurrency' | 'claimant' | 'doorbell' | 'offers' | 'gauges' | 'port'>;
 
 /** A spin lasts long enough for a sleeping main thread to wake and answer. */
 const SPIN_MS = 0.15;
@@ -41,7 +39,6 @@ export class WorkerLoop implements LoopControl {
   private halted = false;
   private yieldAt = 0;
   private yielded = false;
-  private waitPending = false;
   private polling = false;
   /** Whether the park word says anything but `RUNNING`. */
   private announced = true;
@@ -217,11 +214,10 @@ export class WorkerLoop implements LoopControl {
     this.resume();
   };
 
-  private readonly afterWait = (): void => {
-    this.waitPending = false;
+  private readonly parkWait = new AsyncWait(waitAsync, () => {
     this.yieldAt = now() + SLICE_MS;
     this.resume();
-  };
+  });
 
   /** Returns true if it is worth trying to claim again at once. Otherwise something else will call `resume`. */
   private findOtherWork(mayClaim: boolean, busy: boolean): boolean {
@@ -304,24 +300,10 @@ export class WorkerLoop implements LoopControl {
 
   /** Returns false if there is a reason to stay awake. */
   private sleep(mayClaim: boolean, busy: boolean): boolean {
-    const { claimant, memory, area, doorbell } = this.parts;
-    const { forks } = this;
-    const state = mayClaim ? PARKED : WAITING;
-    if (mayClaim) {
-      this.announced = true;
-      if (!claimant.park(busy)) return false;
-    } else {
-      this.stopSearching();
-      this.announced = true;
-      claimant.parking.announce(area, WAITING);
-      doorbell.ringIfDozing();
-    }
-    if (forks.awaits.hasNews() || forks.stolen.canSteal(busy)) return false;
-    if (this.waitPending) return true;
-    const waiting = waitAsync(memory.words, claimant.parking.wordOf(area), state);
-    if (!waiting.async) return false;
-    this.waitPending = true;
-    waiting.value.then(this.afterWait);
-    return true;
+    const { awaits, stolen } = this.forks;
+    if (!mayClaim) this.stopSearching();
+    this.announced = true;
+    const hasNews = (): boolean => awaits.hasNews() || stolen.canSteal(busy);
+    return this.parts.claimant.trySleep(mayClaim ? PARKED : WAITING, busy, this.parkWait, hasNews);
   }
 }

@@ -11,8 +11,10 @@ import {
   SLOT_VALUE,
 } from '../../../src/protocol/memory/layout.js';
 import { ALONE, NO_OWNER, ownerOf, slotBase, WATCHED } from '../../../src/protocol/memory/slot.js';
+import { evictWorker, reclaimWorker } from '../../../src/protocol/queue/lost-worker.js';
 import type { OutboxReader } from '../../../src/protocol/queue/outbox.js';
-import { type AckSink, SlotTable } from '../../../src/protocol/queue/slot-table.js';
+import { type AckSink, type Claim, SlotTable } from '../../../src/protocol/queue/slot-table.js';
+import type { AsyncWait } from '../../../src/protocol/sleep/async-wait.js';
 import { ASLEEP, DOZING, Doorbell } from '../../../src/protocol/sleep/doorbell.js';
 import { PARKED } from '../../../src/protocol/sleep/parking.js';
 import { type Actor, ALIVE, check, EXITED, TERMINATING, type Turn } from '../engine/program.js';
@@ -44,7 +46,7 @@ export class Coordinator implements Actor, AckSink<number> {
   /** Fenced attempts that were still running. */
   private inGrace: { tag: number; slot: number }[] = [];
   private acksRead = 0;
-  private waitPending = true;
+  private readonly wait: AsyncWait;
 
   constructor(world: World) {
     this.world = world;
@@ -52,7 +54,8 @@ export class Coordinator implements Actor, AckSink<number> {
     this.offers = new Offers(world.memory, this.slotTable.parking);
     this.doorbell = new Doorbell(world.doorbell);
     for (const area of this.areas()) this.slotTable.openArea(area, area);
-    this.doorbell.announce(ASLEEP);
+    this.wait = world.newWait(() => this.drain());
+    this.doorbell.trySleep(ASLEEP, this.wait, () => false);
     world.words[world.at.waiter] = world.at.doorbell + 1;
   }
 
@@ -62,7 +65,7 @@ export class Coordinator implements Actor, AckSink<number> {
     if (this.phase === 'judging') return [{ name: 'checks leases', timing: 'prompt', run: () => this.judge() }];
     const turns = [...this.callerTurns(), ...this.workerTurns(), ...this.timerTurns()];
     if (this.phase === 'drowsy') turns.push({ name: 'dozes', timing: 'prompt', run: () => this.sleep(DOZING) });
-    else turns.push({ name: 'wakes', timing: 'prompt', when: (memory) => !memory[at.waiter], run: () => this.wake() });
+    else turns.push({ name: 'wakes', timing: 'prompt', when: (memory) => !memory[at.waiter], run: this.wait.notified });
     return turns;
   }
 
@@ -200,11 +203,6 @@ export class Coordinator implements Actor, AckSink<number> {
     return true;
   }
 
-  private wake(): void {
-    this.waitPending = false;
-    this.drain();
-  }
-
   private drain(): void {
     this.doorbell.announceAwake();
     let drained = 0;
@@ -214,13 +212,10 @@ export class Coordinator implements Actor, AckSink<number> {
     else this.sleep(ASLEEP);
   }
 
-  /** A wait that is still pending from an earlier sleep serves again. */
   private sleep(depth: typeof ASLEEP | typeof DOZING): void {
-    this.doorbell.announce(depth);
+    const hasAcks = (): boolean => this.areas().some((area) => this.slotTable.unreadAcks(area) > 0);
     this.phase = 'draining';
-    if (depth === ASLEEP && this.areas().some((area) => this.slotTable.unreadAcks(area) > 0)) return;
-    this.waitPending ||= this.world.bus.waitAsync(this.world.doorbell, 0, depth);
-    if (this.waitPending) this.phase = depth === ASLEEP ? 'asleep' : 'dozing';
+    if (this.doorbell.trySleep(depth, this.wait, hasAcks)) this.phase = depth === ASLEEP ? 'asleep' : 'dozing';
   }
 
   private readResult(tag: number, ack: OutboxReader): void {
@@ -344,30 +339,29 @@ export class Coordinator implements Actor, AckSink<number> {
   private evict(area: number): void {
     this.slotTable.retire(area);
     this.terminate(area);
-    const claims = this.slotTable.claimsOf(area);
-    for (const { item: tag, slot, fenced } of claims) {
-      if (fenced) continue;
-      this.slotTable.fence(slot);
-      this.redeliver(itemOf(tag), claims.length > 1);
-    }
-    this.noteOrphans(area, this.offers.evict(area));
+    const fenceAll = (claims: Claim<number>[]): void => {
+      for (const { item: tag, slot, fenced } of claims) {
+        if (fenced) continue;
+        this.slotTable.fence(slot);
+        this.redeliver(itemOf(tag), claims.length > 1);
+      }
+    };
+    evictWorker(this, area, fenceAll, (ticket) => this.noteOrphan(area, ticket));
     this.publishWaiting();
     this.phase = 'draining';
   }
 
-  private noteOrphans(owner: number, tickets: number[]): void {
+  private noteOrphan(owner: number, ticket: number): void {
     const { ghosts, at, memory } = this.world;
-    for (const ticket of tickets) {
-      ghosts[at.orphans + owner * memory.layout.dimensions.offers + indexOfTicket(ticket)] = ticket + 1;
-    }
+    ghosts[at.orphans + owner * memory.layout.dimensions.offers + indexOfTicket(ticket)] = ticket + 1;
   }
 
   private afterExit(area: number): void {
     const { ghosts, at } = this.world;
-    this.noteOrphans(area, this.offers.reclaim(area));
-    const claims = this.slotTable.reclaim(area, ({ item: tag, slot, fenced }) => {
+    const onClaim = ({ item: tag, slot, fenced }: Claim<number>): void => {
       if (!fenced) this.checkClaimed(tag, slot, area);
-    });
+    };
+    const claims = reclaimWorker(this, area, onClaim, (ticket) => this.noteOrphan(area, ticket));
     for (const { item: tag, fenced } of claims) {
       if (fenced) this.endGrace(tag);
       else this.redeliver(itemOf(tag), claims.length > 1);

@@ -1,5 +1,5 @@
 /** Builds the program that the explorer runs for a scenario: a coordinator and its workers on one shared memory. */
-import { STORE } from '../engine/bus.js';
+import { STORE, WAIT } from '../engine/bus.js';
 import type { Program } from '../engine/program.js';
 import { checkAtEnd, checkAtRest } from './checks.js';
 import { Coordinator } from './coordinator.js';
@@ -17,7 +17,7 @@ export function poolProgram(scenario: Scenario): Program {
   const coordinator = bus.connect(
     ({ kind, word, value }) => {
       if (kind === STORE) initial[word] = value;
-      return initial[word];
+      return kind === WAIT ? 1 : initial[word];
     },
     () => new Coordinator(world),
   );

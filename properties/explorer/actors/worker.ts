@@ -4,6 +4,7 @@ import { BY_PORT, BYTES, FETCH, INTEGER } from '../../../src/protocol/memory/for
 import { SLOT_ID, SLOT_VALUE } from '../../../src/protocol/memory/layout.js';
 import { ALONE, slotBase, slotOfHint, WATCHED } from '../../../src/protocol/memory/slot.js';
 import { Claimant, NOTHING } from '../../../src/protocol/queue/claimant.js';
+import type { AsyncWait } from '../../../src/protocol/sleep/async-wait.js';
 import { Doorbell } from '../../../src/protocol/sleep/doorbell.js';
 import { PARKED, SEARCHING } from '../../../src/protocol/sleep/parking.js';
 import { type Actor, ALIVE, check, EXITED, type Turn } from '../engine/program.js';
@@ -61,13 +62,14 @@ export class Worker {
   private cellInTask = -1;
   private signalsSeen = 0;
   private announced = true;
-  private waitPending = false;
+  private readonly wait: AsyncWait;
   private stampedAt = 0;
 
   constructor(world: World, area: number, exit: () => void) {
     this.world = world;
     this.area = area;
     this.exit = exit;
+    this.wait = world.newWait(() => this.look());
     this.doorbell = new Doorbell(world.doorbell);
     this.claimant = new Claimant(world.memory, this.doorbell, area, area, () => this.readClock());
     this.claimant.batchLimit = world.scenario.batch ?? 2;
@@ -121,7 +123,7 @@ export class Worker {
     const { at, scenario } = this.world;
     const waiter = at.waiter + 1 + this.area;
     const turns: Turn[] = [
-      { name: 'wakes', timing: 'prompt', when: (memory) => !memory[waiter], run: () => this.wake() },
+      { name: 'wakes', timing: 'prompt', when: (memory) => !memory[waiter], run: this.wait.notified },
     ];
     if (scenario.timers) {
       turns.push({ name: 'runs a long timer', timing: 'optional', budget: at.timers, run: () => this.setTimer(true) });
@@ -174,11 +176,6 @@ export class Worker {
     if (!this.announced) return;
     this.announced = false;
     this.claimant.stopSearching(false);
-  }
-
-  private wake(): void {
-    this.waitPending = false;
-    this.look();
   }
 
   private look(): void {
@@ -236,15 +233,11 @@ export class Worker {
     this.phase = this.claimant.hasWork(false) || this.forks.anyOnOffer() ? 'looking' : 'parking';
   }
 
-  /** A wait that is still pending from an earlier sleep serves again. */
   private park(): void {
-    const { bus, memory } = this.world;
     const busy = this.isBusy();
     this.announced = true;
     this.phase = 'looking';
-    if (!this.claimant.park(busy) || (!busy && this.forks.anyOnOffer())) return;
-    this.waitPending ||= bus.waitAsync(memory.words, this.claimant.parking.wordOf(this.area), PARKED);
-    if (this.waitPending) this.phase = 'asleep';
+    if (this.claimant.trySleep(PARKED, busy, this.wait, () => !busy && this.forks.anyOnOffer())) this.phase = 'asleep';
   }
 
   private readInput(hint: number): number {

@@ -1,5 +1,6 @@
 /** Lays out the words that the explorer's actors share: a group's memory, and the records that the checks read. */
 import { ALIGNMENT, createMemory, type Dimensions, type Memory } from '../../../src/protocol/memory/layout.js';
+import { AsyncWait } from '../../../src/protocol/sleep/async-wait.js';
 import { Bus } from '../engine/bus.js';
 import { ALIVE } from '../engine/program.js';
 import { makeTag, type Scenario } from './scenario.js';
@@ -123,6 +124,13 @@ export class World {
     for (const fault of ['kills', 'overflows', 'stalls', 'throws', 'retirements', 'evictions', 'timers'] as const) {
       this.initial[at[fault]] = scenario[fault] ?? 0;
     }
+  }
+
+  /** Nothing calls back here: the actor has a turn, once its `waiter` word is 0, in which it calls `notified`. */
+  newWait(onWake: () => void): AsyncWait {
+    // biome-ignore lint/suspicious/noThenProperty: a real promise would keep a callback for every wait of the search.
+    const value = { then(): void {} };
+    return new AsyncWait((...args) => ({ async: this.bus.waitAsync(...args), value }), onWake);
   }
 
   writeBytes(offset: number, size: number, value: number): void {

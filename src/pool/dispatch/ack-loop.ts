@@ -5,6 +5,7 @@
  */
 import { clearTimeout, nextTick, now, SLICE_MS, setImmediate, setTimeout, soon } from '../../platform/clock.js';
 import { waitAsync } from '../../platform/threads.js';
+import { AsyncWait } from '../../protocol/sleep/async-wait.js';
 import { ASLEEP, DOZING, type Doorbell } from '../../protocol/sleep/doorbell.js';
 import { PARKED } from '../../protocol/sleep/parking.js';
 import { SpinPolicy } from '../../protocol/sleep/spin-policy.js';
@@ -67,7 +68,6 @@ export class AckLoop {
   private running = false;
   private callsSinceTurn = 0;
   private timer: NodeJS.Timeout | undefined;
-  private waitPending = false;
   private yieldAt = 0;
   private maintainAt = 0;
   private sleepMs = FIRST_SLEEP_MS;
@@ -124,12 +124,11 @@ export class AckLoop {
     this.startSlice();
   };
 
-  private readonly onDoorbell = (): void => {
-    this.waitPending = false;
+  private readonly doorbellWait = new AsyncWait(waitAsync, () => {
     if (this.running) return;
     this.endSleep();
     this.startSlice();
-  };
+  });
 
   /** `quiet`: no promise reactions are queued, so waiting here delays nobody. */
   private turn(quiet: boolean): void {
@@ -211,19 +210,10 @@ export class AckLoop {
   }
 
   private sleep(): void {
-    const { doorbell } = this;
     const state = this.items.unsettled > 0 && this.canDoze() ? DOZING : ASLEEP;
-    doorbell.announce(state);
-    const mayWait = state === DOZING || !this.hasAcks();
-    const wait = mayWait && !this.waitPending ? waitAsync(doorbell.words, 0, state) : undefined;
-    if (!mayWait || wait?.async === false) {
-      doorbell.announceAwake();
+    if (!this.doorbell.trySleep(state, this.doorbellWait, () => this.hasAcks())) {
       soon(this.step);
       return;
-    }
-    if (wait?.async) {
-      this.waitPending = true;
-      wait.value.then(this.onDoorbell);
     }
     const longestMs = this.listener.hasBatches() ? FIRST_SLEEP_MS : this.sleepMs;
     this.running = false;

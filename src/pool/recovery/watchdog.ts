@@ -3,6 +3,7 @@ import { type FailedAttempt, SkuaError } from '../../api/errors.js';
 import { now } from '../../platform/clock.js';
 import type { Timer, Timers } from '../../platform/timers.js';
 import type { Lease } from '../../protocol/queue/lease-cells.js';
+import { evictWorker, reclaimWorker } from '../../protocol/queue/lost-worker.js';
 import type { Claim } from '../../protocol/queue/slot-table.js';
 import { timeLimit } from '../../retry/policy.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
@@ -31,6 +32,8 @@ interface Parts {
   timers: Timers;
   graceMs: number;
   wakeAckLoop(): void;
+  /** A forked child still runs elsewhere, though its parent's thread is lost. */
+  orphaned(ticket: number): void;
 }
 
 function expiry({ task, extras }: Item, reason: 'timeout' | 'lease'): SkuaError {
@@ -63,15 +66,16 @@ export class Watchdog {
 
   /** Takes back what a thread had in flight at its `exit`, and says whether there was anything. */
   reclaim(thread: Thread, cause: unknown): boolean {
-    const { group, dispatcher, fences, items, redelivery } = this.parts;
+    const { group, dispatcher, fences, items, redelivery, orphaned } = this.parts;
     const lost: { item: Item; position: number }[] = [];
-    const claims = group.slotTable.reclaim(thread.area, ({ item, cell, fenced }: Claim<Item>) => {
+    const take = ({ item, cell, fenced }: Claim<Item>): void => {
       if (fenced) return;
       dispatcher.keepInput(item);
       fences.reportCutShort(item, thread.workerId, 'crash', cause);
       items.take(item);
       lost.push({ item, position: group.batchPosition(thread.area, cell) });
-    });
+    };
+    const claims = reclaimWorker(group, thread.area, take, orphaned);
     for (const { slot, fenced } of claims) if (fenced) fences.end(slot);
     const blameOf = this.blameForDeath(thread, claims);
     for (const { item, position } of lost)
@@ -81,7 +85,10 @@ export class Watchdog {
 
   /** The same for a thread that has been terminated and does not exit. Its slots stay its own until it does. */
   evacuate(thread: Thread): void {
-    const claims = this.parts.group.slotTable.claimsOf(thread.area);
+    evictWorker(this.parts.group, thread.area, (claims) => this.strand(thread, claims), this.parts.orphaned);
+  }
+
+  private strand(thread: Thread, claims: readonly Claim<Item>[]): void {
     const blameOf = this.blameForDeath(thread, claims);
     thread.stuckIn = claims.map(({ item }) => item.task.name);
     for (const { item, slot, cell } of claims) {

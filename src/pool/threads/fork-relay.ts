@@ -29,16 +29,6 @@ export class ForkRelay {
     else if (message.type === 'orphan') this.stopAfterGrace(message.ticket);
   }
 
-  /** Called after a worker's `exit`, and before the slot table wakes the others. */
-  reclaim(area: number): void {
-    for (const ticket of this.parts.offers.reclaim(area)) this.stopAfterGrace(ticket);
-  }
-
-  /** Called for a thread that has been terminated and does not exit, once its items have been taken from it. */
-  evict(area: number): void {
-    for (const ticket of this.parts.offers.evict(area)) this.stopAfterGrace(ticket);
-  }
-
   /** With nothing unsettled, whatever is left was meant for a dead thread or a dropped child. */
   clear(): void {
     if (this.payloads.size > 0) this.payloads.clear();
@@ -57,7 +47,8 @@ export class ForkRelay {
     }
   }
 
-  private stopAfterGrace(ticket: number): void {
+  /** Terminates the thread of an orphaned child that does not stop in time. */
+  stopAfterGrace(ticket: number): void {
     const { timers, graceMsOf, offers, supervisor } = this.parts;
     const graceMs = graceMsOf(offers.rootOf(ticket));
     timers.after(graceMs, () => {

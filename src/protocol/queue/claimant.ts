@@ -13,8 +13,9 @@ import {
   SIDE_LANES,
 } from '../memory/layout.js';
 import { ALONE, claim, isReady, makeOwner, slotOfHint, WATCHED } from '../memory/slot.js';
+import type { AsyncWait } from '../sleep/async-wait.js';
 import type { Doorbell } from '../sleep/doorbell.js';
-import { PARKED, Parking, RUNNING } from '../sleep/parking.js';
+import { PARKED, Parking, RUNNING, WAITING } from '../sleep/parking.js';
 import { HintQueue, ProducerQueue } from './hint-queue.js';
 import { laneBit } from './lane.js';
 import { LeaseCells } from './lease-cells.js';
@@ -148,6 +149,20 @@ export class Claimant {
     this.startSearching(PARKED);
     this.doorbell.ringIfDozing();
     return Atomics.load(this.words, this.base + RETIRE) === 0 && !this.hasWork(busy);
+  }
+
+  /**
+   * Parks, or with `WAITING` sleeps as a worker that cannot claim. False if there is a reason to stay awake, which
+   * `hasNews` may give too: it is asked after the announcement, so that no news slips between the two.
+   */
+  trySleep(state: typeof PARKED | typeof WAITING, busy: boolean, wait: AsyncWait, hasNews: () => boolean): boolean {
+    if (state === WAITING) {
+      this.parking.announce(this.area, WAITING);
+      this.doorbell.ringIfDozing();
+    } else if (!this.park(busy)) {
+      return false;
+    }
+    return !hasNews() && wait.begin(this.words, this.parking.wordOf(this.area), state);
   }
 
   /** The ring comes first, since hints move from it to the deques and so cannot slip past. */

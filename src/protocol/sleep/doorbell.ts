@@ -1,3 +1,5 @@
+import type { AsyncWait } from './async-wait.js';
+
 const AWAKE = 0;
 /** Wants to hear of every ack. */
 export const ASLEEP = 1;
@@ -21,6 +23,14 @@ export class Doorbell {
   /** Coordinator only. */
   announce(state: typeof ASLEEP | typeof DOZING): void {
     Atomics.store(this.words, 0, state);
+  }
+
+  /** Coordinator only. False if it must stay awake. One that dozes has a timer, which finds the acks that wait. */
+  trySleep(state: typeof ASLEEP | typeof DOZING, wait: AsyncWait, hasAcks: () => boolean): boolean {
+    this.announce(state);
+    if ((state === DOZING || !hasAcks()) && wait.begin(this.words, 0, state)) return true;
+    this.announceAwake();
+    return false;
   }
 
   /** Coordinator only. */

@@ -5,6 +5,7 @@
  * The bundle has no `async` functions and no optional chains, which esbuild has lowered.
  */
 import { type AnyNode, type CallExpression, type ClassBody, type Comment, parse } from 'acorn';
+import { capturesOf } from './captures.js';
 import { Suspendable } from './suspendable.js';
 import { type AnyFunction, childrenOf, isFunction, isLoop, isNewPromise, isSharedAccess, nameOf } from './syntax.js';
 
@@ -27,8 +28,13 @@ function delegating(call: string): string {
 }
 
 class Rewriter {
+  /** The bodies of closures, as functions of the top level. */
+  readonly lifted: string[] = [];
   private readonly source: string;
   private readonly suspendable: Suspendable;
+  /** The functions that are being printed, from the outside in, and the name that their class has for itself. */
+  private readonly enclosing: AnyNode[] = [];
+  private className: string | undefined;
 
   constructor(source: string, suspendable: Suspendable) {
     this.source = source;
@@ -38,6 +44,7 @@ class Rewriter {
   /** `mayYield`: the node is in the body of a function that has become a coroutine. */
   print(node: AnyNode, mayYield: boolean): string {
     if (isFunction(node)) return this.function(node);
+    if (node.type === 'ClassExpression' && this.enclosing.length === 0) this.className = node.id?.name;
     if (isLoop(node))
       return this.copy(node, mayYield, (child, text) => (child === node.body ? `{ $loop(); ${text} }` : text));
     switch (node.type) {
@@ -82,20 +89,44 @@ class Rewriter {
     return computed ? `[${this.operand(key, false)}]` : this.print(key, false);
   }
 
-  private signatureAndBody(node: AnyFunction): string {
-    const body = this.print(node.body, true);
-    return `(${this.list(node.params, false)}) ${node.expression ? `{ return (${body}); }` : body}`;
+  private inside(node: AnyFunction, print: () => string): string {
+    this.enclosing.push(node);
+    const text = print();
+    this.enclosing.pop();
+    return text;
+  }
+
+  private signatureAndBody(node: AnyFunction, captures: string[] = []): string {
+    return this.inside(node, () => {
+      const body = this.print(node.body, true);
+      const parameters = [...captures, this.list(node.params, false)].join(', ');
+      return `(${parameters}) ${node.expression ? `{ return (${body}); }` : body}`;
+    });
   }
 
   private function(node: AnyFunction): string {
-    if (!this.suspendable.has(node)) return this.copy(node, false);
-    if (node.type === 'FunctionDeclaration') return `function* ${node.id?.name}${this.signatureAndBody(node)}`;
-    if (this.suspendable.isRelay(node)) {
-      const call = node.body as CallExpression;
-      return `$relay((${this.list(node.params, false)}) => ${this.startOf(call, this.list(call.arguments, false), false)})`;
-    }
-    const binding = usesThis(node) ? '.bind(this)' : '';
-    return `${definerOf(node)}(function* ${this.signatureAndBody(node)}${binding})`;
+    if (!this.suspendable.has(node)) return this.inside(node, () => this.copy(node, false));
+    if (node.type === 'FunctionDeclaration') return this.bodyOf(node, node.id?.name);
+    if (!this.suspendable.isRelay(node)) return `${definerOf(node)}(${this.bodyOf(node)})`;
+    const call = node.body as CallExpression;
+    const start = this.inside(node, () => this.startOf(call, this.list(call.arguments, false), false));
+    return `$relay((${this.list(node.params, false)}) => ${start})`;
+  }
+
+  /**
+   * A function that starts the node's coroutine. V8 gives each new generator function a hidden class of its own, which
+   * no inline cache has seen, so closures share a generator at the top level wherever they can.
+   */
+  private bodyOf(node: AnyFunction, name = ''): string {
+    const [outermost] = this.enclosing;
+    const captures = outermost && capturesOf(node, outermost, this.className);
+    const isBound = usesThis(node);
+    if (!captures) return `function* ${name}${this.signatureAndBody(node)}${isBound ? '.bind(this)' : ''}`;
+    const text = this.signatureAndBody(node, captures);
+    const body = `$closure${this.lifted.length}`;
+    this.lifted.push(`function* ${body}${text}`);
+    const start = `${body}.call(${['this', ...captures, '...$args'].join(', ')})`;
+    return isBound ? `(...$args) => ${start}` : `function ${name}(...$args) { return ${start}; }`;
   }
 
   private classBody({ body }: ClassBody): string {
@@ -175,5 +206,5 @@ export function rewrite(source: string, isPlain: (file: string) => boolean): str
   const statements = program.body.map((node) =>
     isRewritten(node) ? rewriter.print(node, false) : source.slice(node.start, node.end),
   );
-  return ['"use strict";', PROLOGUE, rewriter.definitions(program.body), ...statements].join('\n');
+  return ['"use strict";', PROLOGUE, rewriter.definitions(program.body), ...statements, ...rewriter.lifted].join('\n');
 }

@@ -88,6 +88,10 @@ function hasMishap(call: Call, mishap: string): boolean {
   return call.jobs.some(({ starts }) => starts.some((start) => start.mishap === mishap));
 }
 
+function blocksOnHost({ job, hostCalls }: Start): boolean {
+  return hostCalls > 0 && job.call.plan.host === 'callsPool' && !job.call.plan.isAsync;
+}
+
 function hasCause(job: Job, error: { code?: string; serial?: number }, wasAccepted: boolean): boolean {
   const { call } = job;
   switch (error.code) {
@@ -102,7 +106,7 @@ function hasCause(job: Job, error: { code?: string; serial?: number }, wasAccept
     case 'SKUA_QUEUE_FULL':
       return (!wasAccepted || call.plan.method === 'broadcast') && record.scenario.pool.maxQueue !== undefined;
     case 'SKUA_DEADLOCK':
-      return call.name === 'nested' && !wasAccepted;
+      return call.name === 'nested' && record.starts.some(blocksOnHost);
     case 'SKUA_LOAD_FAILED':
       return record.workers.filter(({ thread, claims }) => !thread.isAlive && claims.length === 0).length >= 2;
     case 'SKUA_UNCLONEABLE':

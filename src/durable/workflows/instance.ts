@@ -125,7 +125,7 @@ export class Instance {
   async takeTurnAhead(outcome: NewEvent): Promise<Turn & { lastSeq: number }> {
     const at = this.#engine.now();
     const assumed = [...(this.#lastWritten ?? []), outcome];
-    const events = assumed.map(({ type, ref, data }, index) => ({ type, ref, data, at, seq: this.seq + index + 1 }));
+    const events = assumed.map((event, index) => ({ ...event, at, seq: this.seq + index + 1 }));
     this.#lastWritten = undefined;
     await this.#apply(events, true);
     const lastSeq = this.seq - 1;

@@ -9,21 +9,24 @@
 import { promiseHooks } from 'node:v8';
 import { nextTick, soon } from '../../platform/clock.js';
 
-const madeByWorkflows = new WeakSet<Promise<unknown>>();
+/** A mark on the promise itself, as `async_hooks` makes, because a `WeakSet` of them all slows a replay. */
+const MADE_BY_WORKFLOW = Symbol('made by workflow code');
+type Marked = Promise<unknown> & { [MADE_BY_WORKFLOW]?: true };
+
 let withoutHandler: Promise<unknown>[] = [];
 let inWorkflowCode = false;
 let running = 0;
 let removeHooks: (() => void) | undefined;
 
 const HOOKS = {
-  init(promise: Promise<unknown>): void {
+  init(promise: Marked): void {
     if (!inWorkflowCode) return;
-    madeByWorkflows.add(promise);
+    promise[MADE_BY_WORKFLOW] = true;
     withoutHandler.push(promise);
   },
   // V8 names the promise that `then` returned, or the hidden one of an `await`, so the callback is its maker's code.
-  before(promise: Promise<unknown>): void {
-    inWorkflowCode = madeByWorkflows.has(promise);
+  before(promise: Marked): void {
+    inWorkflowCode = promise[MADE_BY_WORKFLOW] === true;
   },
   after(): void {
     inWorkflowCode = false;

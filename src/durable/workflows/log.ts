@@ -44,20 +44,20 @@ export function isRecordType(type: string): type is RecordType {
   return (RECORD_TYPES as readonly string[]).includes(type);
 }
 
-/** Several readers want each record, and each decoding costs a checksum. */
-const decoded = new WeakMap<Uint8Array, CommandRecord>();
+/**
+ * Several readers want each record, and each decoding costs a checksum, so an event keeps its own. A symbol is not
+ * cloned to the store's thread, and spares the collector the work of a `WeakMap`.
+ */
+const DECODED = Symbol('decoded record');
+type RecordEvent = NewEvent & { [DECODED]?: CommandRecord };
 
-export function recordEvent(type: RecordType, ref: string, record: CommandRecord): NewEvent {
-  const data = serialize(record);
-  decoded.set(data, record);
-  return { type, ref, data };
+export function recordEvent(type: RecordType, ref: string, record: CommandRecord): RecordEvent {
+  return { type, ref, data: serialize(record), [DECODED]: record };
 }
 
-export function recordOf({ data }: NewEvent): Readonly<CommandRecord> {
-  if (!data) return {};
-  const record = decoded.get(data) ?? (readValue(data) as CommandRecord);
-  decoded.set(data, record);
-  return record;
+export function recordOf(event: RecordEvent): Readonly<CommandRecord> {
+  event[DECODED] ??= (readValue(event.data) ?? {}) as CommandRecord;
+  return event[DECODED];
 }
 
 // The user's name comes last in every ref, so that no name can be mistaken for another's number.

@@ -77,8 +77,9 @@ export class Matcher {
   /** Takes a record from the log. */
   record(event: StoredEvent, optional: boolean): void {
     const { ref, seq } = event;
-    const { undo: _undo, ...record } = recordOf(event);
-    const recorded = { ...record, type: event.type as RecordType, ref, seq };
+    // Every record of a replay passes here, and spreading its fields costs far more than naming them.
+    const { task, count, until, runId, added, digest } = recordOf(event);
+    const recorded: Recorded = { type: event.type as RecordType, ref, seq, task, count, until, runId, added, digest };
     const command = this.#unrecorded.get(ref);
     if (command && (!optional || isSameWork(command, recorded))) {
       this.#unrecorded.delete(ref);

@@ -7,7 +7,7 @@ const MAX_LISTED = 100;
 
 export class Progress {
   /** Both are keyed by ref. */
-  readonly #steps = new Map<string, InstanceProgress['steps'][number]>();
+  readonly #steps = new Map<string, Omit<InstanceProgress['steps'][number], 'name'>>();
   readonly #maps = new Map<string, InstanceProgress['maps'][number]>();
 
   /** A record may come twice: when its turn writes it, and when the next turn reads it. */
@@ -18,13 +18,13 @@ export class Progress {
       if (this.#maps.size > MAX_LISTED) this.#maps.delete(this.#maps.keys().next().value as string);
     } else if (type === 'step' || type === 'child' || type === 'compensation') {
       const { task = '', runId } = recordOf(event);
-      if (runId !== undefined) this.#steps.set(ref, { type, name: labelOf(ref), task, id: runId });
+      if (runId !== undefined) this.#steps.set(ref, { type, task, id: runId });
     }
   }
 
   /** `revoked`: a retry will run the step again. */
   noteOutcome({ type, ref }: NewEvent, revoked: boolean): void {
-    if (!this.#steps.delete(ref) || revoked || type === 'cancelled') return;
+    if (!this.#steps.delete(ref) || revoked || type === 'cancelled' || this.#maps.size === 0) return;
     const map = this.#maps.get(mapRefOf(ref) ?? '');
     if (map) map.done++;
   }
@@ -32,7 +32,9 @@ export class Progress {
   /** Gives nothing if there is nothing to show. An instance that has ended no longer follows its steps. */
   report(ended: boolean): InstanceProgress | undefined {
     const steps: InstanceProgress['steps'] = [];
-    if (!ended) for (const step of this.#steps.values()) if (steps.push(step) === MAX_LISTED) break;
+    for (const [ref, { type, task, id }] of ended ? [] : this.#steps) {
+      if (steps.push({ type, name: labelOf(ref), task, id }) === MAX_LISTED) break;
+    }
     return steps.length + this.#maps.size > 0 ? { steps, maps: [...this.#maps.values()] } : undefined;
   }
 }

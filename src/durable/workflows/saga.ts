@@ -18,7 +18,7 @@ export class Saga {
   /** Set once the instance has been cancelled or has failed. Its code then never runs again. */
   unwinding: { state: 'failed' | 'cancelled'; outcome?: Uint8Array } | undefined;
   /** Steps and children without an outcome. */
-  readonly #unfinished = new Map<string, CommandRecord & { type: string }>();
+  readonly #unfinished = new Map<string, Pick<CommandRecord, 'runId' | 'undo'> & { type: string }>();
   /** In order of completion. */
   readonly #undoable: Undoable[] = [];
   #compensation: { ref: string; runId: string; failure?: StoredEvent } | undefined;
@@ -39,7 +39,8 @@ export class Saga {
     if (revoked) {
       this.#unfinished.delete(ref);
     } else if (type === 'step' || type === 'child') {
-      this.#unfinished.set(ref, { ...recordOf(event), type });
+      const { runId, undo } = recordOf(event);
+      this.#unfinished.set(ref, { type, runId, undo });
     } else if (type === CANCEL) {
       this.unwinding ??= { state: 'cancelled' };
     } else if (type === UNWIND) {

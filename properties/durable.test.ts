@@ -100,11 +100,11 @@ class Lives {
       events: ask('events', run.id, 0, 10_000),
     }));
     database.close();
-    const outcomes = ({ id, events, generation = 0 }) => [
-      // The history of an earlier generation is gone, and had one step.
+    const outcomes = ({ id, name, events, generation = 0 }) => [
+      // The history of an earlier generation is gone, and had one step at most.
       ...Array.from({ length: generation }, (_, earlier) => stepKey({ id, ref: '1:round', generation: earlier })),
       ...events
-        .filter(({ type }) => type === 'completed' || type === 'failed')
+        .filter(({ type }) => type === 'completed' || (type === 'failed' && name !== 'mendable'))
         .map(({ ref }) => stepKey({ id, ref, generation })),
     ];
     const end = ({ id, kind, name, key = id, state, finishedAt }) =>

@@ -8,6 +8,7 @@ const [store, planFile] = process.argv.slice(2);
 const { runs, accepted, signalled, journal, fromWeb } = JSON.parse(readFileSync(planFile, 'utf8'));
 const say = (value) => console.log(JSON.stringify(value));
 const callers = new AsyncLocalStorage();
+const QUEUED = 24;
 const UNDO = { compensate: 'undo' };
 
 /** A program's value does not depend on timing, although its races and memos do. */
@@ -61,6 +62,21 @@ async function rounds({ ms, done }, wf) {
   return all.length < 3 ? wf.continueAsNew({ ms, done: all }) : all;
 }
 
+/** Fails in a child of a child, so that one retry has to reach all three. */
+function mendable({ depth = 2 }, wf) {
+  return depth > 0 ? wf.child('part', 'mendable', { depth: depth - 1 }) : wf.step('mend', 'mendable');
+}
+
+/** Takes one signal in each generation, and says whether the first process that sent all of its own had each taken once. */
+async function queue({ seen = [] }, wf) {
+  if (seen.length === 0) await wf.waitFor('sent');
+  const { sender, position } = await wf.waitFor('next');
+  if (position % 6 === 0) await wf.step('round', 'work', { value: position });
+  if (position < QUEUED - 1) return wf.continueAsNew({ seen: [...seen, { sender, position }] });
+  const own = seen.filter((signal) => signal.sender === sender);
+  return own.length === position && own.every((signal, index) => signal.position === index);
+}
+
 // The property kills far more often than a real job is allowed to die.
 const pool = createPool(new URL('./tasks.mjs', import.meta.url), {
   threads: 2,
@@ -70,15 +86,25 @@ const pool = createPool(new URL('./tasks.mjs', import.meta.url), {
   workerData: new Int32Array(new SharedArrayBuffer(8)),
   context: { capture: () => callers.getStore() },
 });
-const app = await openDurable({ pool, store, workflows: { program, strict: versions({ 1: program }), rounds } });
+const workflows = { program, strict: versions({ 1: program }), rounds, mendable, queue };
+const app = await openDurable({ pool, store, workflows });
 app.on('finished', () => say({}));
 app.on('parked', ({ error }) => {
   throw error;
 });
 
+async function startQueue(key) {
+  const started = await app.start('queue', {}, { key });
+  const signals = Array.from({ length: QUEUED }, (_, position) => ({ sender: process.pid, position }));
+  await Promise.all(signals.map((signal) => app.signal(started.id, 'next', signal)));
+  await app.signal(started.id, 'sent');
+  return started;
+}
+
 /** Gives the ids of what one of the plan's runs stands for. */
 async function add({ job, many, task, workflow, body, throws }, index) {
   if (job) return [await app.enqueue('work', job, job.options)];
+  if (workflow === 'queue') return [await startQueue(`${index}`)];
   if (workflow) return [await app.start(workflow, { body, throws }, { key: `${index}` })];
   if (task === 'paused') await app.pauseTask(task);
   if (task) return [await app.enqueue(task)];

@@ -49,7 +49,8 @@ const many = fc.record({
 
 /**
  * What `app.mjs` submits: workflows of steps, maps, timers, signals, memos, children, restarts, joins and races, and
- * plain jobs. Among them are always one `enqueueMany`, a job of a paused task, and one that fails until it is retried.
+ * plain jobs. Among them are always one `enqueueMany`, a job of a paused task, a job and an instance that fail until
+ * they are retried, and an instance that works through a long queue of signals.
  */
 export const runs = fc
   .tuple(
@@ -59,7 +60,7 @@ export const runs = fc
       maxLength: 16,
     }),
   )
-  .map(([bulk, rest]) => [{ task: 'paused' }, bulk, { task: 'mendable' }, ...rest]);
+  .map(([bulk, rest]) => [{ task: 'paused' }, bulk, { task: 'mendable' }, { workflow: 'mendable' }, { workflow: 'queue' }, ...rest]);
 
 /** A process is killed this long after it has said this many things. With none, it is still opening the store. */
 export const kill = fc.oneof(

@@ -4,6 +4,8 @@ import { Gate, rejection, upTo } from '../../pool/fixtures/harness.js';
 import { follow, open, press, shows, tile } from '../fixtures/page.js';
 import { deadJob, failsOnce, newApp, newDashboard, newPool, ONE_ATTEMPT, waitingOrder } from '../fixtures/sources.js';
 
+/** PostgreSQL's ids have hyphens. */
+const RUN_REQUEST = /api\/runs\/[\w-]+$/;
 const PHONE = { viewport: { width: 390, height: 800 } };
 
 async function openAt(source, place, options = {}) {
@@ -46,14 +48,14 @@ describe('an answer', () => {
     await shows(card(page, 'Answered: approval'), /You answered true/);
     await card(page, 'Waiting for approval#2').waitFor();
     await page.mouse.click(x + 9, y + 9);
-    await page.waitForResponse(/api\/runs\/\w+$/);
+    await page.waitForResponse(RUN_REQUEST);
     await waitsAt('approval#2');
   });
 
   test('that another operator has beaten is refused, and says so', async () => {
     const { app, id, page, waitsAt } = await startPayouts();
     await card(page, 'Waiting for approval').waitFor();
-    await page.route(/api\/runs\/\w+$/, (route) => route.abort());
+    await page.route(RUN_REQUEST, (route) => route.abort());
     await app.signal(id, 'approval', false);
     await waitsAt('approval#2');
     await press(page, 'Approve');

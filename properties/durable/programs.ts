@@ -60,7 +60,14 @@ export const runs = fc
       maxLength: 16,
     }),
   )
-  .map(([bulk, rest]) => [{ task: 'paused' }, bulk, { task: 'mendable' }, { workflow: 'mendable' }, { workflow: 'queue' }, ...rest]);
+  .map(([bulk, rest]) => [
+    { task: 'paused' },
+    bulk,
+    { task: 'mendable' },
+    { workflow: 'mendable' },
+    { workflow: 'queue' },
+    ...rest,
+  ]);
 
 /** A process is killed this long after it has said this many things. With none, it is still opening the store. */
 export const kill = fc.oneof(

@@ -21,7 +21,11 @@ export const BYTES_BEFORE_BLOCKS = 40;
 /** A string that is cut from a text block keeps the whole block alive, so blocks are small. */
 export const BLOCK_CHARACTERS = 2048;
 /** Up to this many objects, searching a list is faster than hashing. */
-export const FEW_OBJECTS = 96;
+export const FEW_OBJECTS = 128;
+/** Up to this many objects, a loop searches the list faster than `indexOf`, which compares several at a time. */
+export const LOOPED_OBJECTS = 24;
+/** Searching a long list this often costs about as much as hashing all of it again, to look numbers up. */
+export const FEW_REFERENCES = 128;
 /** From this length on, listing an array's values costs more than asking `inspect` about its keys. */
 export const LONG_ARRAY = 192;
 /** V8 turns an object into a hash table when it is given about this many computed keys. */

@@ -94,7 +94,12 @@ const values = {
   ],
   'objects of another realm': [runInNewContext('[{ a: [1] }, new Map([[1, 2]]), new Date(1), /a/g, Int8Array.of(1)]')],
   'cycles and shared objects': [cyclic(), shared()],
-  'an object that comes again after few or many others': [1, 49, 95, 96, 97].flatMap((count) => {
+  'many objects that come again, with new ones between them': [127, 128, 129, 400].map((count) => {
+    const objects = listOf(count, (id) => ({ id }));
+    const later = listOf(count, (id) => [id]);
+    return [objects, objects.flatMap((object, index) => [object, later[index]]), later.toReversed()];
+  }),
+  'an object that comes again after few or many others': [1, 23, 24, 25, 65, 127, 128, 129].flatMap((count) => {
     const objects = listOf(count, (id) => ({ id }));
     return [[...objects, objects[0], {}, objects.at(-1)], new Map(objects.entries()).set('again', objects[0])];
   }),

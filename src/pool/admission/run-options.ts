@@ -18,6 +18,8 @@ import { ATTEMPT_CHECKS } from '../../retry/policy.js';
 const MAX_KEY_LENGTH = 4096;
 
 function isSignal(value: unknown): value is AbortSignal {
+  // On Node 20 each signal has a hidden class of its own, which makes reading its properties slow.
+  if (value instanceof AbortSignal) return true;
   const signal = value as AbortSignal | null;
   return typeof signal?.aborted === 'boolean' && typeof signal.addEventListener === 'function';
 }

@@ -163,6 +163,13 @@ describe('retries', () => {
     expect([await app.retry(id), await app.result(id)]).toEqual([true, 4]);
   });
 
+  it('have a time for each attempt in the history', async () => {
+    const { id } = await app.enqueue('askForRetry', { ms: 20, attempts: 2 });
+    await app.result(id);
+    const [first, second, end] = (await app.history(id)).map(({ at }) => at);
+    expect([first < second, second < end]).toEqual([true, true]);
+  });
+
   it('can be asked for after a plain failure, under the same id and key', async () => {
     const { id } = await app.enqueue('act', { label: 'a', fail: 1 }, { key: 'retried' });
     await reaches(app, id, 'failed');

@@ -16,6 +16,7 @@ import {
   type Named,
   type Operations,
   runsOf,
+  withRuns,
 } from './protocol.js';
 import { Queues } from './queues.js';
 import { Reads } from './reads.js';
@@ -76,23 +77,22 @@ export class Executor {
   }
 
   #perform({ number, method, args, receipt }: Call, operations: Operations, transaction: Transaction): unknown {
-    const perform = () => Reflect.apply(operations[method as keyof Operations], undefined, args);
-    if (!receipt) return perform();
+    const perform = (given: unknown[]) => Reflect.apply(operations[method as keyof Operations], undefined, given);
+    if (!receipt) return perform(args);
     return answerOnce(this.#options.connection, transaction.now, number, receipt, (): Named => {
-      const ids = runsOf(method, args).map((run) => this.#name(run, transaction));
-      return { ids, value: perform() };
+      // The call keeps its provisional ids. If it is sent to another owner, that one may have given these to other runs.
+      const runs = runsOf(method, args).map((run) => ({ ...run, id: this.#name(run, transaction) }));
+      return { ids: runs.map(({ id }) => id), value: perform(withRuns(method, args, runs)) };
     });
   }
 
-  /** Replaces a guest's provisional id. The number is spent even if the run's key is taken, since the guest learns it. */
+  /** The id that replaces a guest's provisional one. The number is spent even if the run's key is taken, since the guest learns it. */
   #name(run: NewRun, transaction: Transaction): string {
     const { tag } = this.identity;
-    if (rowOf(run.id, tag) === NO_ROW) {
-      this.#lastRow = nextRowNumber(this.#lastRow, transaction.now, 'guest');
-      run.id = idOf(this.#lastRow, tag);
-    }
+    const isProvisional = rowOf(run.id, tag) === NO_ROW;
+    if (isProvisional) this.#lastRow = nextRowNumber(this.#lastRow, transaction.now, 'guest');
     transaction.lastId = Math.max(transaction.lastId, this.#lastRow);
-    return run.id;
+    return isProvisional ? idOf(this.#lastRow, tag) : run.id;
   }
 
   #transact<Value>(work: (transaction: Transaction) => Value): [Value, Change[]] {

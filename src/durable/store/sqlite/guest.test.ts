@@ -4,7 +4,7 @@ import { startChild, startProgram } from '../../fixtures/processes.js';
 import { scratchFiles } from '../../fixtures/scratch.js';
 import { attach } from '../../index.js';
 import { Database } from './database.js';
-import { ownDriver } from './fixtures/files.js';
+import { ask, ownDriver } from './fixtures/files.js';
 import { tryLock } from './lock.js';
 import { sqlite } from './store.js';
 import { frameOf, GREETING, MAX_CALL_BYTES, receive } from './wire.js';
@@ -90,6 +90,27 @@ describe('guests', () => {
     expect(answers).toEqual([[runs[0].id, runs[1].id, runs[1].id], true, true]);
     expect((await list(guest)).map(({ id }) => id)).toEqual([runs[0].id, runs[1].id]);
     expect(await guest.events(runs[0].id, 0, 10)).toHaveLength(1);
+  });
+
+  it('lose nothing when a write goes to a second owner, which has used the id that the first gave it', () => {
+    const [path, copy] = [newFile(), newFile()];
+    const openFile = (path) => new Database({ path, create: true, wasmDriver: ownDriver }, false);
+    openFile(path).close();
+    fs.copyFileSync(path, copy);
+    const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now());
+    onTestFinished(() => clock.mockRestore());
+    const [mine, other] = ['mine', 'other'].map((guest) => ({
+      number: 1,
+      method: 'add',
+      args: [[job({ newId: () => 'provisional' })]],
+      receipt: { guest, oldestOpen: 1 },
+    }));
+    const [first, second] = [openFile(path), openFile(copy)];
+    first.answer([mine]);
+    second.answer([other, mine]);
+    const stored = ask(second, 'list', { kinds: ['job'], order: 'oldest', limit: 10 }).value;
+    for (const database of [first, second]) database.close();
+    expect(stored).toHaveLength(2);
   });
 
   it('get no id that the app has made and not yet used', async () => {

@@ -53,6 +53,12 @@ export function runsOf(method: Method, [first]: unknown[]): readonly NewRun[] {
   return (method === 'define' && (first as DefinitionChange).runs) || [];
 }
 
+/** The arguments of that write, with these runs in the place of its own. */
+export function withRuns(method: Method, args: unknown[], runs: readonly NewRun[]): unknown[] {
+  if (method === 'add') return [runs, ...args.slice(1)];
+  return method === 'define' ? [{ ...(args[0] as DefinitionChange), runs }] : args;
+}
+
 export interface Failure {
   code: SkuaErrorCode;
   message: string;

@@ -1,3 +1,4 @@
+/** The entry `skua`: the pool, and what its callers need beside it. */
 export type { Runnable, TaskFunctions } from './api/call-types.js';
 export { type FailedAttempt, SkuaError, type SkuaErrorCode } from './api/errors.js';
 export type * from './api/pool-types.js';

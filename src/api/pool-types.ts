@@ -1,3 +1,4 @@
+/** The public types of a pool's options, events and statistics. */
 import type { ResourceLimits, WorkerOptions } from 'node:worker_threads';
 import type { FailedAttempt } from './errors.js';
 

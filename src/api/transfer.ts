@@ -1,3 +1,4 @@
+/** Defines `transfer`, which marks the parts of a result that are moved, and reads that mark. */
 import { SkuaError } from './errors.js';
 import type { Transfer } from './task-types.js';
 

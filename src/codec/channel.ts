@@ -24,6 +24,8 @@ export interface ChannelParts {
   outgoing: number;
   /** The longest that this end spins before it sleeps. */
   spinMs: number;
+  /** The names of the pool's `errorClasses`. The owner tells `decoder` what they stand for. */
+  errorClasses: readonly string[];
   post(message: ChannelMessage, moved?: readonly object[]): void;
   /** Passes every channel message that has arrived at the port to `receive`. */
   readPort(): void;
@@ -33,9 +35,9 @@ export interface ChannelParts {
 
 export class Channel {
   readonly writer: PipeWriter;
+  readonly decoder = new Decoder();
   private readonly reader: PipeReader;
   private readonly parts: ChannelParts;
-  private readonly decoder = new Decoder();
   private readonly spin: SpinPolicy;
   private readonly spills: Spill[] = [];
   private readonly spares = new Map<string, Encoder>();
@@ -58,7 +60,7 @@ export class Channel {
   encoder(root: string): Encoder {
     const spare = this.spares.get(root);
     if (spare !== undefined && !spare.busy) return spare;
-    const encoder = new Encoder(undefined, root);
+    const encoder = new Encoder(undefined, root).withErrorClasses(this.parts.errorClasses);
     this.spares.set(root, encoder);
     return encoder;
   }

@@ -1,3 +1,4 @@
+/** Finds how many cores this process may use, in a container too. */
 import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
 import { existsSync, readFileSync } from './builtins.js';

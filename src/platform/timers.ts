@@ -1,3 +1,4 @@
+/** Keeps any number of a pool's timers on one of Node's. */
 import { clearTimeout, now, SLICE_MS, setTimeout } from './clock.js';
 
 /** The longest wait that `setTimeout` can hold. */

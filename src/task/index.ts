@@ -1,3 +1,4 @@
+/** The entry `skua/task`: what a task module imports, without the pool. */
 export { SkuaError, type SkuaErrorCode } from '../api/errors.js';
 export { retryAfter } from '../api/retry-after.js';
 export type { TaskWrapper } from '../api/task-hooks.js';

@@ -27,7 +27,8 @@ import { isRefusal } from './generators.js';
 import type { Parts } from './parts.js';
 import { Replies } from './replies.js';
 import { Scope, type ScopeServices } from './scope.js';
-import { type ItemTask, isThenable } from './tasks.js';
+import { isThenable } from '../api/thenable.js';
+import type { ItemTask } from './tasks.js';
 
 type Needs = Pick<
   Parts,

@@ -18,7 +18,8 @@ import type { ForkGuard } from './fork/guard.js';
 import type { Parts } from './parts.js';
 import type { Replies } from './replies.js';
 import type { Scope } from './scope.js';
-import { isThenable, type Task } from './tasks.js';
+import { isThenable } from '../api/thenable.js';
+import type { Task } from './tasks.js';
 
 type Needs = Pick<Parts, 'memory' | 'claimant' | 'handles' | 'loop'>;
 

@@ -2,7 +2,8 @@
 import { SkuaError } from '../api/errors.js';
 import type { ForkHandle } from '../api/task-types.js';
 import { unmarked } from '../api/transfer.js';
-import { isThenable, type Task } from './tasks.js';
+import { isThenable } from '../api/thenable.js';
+import type { Task } from './tasks.js';
 
 /** The child runs once, when it is first joined or awaited. */
 export function forkInline(task: Task, input: unknown, context: unknown): ForkHandle<unknown> {

@@ -5,8 +5,6 @@ import type { TaskContext, WorkerInfo } from '../api/task-types.js';
 import type { TaskNames } from '../protocol/memory/task-names.js';
 import { type TaskFunction, wrapped, wrappedChild } from './wrappers.js';
 
-export { isThenable } from '../api/thenable.js';
-
 type Hook = (worker: WorkerInfo) => unknown;
 
 export interface Task {

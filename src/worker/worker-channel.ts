@@ -3,6 +3,7 @@ import { Channel } from '../codec/channel.js';
 import { CREDIT, type Header, NESTED_ITEM } from '../codec/channel-format.js';
 import type { Digest } from '../codec/digest.js';
 import { type Encoder, Region } from '../codec/index.js';
+import { standIns } from '../codec/own-errors.js';
 import type { Boot } from '../codec/port-messages.js';
 import { refusedByPort } from '../codec/port-payload.js';
 import { wait } from '../platform/threads.js';
@@ -28,7 +29,7 @@ export class WorkerChannel extends Channel {
   readonly sharesThread: boolean;
 
   constructor(
-    boot: Pick<Boot, 'bytes' | 'channel' | 'cores'>,
+    boot: Pick<Boot, 'bytes' | 'channel' | 'cores' | 'errorClasses'>,
     port: CoordinatorPort,
     sharesThread: boolean,
     listener: ChannelListener,
@@ -38,6 +39,7 @@ export class WorkerChannel extends Channel {
       incoming: boot.channel + PIPE_BYTES,
       outgoing: boot.channel,
       spinMs: boot.cores > 1 ? SPIN_MS : 0,
+      errorClasses: boot.errorClasses,
       post: (message, moved) => port.post(message, moved),
       readPort: () => port.readUrgent(),
       deliver(header, value) {
@@ -46,6 +48,7 @@ export class WorkerChannel extends Channel {
         else listener.answered(header, value);
       },
     });
+    this.decoder.withErrorClasses(standIns(boot.errorClasses));
     this.port = port;
     this.sharesThread = sharesThread;
   }

@@ -1,3 +1,4 @@
+/** Reads the dashboard's requests, and gives its errors their HTTP status. */
 import type { IncomingMessage } from 'node:http';
 import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
 import { isRecord } from '../../options/checks.js';

@@ -1,3 +1,4 @@
+/** Keeps the recent history of a pool or an app for the dashboard's charts. */
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import { EXTENSION } from '../../pool/extension.js';
 import { Histogram } from '../metrics/histogram.js';

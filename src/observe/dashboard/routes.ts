@@ -1,3 +1,4 @@
+/** What the dashboard's groups of routes have in common. */
 import { Refusal } from './http.js';
 import type { Paged } from './wire.js';
 

@@ -1,3 +1,4 @@
+/** Defines `serveDashboard`, the HTTP server of the live page and the metrics. */
 import page from 'page:./page/main.tsx';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';

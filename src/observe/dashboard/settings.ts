@@ -1,3 +1,4 @@
+/** Checks the dashboard's options, and fills in their defaults. */
 import { randomBytes } from 'node:crypto';
 import { type Check, check, checkOptions, checks, invalidOption, whole } from '../../options/checks.js';
 import { hostnameOf, isLoopback } from './guard.js';

@@ -69,6 +69,14 @@ test("a function runs in the async context of the item's caller", async () => {
   expect(await Promise.all(callers.map((who, index) => storage.run(who, calls[index % 5])))).toEqual(callers);
 });
 
+test('errorClasses hold for an error that the host throws through a task, and for one that is yielded', async () => {
+  class Denied extends RangeError {}
+  const deny = () => Promise.reject(new Denied('no'));
+  const pool = start({ deny }, { errorClasses: [Denied] });
+  for (const task of ['ask', 'askSync']) expect(await rejection(pool.run(task, { name: 'deny' }))).toBeInstanceOf(Denied);
+  expect((await pool.iterate('failureOf', 'deny').next()).value).toBeInstanceOf(Denied);
+});
+
 test('thousands of calls at once each get their own answer', async () => {
   const pool = start({ same });
   for (const size of [0, 5000]) {

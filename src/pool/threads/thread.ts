@@ -106,6 +106,7 @@ export class Thread {
     for (const pipe of [boot.channel, boot.channel + PIPE_BYTES]) clearPipe(bytes.buffer, pipe);
     this.channel = new Channel({
       ...{ bytes, incoming: boot.channel, outgoing: boot.channel + PIPE_BYTES, spinMs: boot.cores > 1 ? SPIN_MS : 0 },
+      errorClasses: boot.errorClasses,
       post: (message, moved) => this.post(message, moved),
       readPort: () => this.readMessages(),
       deliver: (header, value, size) => listener.recordRead(this, header, value, size),

@@ -5,7 +5,8 @@
  */
 import { unmarked } from '../../api/transfer.js';
 import type { Scope } from '../scope.js';
-import { isThenable, type Task } from '../tasks.js';
+import { isThenable } from '../../api/thenable.js';
+import type { Task } from '../tasks.js';
 
 /** The child has not started, and only this thread knows of it. */
 export const PRIVATE = 0;

@@ -6,7 +6,7 @@ import { NO_OFFER } from '../../protocol/fork/offers.js';
 import { FINAL, THROWN, WAS_ASYNC } from '../../protocol/memory/format.js';
 import type { Parts } from '../parts.js';
 import type { Scope } from '../scope.js';
-import { isThenable } from '../tasks.js';
+import { isThenable } from '../../api/thenable.js';
 import type { ForkGuard } from './guard.js';
 import type { OfferedChildren } from './offered-children.js';
 import { inputKey, outcomeKey, Payloads } from './payloads.js';

@@ -1,3 +1,4 @@
+/** Makes the page's requests to the dashboard's server. */
 import { useEffect, useState } from 'preact/hooks';
 import { Shared } from './shared.js';
 

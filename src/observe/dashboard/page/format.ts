@@ -1,3 +1,4 @@
+/** Formats the numbers and times that the page shows. */
 import { formatSpan } from '../../text.js';
 
 const COMPACT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });

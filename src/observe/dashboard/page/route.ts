@@ -1,3 +1,4 @@
+/** Reads and writes the page's place in the address bar. */
 import { setToken } from './client.js';
 import { Shared } from './shared.js';
 

@@ -1,3 +1,4 @@
+/** Holds state that several of the page's components follow. */
 import { useEffect, useState } from 'preact/hooks';
 
 /** A value that code outside any component can set, and that components follow. */

@@ -173,7 +173,9 @@ export class Group {
     const { extension } = pool.settings;
     return {
       started: (thread) => {
-        thread.decoder.withErrorClasses((index) => pool.settings.errorClasses[index].prototype);
+        for (const { decoder } of [thread, thread.channel]) {
+          decoder.withErrorClasses((index) => pool.settings.errorClasses[index].prototype);
+        }
         extension.onWorker?.(thread.worker, thread.workerId);
       },
       resolveHandle: pool.handles.bufferOf,

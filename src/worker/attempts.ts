@@ -1,5 +1,6 @@
 /** Takes each item that a worker has claimed from its slot, through its task, to its ack. */
 import { abortError, SkuaError } from '../api/errors.js';
+import { isThenable } from '../api/thenable.js';
 import { Decoder, Region, ShapeReader } from '../codec/index.js';
 import type { SignalReason, ToWorker } from '../codec/port-messages.js';
 import { releaseBuffer } from '../codec/port-payload.js';
@@ -27,7 +28,6 @@ import { isRefusal } from './generators.js';
 import type { Parts } from './parts.js';
 import { Replies } from './replies.js';
 import { Scope, type ScopeServices } from './scope.js';
-import { isThenable } from '../api/thenable.js';
 import type { ItemTask } from './tasks.js';
 
 type Needs = Pick<

@@ -4,6 +4,7 @@
  * `reduce`. The slot's `COUNT` says how many calls were made. The coordinator submits again whatever a batch has not started.
  */
 
+import { isThenable } from '../api/thenable.js';
 import { transferListOf, unmarked } from '../api/transfer.js';
 import { Decoder, type Region, type ShapeReader } from '../codec/index.js';
 import { type LineRange, readLines, unreadable } from '../codec/lines.js';
@@ -18,7 +19,6 @@ import type { ForkGuard } from './fork/guard.js';
 import type { Parts } from './parts.js';
 import type { Replies } from './replies.js';
 import type { Scope } from './scope.js';
-import { isThenable } from '../api/thenable.js';
 import type { Task } from './tasks.js';
 
 type Needs = Pick<Parts, 'memory' | 'claimant' | 'handles' | 'loop'>;

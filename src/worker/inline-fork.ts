@@ -1,8 +1,8 @@
 /** Gives `ctx.fork` to a task that runs outside a worker's loop, where no other worker could steal a child. */
 import { SkuaError } from '../api/errors.js';
 import type { ForkHandle } from '../api/task-types.js';
-import { unmarked } from '../api/transfer.js';
 import { isThenable } from '../api/thenable.js';
+import { unmarked } from '../api/transfer.js';
 import type { Task } from './tasks.js';
 
 /** The child runs once, when it is first joined or awaited. */

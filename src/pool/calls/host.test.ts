@@ -73,7 +73,8 @@ test('errorClasses hold for an error that the host throws through a task, and fo
   class Denied extends RangeError {}
   const deny = () => Promise.reject(new Denied('no'));
   const pool = start({ deny }, { errorClasses: [Denied] });
-  for (const task of ['ask', 'askSync']) expect(await rejection(pool.run(task, { name: 'deny' }))).toBeInstanceOf(Denied);
+  for (const task of ['ask', 'askSync'])
+    expect(await rejection(pool.run(task, { name: 'deny' }))).toBeInstanceOf(Denied);
   expect((await pool.iterate('failureOf', 'deny').next()).value).toBeInstanceOf(Denied);
 });
 

@@ -1,3 +1,4 @@
+/** Lets workers wake the coordinator when they have acks for it. */
 import type { AsyncWait } from './async-wait.js';
 
 const AWAKE = 0;

@@ -3,9 +3,10 @@
  * handle that `ctx.fork` returns, because a second object would make each fork about a third slower. So its fields are
  * private, its only methods are `join` and `then`, and the worker uses static methods that a task cannot reach.
  */
+
+import { isThenable } from '../../api/thenable.js';
 import { unmarked } from '../../api/transfer.js';
 import type { Scope } from '../scope.js';
-import { isThenable } from '../../api/thenable.js';
 import type { Task } from '../tasks.js';
 
 /** The child has not started, and only this thread knows of it. */

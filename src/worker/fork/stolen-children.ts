@@ -1,12 +1,12 @@
 /** The thief's side of work stealing: takes children that other workers offer, runs them, and sends back outcomes. */
 import { abortError } from '../../api/errors.js';
+import { isThenable } from '../../api/thenable.js';
 import { unmarked } from '../../api/transfer.js';
 import { encodeFailure } from '../../codec/index.js';
 import { NO_OFFER } from '../../protocol/fork/offers.js';
 import { FINAL, THROWN, WAS_ASYNC } from '../../protocol/memory/format.js';
 import type { Parts } from '../parts.js';
 import type { Scope } from '../scope.js';
-import { isThenable } from '../../api/thenable.js';
 import type { ForkGuard } from './guard.js';
 import type { OfferedChildren } from './offered-children.js';
 import { inputKey, outcomeKey, Payloads } from './payloads.js';

@@ -34,17 +34,19 @@ export type TaskValue<Task> = Task extends (...args: never[]) => infer Result
 // biome-ignore lint/suspicious/noExplicitAny: an untyped host takes and gives anything.
 export type AnyHost = Record<string, (...args: any[]) => any>;
 
+type Movable<Args extends unknown[]> = { [Index in keyof Args]: Args[Index] | Transfer<Args[Index]> };
+
 /** A host's functions as a task awaits them. */
 export type HostCalls<Host> = {
   readonly [Name in keyof Host]: Host[Name] extends (...args: infer Args) => unknown
-    ? (...args: Args) => Promise<TaskResult<Host[Name]>>
+    ? (...args: Movable<Args>) => Promise<TaskResult<Host[Name]>>
     : never;
 };
 
 /** A host's functions as a task calls them and blocks. */
 export type BlockingHostCalls<Host> = {
   readonly [Name in keyof Host]: Host[Name] extends (...args: infer Args) => unknown
-    ? (...args: Args) => TaskResult<Host[Name]>
+    ? (...args: Movable<Args>) => TaskResult<Host[Name]>
     : never;
 };
 

@@ -1,5 +1,6 @@
 /** The worker's side of `ctx.host` and `ctx.hostSync`: it numbers the calls, and gives each its answer. */
 import { SkuaError } from '../api/errors.js';
+import { transferListOf, unmarked } from '../api/transfer.js';
 import { BLOCKING_HOST_CALL, type Header, HOST_CALL, HOST_THREW, LOST } from '../codec/channel-format.js';
 import { lostByPort } from '../codec/port-payload.js';
 import { slotOfHint } from '../protocol/memory/slot.js';
@@ -117,15 +118,23 @@ export class HostCalls {
     const { channel } = this;
     const { caller } = pending;
     const encoder = channel.encoder('arguments');
+    let moved: object[] | undefined;
+    for (const [index, argument] of list.entries()) {
+      const listed = transferListOf(argument);
+      if (listed === undefined) continue;
+      moved = [...new Set([...(moved ?? []), ...listed])];
+      list[index] = unmarked(argument);
+    }
     // The name goes last, so that the path in a refusal gives each argument its own index.
     list.push(name);
-    encoder.encode(list);
+    encoder.encode(list, moved);
     const first = (this.lastNumber + 1) & 0x3fffffff;
     const { hint, itemId, attempt } = caller;
     this.lastNumber = first;
     this.pending.set(first, pending);
+    const header = { kind, slot: slotOfHint(hint), itemId, attempt, first, second: 0 };
     try {
-      channel.sendForTask({ kind, slot: slotOfHint(hint), itemId, attempt, first, second: 0 }, encoder, 'arguments');
+      channel.sendForTask(header, encoder, 'arguments', moved);
     } catch (error) {
       this.pending.delete(first);
       throw error;

@@ -31,6 +31,12 @@ describe.each(['ask', 'askSync'])('%s', (task) => {
     ]);
   });
 
+  test('moves an argument that is marked with transfer', async () => {
+    const pool = start({ list: (name, bytes) => [name, ...bytes] });
+    const way = task === 'ask' ? 'host' : 'hostSync';
+    expect(await pool.run('giveToHost', way)).toEqual({ answer: ['first', 1, 2, 3], left: 0 });
+  });
+
   test('names an unknown function, and a result that cannot be cloned', async () => {
     const pool = start({ same, giveFunction: () => ({ save() {} }) });
     for (const name of ['missing', 'constructor', '__proto__', 'toString']) {

@@ -1,5 +1,5 @@
 /**
- * Where everything lives in a group's shared memory. `docs/protocol.md` has the glossary and the argument.
+ * Where everything lives in a group's shared memory. `docs/contributing/protocol.md` has the glossary and the argument.
  *
  *   words   header | lane rings | slot table | attempt times | area 0 | area 1 | …
  *   area    park word | retire flag, signals | counters | deque | outbox | cells | offers

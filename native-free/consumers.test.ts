@@ -19,7 +19,7 @@ const tool = (name) => join(REPOSITORY, 'node_modules', '.bin', name);
 const report = async (folder, node, ...args) => JSON.parse(await run(folder, node, '--no-addons', ...args));
 
 const JOB = { digest: '6dd79436', squares: [1, 4, 9], moved: 16, durable: 16, piscina: 25, metrics: true };
-const TYPED_JOB = { area: 12, thrownAt: 'tasks.ts:32' };
+const TYPED_JOB = { area: 12, thrownAt: 'tasks.ts:36' };
 let tarball = '';
 let companion = '';
 

@@ -3,6 +3,7 @@
 import { Buffer } from 'node:buffer';
 import { describeError } from '../api/errors.js';
 import { inspect, types } from '../platform/builtins.js';
+import { CLONED_OBJECT_PROTOTYPE, structuredClone } from '../platform/globals.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
 import {
   ARRAY,
@@ -76,7 +77,7 @@ export function kindOf(value: object): number {
 /** Node has no test for a host object but to clone it. Such objects have no keys, so this runs no getters. */
 function probe(value: object, name: string): number {
   try {
-    return Object.getPrototypeOf(structuredClone(value))?.constructor === Object ? OBJECT : EXTERNAL;
+    return Object.getPrototypeOf(structuredClone(value)) === CLONED_OBJECT_PROTOTYPE ? OBJECT : EXTERNAL;
   } catch (cause) {
     // A port's tag is EventTarget, and an iterator has no constructor of its own.
     const className = name === 'Object' || name === 'EventTarget' ? value.constructor?.name : name;

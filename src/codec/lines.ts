@@ -1,5 +1,6 @@
 /** Turns a range of a file's bytes into lines. Workers read their ranges with this, and the coordinator checks and decodes with it. */
 import { Buffer, isUtf8 } from 'node:buffer';
+import { TextDecoder } from 'node:util';
 import { describeError, SkuaError } from '../api/errors.js';
 
 // An `import` of this module would load much of Node.

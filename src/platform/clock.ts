@@ -1,10 +1,10 @@
 /** The time, timers and chance, as skua sees them. A simulation of the pool replaces this module. */
-import { performance } from 'node:perf_hooks';
+import { sharedClock } from './shared-clock.js';
 
 export { clearTimeout, nextTick, queueMicrotask, setImmediate, setInterval, setTimeout } from './real-timers.js';
 
-/** Milliseconds on a monotonic clock that all threads share. A fake on the object itself is passed by. */
-export const now: () => number = Object.getPrototypeOf(performance).now.bind(performance);
+/** Milliseconds on a monotonic clock that all threads share. */
+export const now: () => number = sharedClock;
 
 /** How long either side works before it lets its event loop turn. */
 export const SLICE_MS = 1;

@@ -1,8 +1,10 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { describeError } from '../api/errors.js';
 import { existsSync } from './builtins.js';
+import { RUNTIME } from './runtime.js';
+import { registerTsNode } from './ts-node.js';
 
 const TYPESCRIPT = /\.([cm]?ts|tsx)$/;
 const JAVASCRIPT = /\.([cm]?)js$/;
@@ -40,16 +42,36 @@ async function registerTsx(url: URL): Promise<boolean> {
   return true;
 }
 
+/** Loads TypeScript through ts-node's hook on `require`. Undefined for an ES module, which that hook refuses. */
+function requireThroughHook(url: URL): Record<string, unknown> | undefined {
+  if (url.pathname.endsWith('.mts')) return undefined;
+  try {
+    const exported = createRequire(url)(fileURLToPath(url));
+    return exported?.__esModule ? { ...exported } : { ...exported, default: exported };
+  } catch (error) {
+    if (/^ERR_REQUIRE_(ESM|ASYNC_MODULE)$/.test(codeOf(error))) return undefined;
+    throw error;
+  }
+}
+
+function codeOf(error: unknown): string {
+  return String((error as { code?: unknown } | undefined)?.code);
+}
+
 /** Imports a module, in JavaScript or TypeScript. */
 export async function importModule(href: string): Promise<Record<string, unknown>> {
   const url = sourceOf(new URL(href));
-  if (!TYPESCRIPT.test(url.pathname)) return import(url.href);
+  // Deno and Bun read TypeScript themselves.
+  if (!TYPESCRIPT.test(url.pathname) || RUNTIME !== 'node') return import(url.href);
+  const isFile = url.protocol === 'file:';
+  // ts-node comes first, because a program that runs under it may need what tsx lacks, such as decorator metadata.
+  const required = isFile && registerTsNode(url) ? requireThroughHook(url) : undefined;
+  if (required) return required;
   const hasTsx = await registerTsx(url);
   try {
     return await import(url.href);
   } catch (cause) {
-    const code = String((cause as { code?: unknown } | undefined)?.code);
-    if (hasTsx || !/UNKNOWN_FILE_EXTENSION|TYPE_STRIPPING|TYPESCRIPT_SYNTAX/.test(code)) throw cause;
+    if (hasTsx || !/UNKNOWN_FILE_EXTENSION|TYPE_STRIPPING|TYPESCRIPT_SYNTAX/.test(codeOf(cause))) throw cause;
     throw new Error(`${describeError(cause)}. To run this TypeScript here: npm install --save-dev tsx`, { cause });
   }
 }

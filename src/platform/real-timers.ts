@@ -8,12 +8,12 @@ import { MessageChannel, type MessagePort } from 'node:worker_threads';
 
 type Callback = (...values: unknown[]) => void;
 
-/** Node gives everything that it schedules an async id, which no fake does. */
+/** Node gives everything that it schedules an async id, which no fake does. Bun has no ids, so there all pass. */
 function isReal(schedule: (callback: () => void) => unknown): boolean {
   const nextId = (): number => new AsyncResource('SkuaProbe', { requireManualDestroy: true }).asyncId();
   const before = nextId();
   schedule(() => {});
-  return nextId() > before + 1;
+  return nextId() !== before + 1;
 }
 
 /** A timer on the idle timeout of a socket that never connects. */

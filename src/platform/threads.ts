@@ -6,6 +6,8 @@ import {
   Worker,
   type WorkerOptions,
 } from 'node:worker_threads';
+import { shareClock } from './shared-clock.js';
+import { shareTsNode } from './ts-node.js';
 
 /** A new thread, and the main thread's end of a port that only skua uses. */
 export interface StartedThread {
@@ -15,6 +17,8 @@ export interface StartedThread {
 
 /** Runs `script` on a new thread, whose first message is `boot` with the port's other end. Throws as `new Worker` does. */
 export function startThread(script: string, options: WorkerOptions, boot: object): StartedThread {
+  shareClock();
+  shareTsNode();
   const worker = new Worker(script, { ...options, eval: true });
   const { port1, port2 } = new MessageChannel();
   worker.postMessage({ ...boot, port: port2 }, [port2]);

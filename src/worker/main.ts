@@ -3,6 +3,7 @@ import { type MessagePort, parentPort } from 'node:worker_threads';
 import type { Boot } from '../codec/port-messages.js';
 import { importModule } from '../platform/import-module.js';
 import { lowerThreadPriority } from '../platform/priority.js';
+import { RUNTIME } from '../platform/runtime.js';
 import { exitThread, pollPort } from '../platform/threads.js';
 import { announceExit, flushPendingWork } from './flush.js';
 import { forwardOutput } from './output.js';
@@ -28,6 +29,7 @@ for (const name of ['module', 'exports', 'require', '__filename', '__dirname'])
   Reflect.deleteProperty(globalThis, name);
 
 const parent = parentPort as MessagePort;
-const first = pollPort(parent);
+// Deno's `parentPort` is not a true port, and cannot be polled.
+const first = RUNTIME === 'deno' ? undefined : pollPort(parent);
 if (first) start(first.message as Boot);
 else parent.once('message', start);

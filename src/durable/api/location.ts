@@ -1,6 +1,7 @@
 /** Reads the path of a store or a backup. It may be a database's address, with its password, so no message repeats it. */
 import { fileURLToPath } from 'node:url';
 import { invalidOption } from '../../options/checks.js';
+import { hrefOf } from '../../platform/urls.js';
 
 const STORE = 'The option "store"';
 /** As in libpq's `host=db password=…` and ADO.NET's `Server=db;Password=…`. */
@@ -13,7 +14,7 @@ export function isAddress(text: string): boolean {
 
 /** The path of the file that a user has named. `what` is how an error refers to it. */
 export function pathOf(location: unknown, what = STORE): string {
-  const text = location instanceof URL ? location.href : location;
+  const text = hrefOf(location);
   const isStore = what === STORE;
   if (typeof text !== 'string' || text.trim() === '' || text.includes('\0')) {
     throw invalidOption(`${what} must be the path of a file${isStore ? ', or what postgres(url) returns' : ''}.`);

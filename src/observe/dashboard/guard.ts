@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { URL } from 'node:url';
 import { Refusal } from './http.js';
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();

@@ -5,6 +5,7 @@ import { copyBytes, Decoder, Encoder, Region, SHAPE_TABLE_BYTES, ShapeReader, Sh
 import type { ToWorker } from '../../codec/port-messages.js';
 import { allocate, type PortPayload, pack, refusedByPort, unpack } from '../../codec/port-payload.js';
 import { types } from '../../platform/builtins.js';
+import { structuredClone } from '../../platform/globals.js';
 import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
 import { padded } from '../../protocol/memory/layout.js';
 import { CopyWarnings } from './copy-warnings.js';

@@ -1,4 +1,5 @@
 // Checks the arguments of `postgres()`, and fills in their defaults.
+import { URL } from 'node:url';
 import { SkuaError } from '../../../api/errors.js';
 
 /** Options of `postgres()`. */

@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { mustBe } from '../../../options/checks.js';
+import { hrefOf } from '../../../platform/urls.js';
 import { closeFile, openFile } from './file.js';
 import { LineScanner, linesOf } from './scanner.js';
 
@@ -25,8 +26,9 @@ async function* readEach(path: string): AsyncGenerator<string> {
 
 function absolutePath(path: unknown): string {
   if (typeof path === 'string' && path !== '') return resolve(path);
-  if (path instanceof URL && path.protocol === 'file:') return fileURLToPath(path);
-  throw mustBe('The path of lines', 'a path or a file: URL', path instanceof URL ? path.href : path);
+  const href = hrefOf(path);
+  if (typeof href === 'string' && href.startsWith('file:')) return fileURLToPath(href);
+  throw mustBe('The path of lines', 'a path or a file: URL', href);
 }
 
 /**

@@ -38,6 +38,8 @@ const DECLARATIONS = Object.fromEntries(
     .map(([name, file]) => [name, file.replace(/^src(.*)\.ts$/, '.cache/types$1.d.ts')]),
 );
 
+const MODULE_URL_SHIM = { define: { 'import.meta.url': 'moduleFileUrl' }, inject: ['scripts/module-url-shim.ts'] };
+
 export default defineConfig({
   entry: ENTRIES,
   format: ['esm', 'cjs'],
@@ -46,9 +48,8 @@ export default defineConfig({
   clean: true,
   splitting: false,
   sourcemap: true,
-  shims: true,
   removeNodeProtocol: false,
-  esbuildOptions: (options) => Object.assign(options, READABLE),
+  esbuildOptions: (options, { format }) => Object.assign(options, READABLE, format === 'cjs' && MODULE_URL_SHIM),
   plugins: [{ name: 'finish-bundle', renderChunk: (code) => ({ code: finishBundle(code) }) }],
   esbuildPlugins: [stripAssertionsPlugin, threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
 });

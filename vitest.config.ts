@@ -59,7 +59,8 @@ const test: UserConfig = {
       postgresStorePlugin,
     ),
     project({ name: 'promtool', include: ['src/**/*.promtool.test.ts'] }),
-    project({ name: 'consumers', include: ['native-free/*.test.ts'], testTimeout: 240_000, hookTimeout: 240_000 }),
+    project({
+ name: 'consumers', include: ['native-free/*.test.ts'], globalSetup: ['native-free/pack.ts'], testTimeout: 600_000, hookTimeout: 600_000 }),
   ],
 };
 

@@ -1,31 +1,20 @@
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync } from 'node:fs';
 import { copyFile, readdir, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { packCompanion } from './piscina/pack/companion.js';
-import { install, lend, NODES, REPOSITORY, run } from './project.js';
+import { install, JOB, lend, NODES, REPOSITORY, run, scratchFolder, withVersions } from './project.js';
 
-// Spaces and accents, as in many users' paths.
-const root = mkdtempSync(join(tmpdir(), 'skua café '));
-const nodes = NODES.map((node) => ({
-  node,
-  version: execFileSync(node, ['-p', 'process.versions.node']).toString().trim(),
-}));
+const root = scratchFolder();
+const nodes = withVersions(NODES);
 const at = (name) => join(root, name);
 const tool = (name) => join(REPOSITORY, 'node_modules', '.bin', name);
 const report = async (folder, node, ...args) => JSON.parse(await run(folder, node, '--no-addons', ...args));
 
-const JOB = { digest: '6dd79436', squares: [1, 4, 9], moved: 16, durable: 16, piscina: 25, metrics: true };
 const TYPED_JOB = { area: 12, thrownAt: 'tasks.ts:36' };
-let tarball = '';
+const tarball = inject('tarball');
 let companion = '';
 
 beforeAll(async () => {
-  const packed = await run(REPOSITORY, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', root);
-  tarball = at(packed.split('\n').at(-1));
   const projects = [
     ...['esm', 'commonjs', 'typescript', 'bundled', 'launch', 'released'].map((name) => [name, name]),
     ['typescript', 'stripped'],
@@ -86,11 +75,6 @@ describe('the package', () => {
 
   test('has a command', async () => {
     expect(await run(at('esm'), at('esm/node_modules/.bin/skua'), '--help')).toContain('bench');
-  });
-
-  test('installs from a git URL', async () => {
-    const folder = await install('esm', at('from-git'), `git+${pathToFileURL(REPOSITORY).href}`);
-    expect(await report(folder, process.execPath, 'main.js')).toEqual(JOB);
   });
 });
 

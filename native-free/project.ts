@@ -1,24 +1,50 @@
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
+import { mkdtempSync } from 'node:fs';
 import { cp, mkdir, symlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
 export const REPOSITORY: string = fileURLToPath(new URL('..', import.meta.url));
 
-/** The Node binaries to run the consumers on: this one, and those that `SKUA_NODES` lists. */
-export const NODES: string[] = [process.execPath, ...(process.env.SKUA_NODES?.split(delimiter).filter(Boolean) ?? [])];
+/** What the `esm` and `commonjs` projects print. */
+export const JOB = { digest: '6dd79436', squares: [1, 4, 9], moved: 16, durable: 16, piscina: 25, metrics: true };
 
-/** Resolves to the command's standard output. npm's settings for this repository's own script are not passed on. */
-export async function run(folder: string, command: string, ...args: string[]): Promise<string> {
+const listedIn = (variable: string): string[] => process.env[variable]?.split(delimiter).filter(Boolean) ?? [];
+
+/** The Node binaries to run the consumers on: this one, and those that `SKUA_NODES` lists. */
+export const NODES: string[] = [process.execPath, ...listedIn('SKUA_NODES')];
+
+/** The oldest and newest versions, which run only the smoke program. */
+export const EDGE_NODES: string[] = listedIn('SKUA_EDGE_NODES');
+
+const NO_TELEMETRY = { NEXT_TELEMETRY_DISABLED: '1', DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1' };
+
+export function withVersions(nodes: string[]): { node: string; version: string }[] {
+  return nodes.map((node) => ({ node, version: execFileSync(node, ['-p', 'process.versions.node']).toString().trim() }));
+}
+
+/** A new folder whose name has spaces and accents, as many users' paths do. */
+export function scratchFolder(): string {
+  return mkdtempSync(join(tmpdir(), 'skua café '));
+}
+
+/** The environment of a consumer's programs. npm's settings for this repository's own script are not passed on. */
+export function environment(): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(npm_(package|lifecycle|config_local)|VITEST|NODE_ENV)/.test(name),
+    ([name]) => !/^(npm_(package|lifecycle|config_local)|VITEST|NODE_ENV|NODE_OPTIONS)/.test(name),
   );
+  return { ...Object.fromEntries(inherited), ...NO_TELEMETRY };
+}
+
+/** Resolves to the command's standard output. */
+export async function run(folder: string, command: string, ...args: string[]): Promise<string> {
   try {
     const { stdout } = await promisify(execFile)(command, args, {
       cwd: folder,
-      env: Object.fromEntries(inherited),
-      timeout: 230_000,
+      env: environment(),
+      timeout: 590_000,
     });
     return stdout.trim();
   } catch (error) {

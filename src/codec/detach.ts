@@ -2,6 +2,8 @@
 // Their owner then loses them here, as a real transfer would have it.
 
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import { structuredClone } from '../platform/globals.js';
+import { RUNTIME } from '../platform/runtime.js';
 
 let closedPort: MessagePort | undefined;
 
@@ -24,7 +26,9 @@ export function detach(buffers: readonly ArrayBuffer[]): void {
   }
   for (const buffer of buffers) {
     try {
-      closedPort.postMessage(undefined, [buffer]);
+      // Deno's closed ports ignore what they are given.
+      if (RUNTIME === 'deno') structuredClone(undefined, { transfer: [buffer] });
+      else closedPort.postMessage(undefined, [buffer]);
     } catch {
       // It is listed twice, or Node lets nobody have it, as with the pool of small Buffers. The copy has gone anyway.
     }

@@ -2,9 +2,10 @@
 import { Buffer, isUtf8 } from 'node:buffer';
 import { TextDecoder } from 'node:util';
 import { describeError, SkuaError } from '../api/errors.js';
+import { RUNTIME } from '../platform/runtime.js';
 
 // An `import` of this module would load much of Node.
-const { fstatSync, readSync } = process.getBuiltinModule('node:fs');
+const { closeSync, fstatSync, openSync, readSync } = process.getBuiltinModule('node:fs');
 
 export const LINE_FEED = 10;
 const CARRIAGE_RETURN = 13;
@@ -20,7 +21,7 @@ const DECODED_BYTES = 32 * 1024;
 /** Ranges are read into this, since the pages of a new buffer cost several times as much as the read. */
 let scratch: Buffer | undefined;
 
-/** A file that the coordinator holds open. A descriptor is good on every thread of the process. */
+/** A file that the coordinator holds open. A descriptor is good on every thread of the process, except on Deno. */
 export interface OpenFile {
   path: string;
   fd: number;
@@ -104,17 +105,22 @@ function readBytes(file: OpenFile, start: number, length: number, room?: Buffer)
   const bytes = room !== undefined && size <= room.length ? room.subarray(0, size) : Buffer.allocUnsafe(size);
   let filled = 0;
   let isSameFile: boolean;
+  let ownFd: number | undefined;
   try {
+    if (RUNTIME === 'deno') ownFd = openSync(file.path, 'r');
+    const fd = ownFd ?? file.fd;
     for (let read = -1; read !== 0 && filled < bytes.length; filled += read) {
-      read = readSync(file.fd, bytes, filled, bytes.length - filled, start + filled);
+      read = readSync(fd, bytes, filled, bytes.length - filled, start + filled);
     }
     // A cancelled loop closes its file at once, and the descriptor may be another file's by the time a worker reads.
-    const { dev, ino } = fstatSync(file.fd);
+    const { dev, ino } = fstatSync(fd);
     isSameFile = dev === file.dev && ino === file.ino;
   } catch (error) {
     throw unreadable(file.path, error);
+  } finally {
+    if (ownFd !== undefined) closeSync(ownFd);
   }
-  if (!isSameFile) throw unreadable(file.path, new Error('it has been closed'));
+  if (!isSameFile) throw unreadable(file.path, new Error(`it has been ${ownFd === undefined ? 'closed' : 'replaced'}`));
   if (filled < bytes.length) throw shrunk(file);
   return bytes;
 }

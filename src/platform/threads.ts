@@ -6,6 +6,8 @@ import {
   Worker,
   type WorkerOptions,
 } from 'node:worker_threads';
+import { openPortPairs, type PortPair, polledPort, pollEitherPort } from './polled-port.js';
+import { RUNTIME } from './runtime.js';
 import { shareClock } from './shared-clock.js';
 import { shareTsNode } from './ts-node.js';
 
@@ -20,13 +22,27 @@ export function startThread(script: string, options: WorkerOptions, boot: object
   shareClock();
   shareTsNode();
   const worker = new Worker(script, { ...options, eval: true });
+  const [near, far] = openChannel();
+  worker.postMessage({ ...boot, port: far }, [far].flat());
+  return { worker, port: portOf(near) };
+}
+
+/** One end of a channel, as it travels to its thread. */
+export type ChannelEnd = MessagePort | PortPair;
+
+/** Opens a channel whose ports can be both listened to and polled. */
+export function openChannel(): [ChannelEnd, ChannelEnd] {
+  if (RUNTIME === 'deno') return openPortPairs();
   const { port1, port2 } = new MessageChannel();
-  worker.postMessage({ ...boot, port: port2 }, [port2]);
-  return { worker, port: port1 };
+  return [port1, port2];
+}
+
+export function portOf(end: ChannelEnd): MessagePort {
+  return Array.isArray(end) ? polledPort(end) : end;
 }
 
 /** Takes a message that has already arrived, without waiting for the event loop. */
-export const pollPort: (port: MessagePort) => { message: unknown } | undefined = receiveMessageOnPort;
+export const pollPort: (port: MessagePort) => { message: unknown } | undefined = RUNTIME === 'node' ? receiveMessageOnPort : pollEitherPort;
 
 export const { wait, waitAsync } = Atomics;
 

@@ -1,10 +1,12 @@
 /** Stands in for a worker thread: it runs the real worker, over the real shared memory and port, on the caller's thread. */
 import { EventEmitter } from 'node:events';
-import { MessageChannel, type MessagePort, threadId, type Worker } from 'node:worker_threads';
+import { type MessagePort, threadId, type Worker } from 'node:worker_threads';
 import type { Boot, ToCoordinator } from '../codec/port-messages.js';
 import { inOwnContext } from '../durable/engine/own-context.js';
 import { setImmediate } from '../platform/clock.js';
-import { pollPort, type StartedThread } from '../platform/threads.js';
+import { openPortPairs } from '../platform/polled-port.js';
+import { RUNTIME } from '../platform/runtime.js';
+import { openChannel, pollPort, portOf, type StartedThread } from '../platform/threads.js';
 import { type RunningWorker, runWorker } from '../worker/run-worker.js';
 
 type LoadModule = () => Promise<Record<string, unknown>>;
@@ -63,7 +65,8 @@ class LocalThread extends EventEmitter {
 export function startLocalThread(boot: Omit<Boot, 'port'>, loadModule: LoadModule): StartedThread {
   // A task must not see its caller's `AsyncLocalStorage` values, as it would not on a real thread.
   return inOwnContext(() => {
-    const { port1, port2 } = new MessageChannel();
+    // The `emit` of Bun's own ports drops the message.
+    const [port1, port2] = (RUNTIME === 'bun' ? openPortPairs() : openChannel()).map(portOf);
     answerBeforeBlocking(port2, port1);
     // The worker gets a copy of its boot message, as on a real thread.
     port1.postMessage(boot);

@@ -4,13 +4,14 @@ import type { Boot } from '../codec/port-messages.js';
 import { importModule } from '../platform/import-module.js';
 import { lowerThreadPriority } from '../platform/priority.js';
 import { RUNTIME } from '../platform/runtime.js';
-import { exitThread, pollPort } from '../platform/threads.js';
+import { exitThread, pollPort, portOf } from '../platform/threads.js';
 import { announceExit, flushPendingWork } from './flush.js';
 import { forwardOutput } from './output.js';
 import { importPreloads } from './preloads.js';
 import { runWorker } from './run-worker.js';
 
 function start(boot: Boot): void {
+  boot.port = portOf(boot.port);
   async function loadModule(href: string): Promise<Record<string, unknown>> {
     await lowerThreadPriority(boot.nice);
     await importPreloads();

@@ -5,9 +5,15 @@ import type { PoolEvents } from '../../api/pool-types.js';
 /** Emits one of the pool's events, and says whether anybody was listening. Never called during a transition. */
 export type Emit = <Name extends keyof PoolEvents>(name: Name, ...event: PoolEvents[Name]) => boolean;
 
+/** Where Next.js puts a file that `new URL(path, import.meta.url)` names, under webpack and under Turbopack. */
+const NEXT_ASSET = /\/(_next\/static\/media|\.next\/(dev\/)?server\/assets)\/[^/]+$/;
+const NEXT_REMEDY =
+  "Next.js has copied it as an asset, without what it imports. Name it by its path from the project's folder instead, " +
+  "as in createPool('./workers/tasks.mjs')";
+
 export function loadFailed(module: string, cause: unknown): SkuaError {
   const problem = `The task module ${module} did not load: ${describeError(cause)}`;
-  return new SkuaError('SKUA_LOAD_FAILED', problem, { cause });
+  return new SkuaError('SKUA_LOAD_FAILED', NEXT_ASSET.test(module) ? `${problem}. ${NEXT_REMEDY}` : problem, { cause });
 }
 
 export class PoolStatus {

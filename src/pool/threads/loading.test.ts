@@ -52,6 +52,15 @@ describe('a module that does not load', () => {
     expect(exits).toHaveLength(2);
   });
 
+  test.each([
+    ['/_next/static/media/tasks.955eaad5.mjs', true],
+    ['/app/.next/server/assets/tasks.3ez9liuu1y2g6.mjs', true],
+    ['/app/server/assets/tasks.mjs', false],
+  ])('at %s is told from an asset of Next.js', async (path, isAsset) => {
+    const { message } = await rejection(startPool({}, path).started());
+    expect(message.includes("createPool('./workers/tasks.mjs')")).toBe(isAsset);
+  });
+
   test('in a replacement is tried a few times, since a deploy may be under way', async () => {
     const text = 'export const one = () => 1;';
     const path = moduleOf(text);

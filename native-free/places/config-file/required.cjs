@@ -1,0 +1,1 @@
+globalThis.preloads = [...(globalThis.preloads ?? []), 'required'];

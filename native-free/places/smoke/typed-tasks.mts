@@ -1,0 +1,5 @@
+enum Heading {
+  North = 'north',
+}
+
+export const heading = (): Heading => Heading.North;

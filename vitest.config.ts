@@ -60,7 +60,12 @@ const test: UserConfig = {
     ),
     project({ name: 'promtool', include: ['src/**/*.promtool.test.ts'] }),
     project({
- name: 'consumers', include: ['native-free/*.test.ts'], globalSetup: ['native-free/pack.ts'], testTimeout: 600_000, hookTimeout: 600_000 }),
+      name: 'consumers',
+      include: ['native-free/*.test.ts'],
+      globalSetup: ['native-free/pack.ts'],
+      testTimeout: 600_000,
+      hookTimeout: 600_000,
+    }),
   ],
 };
 

@@ -22,7 +22,10 @@ export const EDGE_NODES: string[] = listedIn('SKUA_EDGE_NODES');
 const NO_TELEMETRY = { NEXT_TELEMETRY_DISABLED: '1', DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1' };
 
 export function withVersions(nodes: string[]): { node: string; version: string }[] {
-  return nodes.map((node) => ({ node, version: execFileSync(node, ['-p', 'process.versions.node']).toString().trim() }));
+  return nodes.map((node) => ({
+    node,
+    version: execFileSync(node, ['-p', 'process.versions.node']).toString().trim(),
+  }));
 }
 
 /** A new folder whose name has spaces and accents, as many users' paths do. */

@@ -6,7 +6,7 @@ import {
   Worker,
   type WorkerOptions,
 } from 'node:worker_threads';
-import { openPortPairs, type PortPair, polledPort, pollEitherPort } from './polled-port.js';
+import { openPortPairs, type PortPair, pollEitherPort, polledPort } from './polled-port.js';
 import { RUNTIME } from './runtime.js';
 import { shareClock } from './shared-clock.js';
 import { shareTsNode } from './ts-node.js';
@@ -42,7 +42,8 @@ export function portOf(end: ChannelEnd): MessagePort {
 }
 
 /** Takes a message that has already arrived, without waiting for the event loop. */
-export const pollPort: (port: MessagePort) => { message: unknown } | undefined = RUNTIME === 'node' ? receiveMessageOnPort : pollEitherPort;
+export const pollPort: (port: MessagePort) => { message: unknown } | undefined =
+  RUNTIME === 'node' ? receiveMessageOnPort : pollEitherPort;
 
 export const { wait, waitAsync } = Atomics;
 

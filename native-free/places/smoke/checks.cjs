@@ -5,6 +5,7 @@ const { readFileSync } = require('node:fs');
 const { pathToFileURL } = require('node:url');
 const { MessageChannel } = require('node:worker_threads');
 const { lines, sharedArray } = require('skua');
+const { recordTrace } = require('skua/observe');
 
 const upTo = (end) => Array.from({ length: end }, (_, index) => index);
 
@@ -107,6 +108,13 @@ exports.inAnyPool = {
 };
 
 exports.onRealThreads = {
+  async 'threads share a clock, so no attempt starts before its call'(pool) {
+    const recording = recordTrace(pool);
+    await pool.run('square', 2);
+    const { traceEvents } = await recording.stop();
+    assert.ok(traceEvents.find(({ name }) => name === 'square').ts >= 0);
+  },
+
   async 'an exit is a redelivery'(pool) {
     assert.equal(await pool.run('exitOnce'), 2);
   },

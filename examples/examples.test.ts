@@ -44,3 +44,19 @@ test('the HTTP server sheds load with 503, and cancels the work of clients that 
   expect(output).toContain('2 requests running and 4 waiting: 503');
   expect(output).toContain('gone away: 200 {"limit":100,"primes":25}');
 });
+
+test('a rendered page sends its shell before its data has come', async () => {
+  expect(await runExample('streaming-render', [])).toBe(
+    'First came the shell: <h1>tea</h1>\n' +
+      'Then the reviews: <ul><li>The best tea in town</li><li>Goes well with milk &amp; honey</li></ul>\n',
+  );
+});
+
+test('a build step resolves imports through the host, and reports one that is missing', async () => {
+  expect((await runExample('import-graph', [])).trim().split('\n')).toEqual([
+    '/index.js -> [/lib/greet.js, /lib/shout.js]',
+    '/lib/greet.js -> [/lib/shout.js]',
+    '/lib/shout.js -> []',
+    '/broken.js imports ~/missing, which no plugin can find',
+  ]);
+});

@@ -76,6 +76,7 @@ export function polledPort(pair: PortPair): MessagePort {
   return new PolledPort(pair) as unknown as MessagePort;
 }
 
+/** This goes by the method, because `skua/testing` has its own copy of the class. */
 export function pollEitherPort(port: MessagePort): { message: unknown } | undefined {
-  return port instanceof PolledPort ? port.poll() : receiveMessageOnPort(port);
+  return 'poll' in port ? (port as unknown as PolledPort).poll() : receiveMessageOnPort(port);
 }

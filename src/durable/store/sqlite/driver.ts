@@ -1,6 +1,7 @@
 // One interface over the two SQLite drivers: `node:sqlite`, and node-sqlite3-wasm for a Node without it.
 
 import { createRequire } from 'node:module';
+import { TextDecoder } from 'node:util';
 import { SkuaError } from '../../../api/errors.js';
 
 export type Driver = 'node:sqlite' | 'wasm';
@@ -68,8 +69,9 @@ function openBuiltIn(path: string): Database {
 
 function openWasm(path: string, wasmDriver: string): Database {
   // The driver makes one decoder as it loads, and a default one would drop U+FEFF from the start of a key.
+  // Under jsdom there is no global one to extend.
   const standard = globalThis.TextDecoder;
-  globalThis.TextDecoder = class extends standard {
+  globalThis.TextDecoder = class extends TextDecoder {
     constructor() {
       super('utf-8', { ignoreBOM: true });
     }

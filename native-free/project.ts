@@ -48,6 +48,7 @@ export async function run(folder: string, command: string, ...args: string[]): P
       cwd: folder,
       env: environment(),
       timeout: 590_000,
+      killSignal: 'SIGKILL',
     });
     return stdout.trim();
   } catch (error) {

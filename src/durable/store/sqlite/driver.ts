@@ -67,6 +67,24 @@ function openBuiltIn(path: string): Database {
   };
 }
 
+/** The wasm driver tests for bytes with `instanceof`, which a Buffer fails under jsdom. */
+function withOwnBytes(database: Database): Database {
+  const own = (values: SqlValue[]): SqlValue[] =>
+    values.map((value) => (ArrayBuffer.isView(value) ? new Uint8Array(value) : value));
+  return {
+    exec: (sql) => database.exec(sql),
+    close: () => database.close(),
+    prepare(sql) {
+      const statement = database.prepare(sql);
+      return {
+        run: (values) => statement.run(own(values)),
+        all: (values) => statement.all(own(values)),
+        finalize: () => statement.finalize?.(),
+      };
+    },
+  };
+}
+
 function openWasm(path: string, wasmDriver: string): Database {
   // The driver makes one decoder as it loads, and a default one would drop U+FEFF from the start of a key.
   // Under jsdom there is no global one to extend.
@@ -78,7 +96,8 @@ function openWasm(path: string, wasmDriver: string): Database {
   };
   try {
     const { Database } = createRequire(wasmDriver)(wasmDriver) as typeof import('node-sqlite3-wasm');
-    return new Database(path, { fileMustExist: true });
+    const database = new Database(path, { fileMustExist: true });
+    return Buffer.prototype instanceof Uint8Array ? database : withOwnBytes(database);
   } finally {
     globalThis.TextDecoder = standard;
   }

@@ -169,10 +169,16 @@ describe('in a process that is started', () => {
     const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
     const flags = [flag, '--allow-fs-read=*', '--allow-fs-write=*'];
     expect(outputWith(...flags)).toMatch(/^SKUA_STORE_FAILED .*permission model. It denies WorkerThreads/);
+    flags.push('--allow-worker');
+    // From Node 25, the lock's socket needs a permission too.
+    if (process.allowedNodeEnvironmentFlags.has('--allow-net')) {
+      expect(outputWith(...flags)).toMatch(/^SKUA_STORE_FAILED .*permission model. It denies Net/);
+      flags.push('--allow-net');
+    }
     // Node forbids fsync only in its later releases.
     const syncs =
       spawnSync(process.execPath, [...flags, '-e', 'fs.fsyncSync(fs.openSync(process.argv[1], "w"))', newFile()])
         .status === 0;
-    expect(outputWith(...flags, '--allow-worker')).toMatch(syncs ? /^closed/ : /permission model. fsync/);
+    expect(outputWith(...flags)).toMatch(syncs ? /^closed/ : /permission model. fsync/);
   });
 });

@@ -71,7 +71,7 @@ export async function buildSimulator(edit?: Edit): Promise<Simulator> {
   ]);
   // esbuild injects nothing into its own helpers, which are what drives an async function.
   const bundle = pool.outputFiles[0].text.replace(/\bPromise(?=[.(])/g, 'SimulatedPromise');
-  const script = `const $coroutines = (() => { ${coroutines.outputFiles[0].text} return $coroutines; })();
+  const script = `const $coroutines = (() => { ${coroutines.outputFiles[0].text} return { ...$coroutines }; })();
     const require = (name) => (name === 'coroutines' ? $coroutines : requireBuiltIn(name));
     (() => { ${rewrite(bundle, (file) => PLAIN.test(file))} })();`;
   const load = compileFunction(script, ['module', 'requireBuiltIn'], { filename: 'simulator' });

@@ -3,7 +3,7 @@
  * Names are enough for that, since esbuild lets no variable shadow another.
  */
 import type { AnyNode } from 'acorn';
-import { type AnyFunction, childrenOf, isFunction } from './syntax.js';
+import { type AnyFunction, childrenOf, isFunction, isKeyOf } from './syntax.js';
 
 /** The variables that a pattern declares or assigns. */
 function namesIn(pattern: AnyNode | null | undefined): string[] {
@@ -43,10 +43,7 @@ class Usage {
       if (node.kind !== 'var')
         for (const name of node.declarations.flatMap(({ id }) => namesIn(id))) this.readyAt.set(name, node.end);
     }
-    const key = 'computed' in node && !node.computed && (node.type === 'MemberExpression' ? node.property : node.key);
-    const isName = (child: AnyNode): boolean =>
-      child === key && child.type === 'Identifier' && !(node.type === 'Property' && node.shorthand);
-    for (const child of childrenOf(node)) if (!isName(child)) this.visit(child);
+    for (const child of childrenOf(node)) if (!isKeyOf(node, child)) this.visit(child);
   }
 }
 
@@ -57,16 +54,23 @@ function usageOf(node: AnyNode): Usage {
   return usages.get(node) as Usage;
 }
 
+export interface Capture {
+  name: string;
+  /** Whether a copy that is taken at a call of the closure is right until that call ends. */
+  isFixed: boolean;
+}
+
 /**
- * The variables to pass to the closure's body at each call, or `undefined` if a copy of one might not be right.
- * `outermost` is the function around it that is in no other, and `className` the name that its class has for itself.
+ * Gives `undefined` for a closure that cannot be moved. `outermost` is the function around it that is in no other, and
+ * `className` is the name that its class has for itself.
  */
-export function capturesOf(closure: AnyFunction, outermost: AnyNode, className?: string): string[] | undefined {
+export function capturesOf(closure: AnyFunction, outermost: AnyNode, className?: string): Capture[] | undefined {
   const [inner, outer] = [usageOf(closure), usageOf(outermost)];
-  if (inner.isTied || inner.read.has('arguments')) return undefined;
   const isOwn = (name: string): boolean => inner.declared.has(name) && name !== closure.id?.name;
-  const captures = [...inner.read].filter((name) => (outer.declared.has(name) || name === className) && !isOwn(name));
-  const isFixed = (name: string): boolean =>
-    !outer.assigned.has(name) && (outer.readyAt.get(name) ?? 0) <= closure.start;
-  return captures.every(isFixed) ? captures : undefined;
+  const names = [...inner.read].filter((name) => (outer.declared.has(name) || name === className) && !isOwn(name));
+  if (inner.isTied || inner.read.has('arguments') || names.some((name) => inner.assigned.has(name))) return undefined;
+  return names.map((name) => ({
+    name,
+    isFixed: !outer.assigned.has(name) && (outer.readyAt.get(name) ?? 0) <= closure.start,
+  }));
 }

@@ -7,7 +7,16 @@
 import { type AnyNode, type CallExpression, type ClassBody, type Comment, parse } from 'acorn';
 import { capturesOf } from './captures.js';
 import { Suspendable } from './suspendable.js';
-import { type AnyFunction, childrenOf, isFunction, isLoop, isNewPromise, isSharedAccess, nameOf } from './syntax.js';
+import {
+  type AnyFunction,
+  childrenOf,
+  isFunction,
+  isKeyOf,
+  isLoop,
+  isNewPromise,
+  isSharedAccess,
+  nameOf,
+} from './syntax.js';
 
 const PROLOGUE = `const { $bind, $call, $callMember, $define, $due, $generator, $loop, $methods, $relay, $started, $SWITCH } = $coroutines;
 var $self, $body, $result;`;
@@ -35,6 +44,8 @@ class Rewriter {
   /** The functions that are being printed, from the outside in, and the name that their class has for itself. */
   private readonly enclosing: AnyNode[] = [];
   private className: string | undefined;
+  /** The captured variables that may change, for each of which the body that is being printed has a getter. */
+  private getters = new Set<string>();
 
   constructor(source: string, suspendable: Suspendable) {
     this.source = source;
@@ -52,7 +63,11 @@ class Rewriter {
         return `{${this.definitions(node.body)}${this.copy(node, mayYield).slice(1)}`;
       case 'ClassBody':
         return this.classBody(node);
+      case 'Identifier':
+        return this.getters.has(node.name) ? `(${node.name}())` : node.name;
       case 'Property':
+        if (node.shorthand && node.value.type === 'Identifier')
+          return `${node.value.name}: ${this.print(node.value, false)}`;
         if (!node.method || !this.suspendable.has(node.value)) break;
         return `${this.key(node)}: ${this.function(node.value as AnyFunction)}`;
       case 'MemberExpression':
@@ -78,7 +93,7 @@ class Rewriter {
     let text = '';
     let at = node.start;
     for (const child of childrenOf(node)) {
-      if (child.start < at) continue;
+      if (child.start < at || isKeyOf(node, child)) continue;
       text += this.source.slice(at, child.start) + wrap(child, this.print(child, mayYield));
       at = child.end;
     }
@@ -86,7 +101,7 @@ class Rewriter {
   }
 
   private key({ key, computed }: { key: AnyNode; computed: boolean }): string {
-    return computed ? `[${this.operand(key, false)}]` : this.print(key, false);
+    return computed ? `[${this.operand(key, false)}]` : this.source.slice(key.start, key.end);
   }
 
   private inside(node: AnyFunction, print: () => string): string {
@@ -122,10 +137,15 @@ class Rewriter {
     const captures = outermost && capturesOf(node, outermost, this.className);
     const isBound = usesThis(node);
     if (!captures) return `function* ${name}${this.signatureAndBody(node)}${isBound ? '.bind(this)' : ''}`;
-    const text = this.signatureAndBody(node, captures);
+    const outerGetters = this.getters;
+    const names = captures.map(({ name }) => name);
+    const values = captures.map(({ name, isFixed }) => (isFixed || outerGetters.has(name) ? name : `() => ${name}`));
+    this.getters = new Set(names.filter((name, index) => !captures[index].isFixed || outerGetters.has(name)));
+    const text = this.signatureAndBody(node, names);
+    this.getters = outerGetters;
     const body = `$closure${this.lifted.length}`;
     this.lifted.push(`function* ${body}${text}`);
-    const start = `${body}.call(${['this', ...captures, '...$args'].join(', ')})`;
+    const start = `${body}.call(${['this', ...values, '...$args'].join(', ')})`;
     return isBound ? `(...$args) => ${start}` : `function ${name}(...$args) { return ${start}; }`;
   }
 

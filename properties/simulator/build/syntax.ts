@@ -34,6 +34,12 @@ export function nameOf(node: AnyNode): string | undefined {
   return key.type === 'Identifier' ? key.name : undefined;
 }
 
+/** Whether `child` is the written-out name of a property, and so no variable. */
+export function isKeyOf(node: AnyNode, child: AnyNode): boolean {
+  if (child.type !== 'Identifier' || !('computed' in node) || node.computed) return false;
+  return node.type === 'MemberExpression' ? child === node.property : child === node.key && child !== node.value;
+}
+
 /** The names under which the pool keeps typed arrays over shared memory. */
 const SHARED_VIEWS = new Set<string | undefined>(['words', 'floats', 'attention']);
 

@@ -10,7 +10,6 @@ import {
   SLOT_TASK,
   SLOT_WORDS,
 } from '../../../src/protocol/memory/layout.js';
-import { TaskNames } from '../../../src/protocol/memory/task-names.js';
 import { machine } from '../machine/machine.js';
 import { type Claim, nameOfClaim, record, type WorkerRecord } from './record.js';
 
@@ -27,13 +26,24 @@ export function noteWrite(words: Int32Array, index: number): void {
 function noteClaim(worker: WorkerRecord, slot: number): void {
   const { words, floats, layout } = worker.memory;
   const base = layout.slots + slot * SLOT_WORDS;
-  const call = record.calls.get(new TaskNames(new Uint16Array(worker.boot.taskNames)).get(words[base + SLOT_TASK]));
+  const call = record.calls.get(worker.taskNames.get(words[base + SLOT_TASK]));
   record.check(call, 'acked once', `${worker.thread.name} claimed a slot that no call had filled`);
   if (call === undefined) return;
   const claim: Claim = {
-    ...{ call, slot, worker, itemId: floats[(base + SLOT_ID) >> 1], attempt: words[base + SLOT_ATTEMPT] },
-    ...{ at: machine.time, stampedAt: worker.thread.lastClockReading, mainStalledMs: machine.main.stalledMs },
-    ...{ heartbeats: [], ackedAt: Infinity, start: undefined, failure: undefined, reports: 0, acksSeen: 0 },
+    call,
+    slot,
+    worker,
+    itemId: floats[(base + SLOT_ID) >> 1],
+    attempt: words[base + SLOT_ATTEMPT],
+    at: machine.time,
+    stampedAt: worker.thread.lastClockReading,
+    mainStalledMs: machine.main.stalledMs,
+    heartbeats: [],
+    ackedAt: Infinity,
+    start: undefined,
+    failure: undefined,
+    reports: 0,
+    acksSeen: 0,
   };
   record.happen(`claims ${nameOfClaim(claim)}`);
   checkClaim(claim);

@@ -1,6 +1,7 @@
 /** What has really happened in the run that is under way, as seen from above the pool and from below it. */
 import type { Memory } from '../../../src/protocol/memory/layout.js';
 import { openMemory } from '../../../src/protocol/memory/layout.js';
+import { TaskNames } from '../../../src/protocol/memory/task-names.js';
 import type { WorkerBoot } from '../../../src/worker/parts.js';
 import { machine, type Thread } from '../machine/machine.js';
 import type { SimulatedWorker } from '../node/threads.js';
@@ -89,6 +90,7 @@ export interface WorkerRecord {
   thread: Thread;
   boot: WorkerBoot;
   memory: Memory;
+  taskNames: TaskNames;
   claims: Claim[];
   /** The forked children of other workers that it is running. */
   guests: number;
@@ -184,6 +186,7 @@ export class RunRecord {
       thread,
       boot,
       memory,
+      taskNames: new TaskNames(new Uint16Array(boot.taskNames)),
       claims: [],
       guests: 0,
       version: 0,

@@ -29,6 +29,8 @@ export class Thread {
   events: Event[] = [];
   readonly microtasks: (() => void)[] = [];
   readonly ticks: (() => void)[] = [];
+  /** Each looks whether a rejection has been handled, once there are no other jobs. */
+  readonly rejections: (() => void)[] = [];
   /** The handles that keep its event loop alive. */
   readonly handles = new Set<object>();
   /** The stores of the async context that it is in. */
@@ -211,7 +213,7 @@ export class Machine {
 
   /** One event, and then microtasks and `nextTick` callbacks in Node's order until there are none. */
   private *turnOf(thread: Thread): Coroutine<void> {
-    const { events, microtasks, ticks } = thread;
+    const { events, microtasks, ticks, rejections } = thread;
     const { source } = events[this.below(events.length)];
     const oldest = events.findIndex((event) => event.source === source);
     ticks.push(events.splice(oldest, 1)[0].run);
@@ -226,6 +228,7 @@ export class Machine {
           if ($started(result)) while (!result.next().done) yield;
         }
       }
+      if (ticks.length === 0) ticks.push(...rejections.splice(0));
     }
   }
 }

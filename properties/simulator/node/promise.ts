@@ -117,7 +117,7 @@ export class SimulatedPromise {
     for (const reaction of this.reactions) this.enqueue(reaction);
     this.reactions = [];
     if (status === 'fulfilled' || this.isHandled) return;
-    machine.current.addTick(() => {
+    machine.current.rejections.push(() => {
       if (!this.isHandled) throw outcome;
     });
   }

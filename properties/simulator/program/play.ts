@@ -27,7 +27,7 @@ function runOut(step: () => void): void {
   record.check(hasEnded, 'a good neighbour', 'an idle pool never comes to rest');
 }
 
-export function play(scenario: Scenario): Verdict {
+function playOut(scenario: Scenario): Verdict {
   new RunRecord(scenario);
   new Machine(scenario.hardware, createMonitor());
   startHiccups(scenario.hiccups);
@@ -55,4 +55,15 @@ export function play(scenario: Scenario): Verdict {
   runOut(() => user.close(Infinity));
   checkClosed();
   return record.verdict;
+}
+
+/** A whole stack is dear to capture, and would make the size of an error depend on who plays the run. */
+export function play(scenario: Scenario): Verdict {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 1;
+  try {
+    return playOut(scenario);
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }

@@ -86,6 +86,7 @@ export class Group {
     const scaling = new LaneScaling({
       ...{ group, failures, minThreads: own.minThreads, idleTimeoutMs: settings.idleTimeoutMs },
       hasLoaded: () => pool.tasks.known !== undefined,
+      blockedThreads: () => pool.host.countBlocked(this.supervisor.threads),
       startFailed: (worker, cause, isNews) => this.startFailed(worker, cause, isNews, pool),
     });
     const supervisor = new Supervisor({

@@ -253,6 +253,11 @@ describe('a function that calls the pool', () => {
     expect((await rejection(one.run('askSync', { name: 'loop' }))).code).toBe('SKUA_DEADLOCK');
     expect(await two.run('askSync', { name: 'nested' })).toBe('done');
   });
+
+  test('for hostSync starts another thread, though the blocked one has free cells', async () => {
+    const pool = start({ nested: () => pool.run('echo', 'done') }, { threads: 2, minThreads: 1, concurrency: 4 });
+    expect(await pool.run('askSync', { name: 'nested' })).toBe('done');
+  });
 });
 
 test('a test pool has generators and host calls, but cannot block for a promise', async () => {

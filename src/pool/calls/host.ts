@@ -63,6 +63,15 @@ export class Host {
     return call && this.unanswered.has(call) ? call : undefined;
   }
 
+  /** How many of these threads can run nothing until an item that their call has submitted has settled. */
+  countBlocked(threads: readonly Thread[]): number {
+    let blocked = 0;
+    for (const { isBlocking, nestedItems, thread } of this.unanswered) {
+      if (isBlocking && nestedItems > 0 && threads.includes(thread)) blocked++;
+    }
+    return blocked;
+  }
+
   /** `item` is left out if the caller has outlived it. `list` holds the arguments, and then the name. */
   called(thread: Thread, item: Item | undefined, header: Header, list: unknown[] | typeof LOST): void {
     if (thread.terminating) return;

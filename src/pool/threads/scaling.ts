@@ -36,6 +36,8 @@ interface Parts {
   failures: StartFailures;
   /** Whether any thread of the pool has ever loaded. */
   hasLoaded(): boolean;
+  /** How many threads can run nothing until an item that their host call has submitted is done. */
+  blockedThreads(): number;
   /** `isNews`: no other start has failed in this group for a while. */
   startFailed(index: number, cause: unknown, isNews: boolean): void;
 }
@@ -65,7 +67,9 @@ export class LaneScaling implements ScalingPolicy {
       if (lane.index < FIRST_OWN_LANE) shared += lane.occupied;
       else if (lane.occupied > 0) withOwnWork++;
     }
-    const wanted = shared === 0 ? 0 : Math.ceil(shared / concurrency) + withOwnWork;
+    // A blocked thread may have free cells, but the item that it waits for needs another thread.
+    const wanted =
+      shared === 0 ? 0 : Math.max(Math.ceil(shared / concurrency) + withOwnWork, this.parts.blockedThreads() + 1);
     return threads - vacant.length < Math.max(wanted, this.minThreads) ? vacant[0] : undefined;
   }
 

@@ -62,7 +62,8 @@ function hasExpired(job: Job): boolean {
     ({ start, failure }) => failure === undefined && (start === undefined || isStartOf(job, start)),
   );
   const [oldest] = mayBeOwn;
-  if (mayBeOwn.length === 1) checkExpiry(oldest, 'timeout');
+  // A generator's reader meets the error only when it next reads, which may be after a stale ack.
+  if (mayBeOwn.length === 1 && job.call.plan.method !== 'iterate') checkExpiry(oldest, 'timeout');
   const isFinal = retryOnError !== true && retryOnError !== 'asks';
   return isFinal && oldest !== undefined && machine.time + ROUNDING_MS >= oldest.stampedAt + timeoutMs;
 }

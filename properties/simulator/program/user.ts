@@ -44,7 +44,7 @@ export class User {
       host: calls.some((call) => call.host) ? ({ echo: (...args) => this.echo(...args) } satisfies Host) : undefined,
       context: hasContext ? { capture: () => 'captured' } : undefined,
     });
-    this.nested = new Caller(this.pool, 'nested', PLAIN_CALL, this.react);
+    this.nested = new Caller(this.pool, 'nested', PLAIN_CALL, (cue) => this.reactOutsideHost(cue));
     this.sticky = new Caller(this.pool, 'configure', { ...PLAIN_CALL, method: 'broadcast' }, this.react);
     this.listen();
     if (isObserved) this.pool[EXTENSION].observe(checkingObserver(() => this.react('observer')));
@@ -77,9 +77,13 @@ export class User {
     record.count('host calls');
     record.check(start.hostCalls++ === 0, 'acked once', `one host call of job ${start.job.id} ran twice`);
     if (callsPool) return this.nested.run().then(() => value);
-    // A reaction follows in a turn of its own, or the pool would take its calls for ones that the task waits for.
-    later(0, () => this.react('host'));
+    this.reactOutsideHost('host');
     return serial % 2 === 0 ? value : sleep(1).then(() => value);
+  }
+
+  /** Reacts in a turn of its own, or the pool would take the reaction's calls for ones that a task waits for. */
+  private reactOutsideHost(cue: Cue): void {
+    later(0, () => this.react(cue));
   }
 
   private listen(): void {

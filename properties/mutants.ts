@@ -3,19 +3,21 @@ import { parseArguments, parseInteger, UsageError } from '../src/toolkit/command
 import { inParallel, matching } from './explorer/batch.js';
 import { exploreInThread } from './explorer/thread.js';
 import { editOf } from './mutants/fault.js';
+import { Journal } from './mutants/journal.js';
 import { POOL_MUTANTS, type PoolMutant } from './mutants/pool.js';
 import { MUTANTS, type Mutant } from './mutants/protocol.js';
 import { buildSimulator } from './simulator/build/bundle.js';
 import { explain, findFailure } from './simulator/campaign.js';
 
 const USAGE = `Usage: npm run mutants -- [words]
-       npm run mutants -- --sample N [--seed S] [--checks C] [id…]
+       npm run mutants -- --sample N [--seed S] [--checks C] [--journal FILE] [id…]
 
-  words       only the chosen faults whose names have these words
-  --sample N  N mechanical faults instead of the chosen ones
-  --seed S    decides which (default 1)
-  --checks C  only the first C of the five checks
-  id…         only these of the sample`;
+  words           only the chosen faults whose names have these words
+  --sample N      N mechanical faults instead of the chosen ones
+  --seed S        decides which (default 1)
+  --checks C      only the first C of the four checks
+  --journal FILE  keeps each result in FILE, and repeats none that is there
+  id…             only these of the sample`;
 const MOST_RUNS = 20_000;
 
 async function hunt(mutant: Mutant | PoolMutant): Promise<{ message?: string; trace: string }> {
@@ -44,7 +46,13 @@ async function huntChosen(words: string[]): Promise<boolean> {
   return survivors === 0;
 }
 
-async function huntMechanical(size: number, seed: number, depth: number, ids: string[]): Promise<boolean> {
+async function huntMechanical(
+  size: number,
+  seed: number,
+  depth: number,
+  journal: Journal,
+  ids: string[],
+): Promise<boolean> {
   // These load TypeScript and Babel, which the chosen faults do not need.
   const [{ mechanicalFaults }, { huntSample }] = await Promise.all([
     import('./mutants/mechanical.js'),
@@ -54,26 +62,27 @@ async function huntMechanical(size: number, seed: number, depth: number, ids: st
   const sample = all.slice(0, size).filter(({ id }) => ids.length === 0 || ids.includes(id));
   if (sample.length === 0) throw new UsageError(`The sample has no fault with the id ${ids.join(' or ')}.`);
   console.log(`${sample.length} of ${all.length} mechanical faults, by seed ${seed}.\n`);
-  return huntSample(sample, depth);
+  return huntSample(sample, depth, journal);
 }
 
 try {
   const { values, positionals } = parseArguments(process.argv.slice(2), {
     ...{ sample: { type: 'string' }, seed: { type: 'string' }, checks: { type: 'string' } },
+    journal: { type: 'string' },
     help: { type: 'boolean', short: 'h' },
   });
-  const { sample, seed = '1', checks = '5', help } = values;
-  if (sample === undefined && (values.seed ?? values.checks) !== undefined)
-    throw new UsageError('--seed and --checks need --sample.');
+  const { sample, seed = '1', checks = '4', journal, help } = values;
+  if (sample === undefined && (values.seed ?? values.checks ?? journal) !== undefined)
+    throw new UsageError('--seed, --checks and --journal need --sample.');
   const whole = (option: string, text: string, least: number): number =>
     parseInteger(option, text, least, Number.MAX_SAFE_INTEGER);
   if (help) console.log(USAGE);
   else if (sample === undefined) process.exitCode = Number(!(await huntChosen(positionals)));
   else {
-    const depth = parseInteger('--checks', checks, 1, 5);
-    process.exitCode = Number(
-      !(await huntMechanical(whole('--sample', sample, 1), whole('--seed', seed, 0), depth, positionals)),
-    );
+    const depth = parseInteger('--checks', checks, 1, 4);
+    const size = whole('--sample', sample, 1);
+    const isEnough = await huntMechanical(size, whole('--seed', seed, 0), depth, new Journal(journal), positionals);
+    process.exitCode = Number(!isEnough);
   }
 } catch (error) {
   if (!(error instanceof UsageError)) throw error;

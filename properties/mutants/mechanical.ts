@@ -14,6 +14,15 @@ const LEFT_OUT = ['StringLiteral', 'ObjectLiteral', 'ArrayDeclaration', 'Regex']
 export interface MechanicalFault extends Fault {
   /** It stays the same until the line is changed. */
   id: string;
+  /** The code that must run for the fault to matter. */
+  site: Site;
+}
+
+/** A statement, or an expression, before which other code can be put. */
+interface Site {
+  start: number;
+  end: number;
+  isStatement: boolean;
 }
 
 interface Change {
@@ -39,6 +48,25 @@ function droppedStatements(nodes: ts.Node[]): Change[] {
   return nodes
     .filter((node) => ts.isExpressionStatement(node) && !ts.isConstructorDeclaration(node.parent.parent))
     .map((node) => ({ start: node.getStart(), end: node.end, replacement: ';' }));
+}
+
+/** The smallest site that runs whenever the changed code does. A block's first statement stands for the block. */
+function siteOf(nodes: ts.Node[], { start, end }: Change): Site {
+  const changed = nodes.findLast((node) => node.getStart() <= start && end <= node.end) as ts.Node;
+  const isValue = (node: ts.Node): boolean => {
+    const { parent } = node;
+    if (ts.isArrowFunction(parent)) return parent.body === node && !ts.isBlock(node);
+    if (ts.isConditionalExpression(parent)) return ts.isExpression(node);
+    if (ts.isBinaryExpression(parent)) return parent.right === node;
+    const holdsValue = ts.isVariableDeclaration(parent) || ts.isPropertyDeclaration(parent) || ts.isParameter(parent);
+    return holdsValue && parent.initializer === node;
+  };
+  let node = ts.isBlock(changed) ? changed.statements[0] : changed;
+  if (ts.isVariableStatement(node)) node = node.declarationList.declarations[0].initializer ?? node;
+  while (!isValue(node) && !ts.isStatement(node)) node = node.parent;
+  // A declaration cannot be wrapped in a block, so the code goes in front of it.
+  const isDeclaration = ts.isVariableStatement(node) || ts.isFunctionDeclaration(node);
+  return { start: node.getStart(), end: isDeclaration ? node.getStart() : node.end, isStatement: !isValue(node) };
 }
 
 async function strykersChanges(source: ts.SourceFile): Promise<Change[]> {
@@ -68,13 +96,17 @@ async function faultsIn(file: string): Promise<MechanicalFault[]> {
   const brief = (code: string): string => code.replace(/\s+/g, ' ').replace(/(?<=^.{90}).+/, '…');
   return changes
     .filter(({ start }) => !assertions.some((node) => node.getStart() <= start && start < node.end))
-    .map(({ start, end, replacement }) => {
+    .map((change) => {
+      const { start, end, replacement } = change;
       const { line, character } = source.getLineAndCharacterOfPosition(start);
       const original = text.slice(start, end);
       return {
         id: hashOf([file, text.split('\n')[line], character, original, replacement].join('\n')).slice(0, 8),
         name: `${file}:${line + 1}: ${brief(original)} → ${replacement === ';' ? 'dropped' : brief(replacement)}`,
         file,
+        get site() {
+          return siteOf(nodes, change);
+        },
         plant: () => text.slice(0, start) + replacement + text.slice(end),
       };
     });

@@ -9,8 +9,15 @@ import type { Fault } from './fault.js';
 /** A fault can hang a test's own thread, where Vitest cannot time it out. */
 const LONGEST_RUN_MS = 900_000;
 
+interface Failure {
+  /** Not known if Vitest itself did not end well. */
+  file: string | undefined;
+  message: string;
+}
+
 export class Copy {
   private readonly root = mkdtempSync(join(tmpdir(), 'skua-mutants-'));
+  private readonly passing = new Set<string>();
 
   constructor() {
     const settings = readdirSync(ROOT).filter((name) => /\.(json|config\.ts)$/.test(name));
@@ -20,8 +27,29 @@ export class Copy {
     symlinkSync(join(ROOT, 'node_modules'), join(this.root, 'node_modules'), 'junction');
   }
 
-  /** The first test that fails among the files whose paths have one of these prefixes, if any. */
-  firstFailure(prefixes: string[], fault?: Fault): string | undefined {
+  /**
+   * The first test that fails among the files whose paths have one of these prefixes, if any. A crowded machine can
+   * fail a test too, so a failure counts only if its file fails with the fault once more, and passes without it.
+   */
+  firstFailure(prefixes: string[], fault: Fault): string | undefined {
+    const excluded: string[] = [];
+    for (;;) {
+      const failure = this.test([...prefixes, ...excluded], fault);
+      if (failure === undefined) return undefined;
+      const files = failure.file === undefined ? prefixes : [failure.file];
+      if (this.test(files, fault) !== undefined && this.passes(files)) return failure.message;
+      console.log(`This failure does not follow from the fault, and is not counted: ${failure.message}`);
+      if (failure.file === undefined) return undefined;
+      excluded.push(`--exclude=${failure.file}`);
+    }
+  }
+
+  private passes(files: string[]): boolean {
+    if (!this.passing.has(files.join()) && this.test(files) === undefined) this.passing.add(files.join());
+    return this.passing.has(files.join());
+  }
+
+  private test(filters: string[], fault?: Fault): Failure | undefined {
     const path = join(this.root, fault?.file ?? 'package.json');
     const original = readFileSync(path, 'utf8');
     writeFileSync(path, fault?.plant(original) ?? original);
@@ -32,7 +60,7 @@ export class Copy {
       '--maxWorkers=1',
       '--no-color',
       '--passWithNoTests',
-      ...prefixes,
+      ...filters,
     ];
     const { status, stdout, stderr } = spawnSync(process.execPath, command, {
       cwd: this.root,
@@ -41,10 +69,8 @@ export class Copy {
     });
     writeFileSync(path, original);
     if (status === 0) return undefined;
-    return (
-      /FAIL +(?:\|node\| )?(.*\n.*)/.exec(stdout + stderr)?.[1].replace('\n', ': ') ??
-      `Vitest ended with ${status ?? 'a timeout'}`
-    );
+    const [, file, test, error] = /FAIL +(?:\|node\| +)?(\S+)(.*)\n(.*)/.exec(stdout + stderr) ?? [];
+    return { file, message: file ? `${file}${test}: ${error}` : `Vitest ended with ${status ?? 'a timeout'}` };
   }
 
   remove(): void {

@@ -127,8 +127,9 @@ describe('replay', () => {
     }
     await answerWhenWaiting(id);
     expect(await app.result(id)).toEqual(['D', 'B']);
-    // A step that ends during a turn earns the instance another, so there may be a second replay.
-    expect(winners.length).toBeOneOf([2, 3]);
+    // A step that ends during a turn earns the instance another, so there may be a second replay. If the turn
+    // that follows that step was decided ahead, the store refuses it, which makes a third.
+    expect(winners.length).toBeOneOf([2, 3, 4]);
     expect(winners).toEqual(winners.map(() => ['D', 'B']));
   });
 

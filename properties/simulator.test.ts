@@ -9,7 +9,9 @@ test('the pool keeps every promise in simulated runs', async () => {
   const counts = {};
   const failure = await findFailure(simulator, { seed, from: 0, runs: 100 }, counts);
   if (failure) expect.fail(`\n${explain(simulator, seed, failure)}`);
-  for (const what of ['results', 'kills', 'stalls', 'redeliveries', 'dead letters', 'reactions', 'inputs by port']) {
+  const events = ['results', 'kills', 'stalls', 'redeliveries', 'dead letters', 'reactions', 'inputs by port'];
+  const features = ['shared value', 'shared view', 'transfer', 'generator', 'host call', 'fork'];
+  for (const what of [...events, 'sticky broadcasts', ...features.map((feature) => `deaths in a ${feature}`)]) {
     expect(counts[what], what).toBeGreaterThan(0);
   }
 });

@@ -108,7 +108,7 @@ export interface Verdict {
   counts: Record<string, number>;
 }
 
-/** Promises 1 to 7 are those in `docs/proof.md`. */
+/** `docs/contributing/proof.md` says what each means. */
 export type Rule =
   | 'never lost'
   | 'acked once'

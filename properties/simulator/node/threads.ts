@@ -2,6 +2,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { WorkerBoot } from '../../../src/worker/parts.js';
 import { runWorker } from '../../../src/worker/run-worker.js';
+import { countDeath } from '../checks/deaths.js';
 import { record, type WorkerRecord } from '../checks/record.js';
 import { checkTermination } from '../checks/terminations.js';
 import { addWaiter, simulatedAtomics } from '../machine/atomics.js';
@@ -63,6 +64,7 @@ export class SimulatedWorker extends Emitter {
   die(code: number, error?: Error, lingerMs = 0): void {
     if (!this.thread.isAlive) return;
     record.tell(`ends with code ${code}`, this.thread);
+    countDeath(this.entry);
     machine.kill(this.thread);
     this.port.close();
     if (error) machine.main.addEvent(this, () => this.emit('error', error));

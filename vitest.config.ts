@@ -25,8 +25,10 @@ function project(test: TestProjectInlineConfiguration['test'], ...plugins: Plugi
   };
 }
 
+const NEEDS_MORE = ['**/node_modules', '**/*.{pg,browser,promtool}.test.ts'];
+
 const test: UserConfig = {
-  // The other projects need other programs or the registry, so they run only when `--project` names them.
+  // The other projects are slow, or need other programs or the registry, so they run only when `--project` names them.
   project: 'node',
   // Tests spend about half of their time waiting for timers and for threads to start or die.
   maxWorkers: Math.min(2 * availableParallelism(), 8),
@@ -35,9 +37,10 @@ const test: UserConfig = {
     project({
       name: 'node',
       setupFiles: ['scripts/test-setup.ts'],
-      include: ['{src,properties,examples,bench,scripts}/**/*.test.ts'],
-      exclude: ['**/node_modules', '**/*.{pg,browser,promtool}.test.ts'],
+      include: ['{src,properties,scripts}/**/*.test.ts'],
+      exclude: NEEDS_MORE,
     }),
+    project({ name: 'programs', include: ['{examples,bench}/**/*.test.ts'], exclude: NEEDS_MORE }),
     project(
       {
         name: 'postgres',

@@ -1,7 +1,7 @@
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig } from 'tsup';
-import { finishBundle, READABLE } from './scripts/bundle-output.js';
+import { finishBundle, inOneFunction, READABLE } from './scripts/bundle-output.js';
 import { pageSourcePlugin } from './scripts/page-source.js';
 import { stripAssertionsPlugin } from './scripts/strip-assertions.js';
 import { threadSourcePlugin } from './scripts/thread-source.js';
@@ -50,6 +50,14 @@ export default defineConfig({
   sourcemap: true,
   removeNodeProtocol: false,
   esbuildOptions: (options, { format }) => Object.assign(options, READABLE, format === 'cjs' && MODULE_URL_SHIM),
-  plugins: [{ name: 'finish-bundle', renderChunk: (code) => ({ code: finishBundle(code) }) }],
+  plugins: [
+    {
+      name: 'finish-bundle',
+      renderChunk(printed, { path }) {
+        const code = finishBundle(printed);
+        return { code: basename(path) === 'index.js' ? inOneFunction(code) : code };
+      },
+    },
+  ],
   esbuildPlugins: [stripAssertionsPlugin, threadSourcePlugin, pageSourcePlugin, sharedEntriesPlugin],
 });

@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { assert } from '../src/platform/assert.js';
 import { runScript } from '../src/pool/fixtures/harness.js';
-import { finishBundle } from './bundle-output.js';
+import { finishBundle, inOneFunction } from './bundle-output.js';
 import { stripAssertionsPlugin } from './strip-assertions.js';
 
 /** Node prints the line on which an uncaught error was made, and a line of carets as long. */
@@ -24,6 +24,15 @@ test.each([
   ['var A = class _A { b = [_A, _Ab, c_A]; };', 'var A = class A { b = [A, _Ab, c_A]; };'],
 ])('%j is printed as %j', (printed, finished) => {
   expect(finishBundle(printed)).toBe(finished);
+});
+
+test('a bundle in one function exports the same values, and keeps its lines', async () => {
+  const printed = '// a.ts\nvar a = 1;\nfunction b() {\n  return a;\n}\nexport {\n  a,\n  b\n};\n';
+  const wrapped = inOneFunction(printed);
+  const { a, b } = await import(`data:text/javascript;base64,${btoa(wrapped)}`);
+  expect([a, b()]).toEqual([1, 1]);
+  expect(wrapped.split('\n').slice(1, 5)).toEqual(printed.split('\n').slice(1, 5));
+  expect(() => inOneFunction('export {\n  a2 as a\n};')).toThrow('list of names');
 });
 
 describe('assertions', () => {

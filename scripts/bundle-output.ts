@@ -25,6 +25,19 @@ function withClassNames(bundle: string): string {
   return bundle.replace(/(?<![\w$])_(\w+)/g, (alias, name: string) => (names.has(name) ? name : alias));
 }
 
+const PLAIN_EXPORTS = /^export (\{[\w,\n ]*\});$/m;
+
+/**
+ * V8 takes each top-level `var` and function of an ES module for one that may change, and loads it at every use. Inside a
+ * function it sees that they do not, which makes a call to the pool about a tenth cheaper. The bundle must import nothing.
+ */
+export function inOneFunction(bundle: string): string {
+  const [statement, names] = PLAIN_EXPORTS.exec(bundle) ?? [];
+  if (statement === undefined || names.includes(' as ')) throw new Error('The bundle must end with a list of names');
+  const list = names.replace(/\s+/g, ' ');
+  return `const ${list} = (function () { ${bundle.replace(statement, `return ${list}; })(); ${statement}`)}`;
+}
+
 /** Amends what esbuild has printed. Every line stays where it is, so the source map holds. */
 export function finishBundle(bundle: string): string {
   return withClassNames(withoutBuiltinImports(bundle));

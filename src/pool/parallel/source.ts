@@ -73,7 +73,7 @@ export class IterableSource implements Source {
     return undefined;
   }
 
-  /** As with `for…of` after a throw, an error in closing it is dropped. */
+  /** As with `for...of` after a throw, an error in closing it is dropped. */
   close(): Promise<unknown> {
     this.closed ??= new Promise((resolve) => {
       const timer = this.pulling ? setTimeout(resolve, CLOSE_WAIT_MS) : undefined;

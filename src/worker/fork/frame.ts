@@ -77,9 +77,30 @@ export class Frame implements PromiseLike<unknown> {
     newer.#older = this;
   }
 
+  /** The usual case of `runHere` is written out here, since one more call for each level makes a fork a sixth slower. */
   join(): unknown {
-    if (this.#state === PRIVATE && !this.#site.task.isAsync) Frame.runHere(this);
-    return this.#state === FULFILLED && this.#extras === undefined ? this.#value : this.#site.owner.slow.join(this);
+    const { owner, scope, task } = this.#site;
+    if (this.#state !== PRIVATE || task.isAsync || owner.attention[0] !== 0) return Frame.joinSlowly(this);
+    const { run } = task;
+    const mark = owner.count;
+    const older = this.#older;
+    const newer = this.#newer;
+    older.#newer = newer;
+    newer.#older = older;
+    this.#state = RUNNING;
+    let result: unknown;
+    try {
+      result = run(this.#value, scope.context);
+    } catch (error) {
+      this.#value = error;
+      this.#state = REJECTED;
+      return Frame.joinAfterRun(this, mark);
+    }
+    this.#value = result;
+    this.#state = FULFILLED;
+    const leftNothing = owner.head.#older.#order <= mark && owner.newestShared <= mark;
+    if (leftNothing && typeof result !== 'object' && this.#extras === undefined) return result;
+    return Frame.joinAfterRun(this, mark);
   }
 
   // biome-ignore lint/suspicious/noThenProperty: a handle is meant to be awaited.
@@ -171,22 +192,47 @@ export class Frame implements PromiseLike<unknown> {
     frame.#state = RUNNING;
     try {
       if (owner.attention[0] !== 0) owner.slow.attend(scope);
-      let result = run(frame.#value, scope.context);
-      if (typeof result === 'object') {
-        if (isThenable(result)) {
-          Frame.settleWith(frame, result);
-          return;
-        }
-        result = unmarked(result);
-      }
-      frame.#value = result;
+      frame.#value = run(frame.#value, scope.context);
       frame.#state = FULFILLED;
     } catch (error) {
       frame.#value = error;
       frame.#state = REJECTED;
     }
+    Frame.afterRun(frame, mark);
+  }
+
+  /** Sees to a result that is a promise or is marked, to the children that were left unjoined, and to whoever awaits. */
+  private static afterRun(frame: Frame, mark: number): void {
+    const { owner } = frame.#site;
+    const result = frame.#value;
+    if (frame.#state === FULFILLED && typeof result === 'object') {
+      frame.#state = RUNNING;
+      try {
+        if (isThenable(result)) {
+          Frame.settleWith(frame, result);
+          return;
+        }
+        frame.#value = unmarked(result);
+        frame.#state = FULFILLED;
+      } catch (error) {
+        frame.#value = error;
+        frame.#state = REJECTED;
+      }
+    }
     if (owner.head.#older.#order > mark || owner.newestShared > mark) owner.slow.dropAfter(mark);
     if (frame.#extras !== undefined) Frame.settle(frame, frame.#state, frame.#value);
+  }
+
+  private static joinAfterRun(frame: Frame, mark: number): unknown {
+    Frame.afterRun(frame, mark);
+    return Frame.joinSlowly(frame);
+  }
+
+  private static joinSlowly(frame: Frame): unknown {
+    if (frame.#state === PRIVATE && !frame.#site.task.isAsync) Frame.runHere(frame);
+    return frame.#state === FULFILLED && frame.#extras === undefined
+      ? frame.#value
+      : frame.#site.owner.slow.join(frame);
   }
 
   static settleWith(frame: Frame, promise: PromiseLike<unknown>): void {

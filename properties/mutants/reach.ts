@@ -4,8 +4,8 @@ import { findFailure } from '../simulator/campaign.js';
 import type { MechanicalFault } from './mechanical.js';
 
 const SEED = 1;
-const RUNS_SEARCHED = 3000;
-const MOST_RUNS_OF_ONE_FAULT = 300;
+const RUNS_SEARCHED = 2000;
+const MOST_RUNS_OF_ONE_FAULT = 150;
 
 /** Has each fault's statement set its own flag. An assignment adds no call, and so no place for a switch of threads. */
 function probing(faults: MechanicalFault[]): Edit {

@@ -20,6 +20,13 @@ const STAND_INS: Record<string, string> = {
   'src/protocol/memory/layout.js': 'node/small-memory.ts',
 };
 
+/** Constants that are made small. A run then fills these tables too, and does not have to clear megabytes for them. */
+const SMALL_SIZES: Record<string, [name: string, size: number]> = {
+  'src/protocol/queue/pipe.ts': ['CAPACITY', 2048],
+  'src/protocol/memory/task-names.ts': ['NAME_TABLE_UNITS', 1024],
+  'src/codec/shape-table.ts': ['SHAPE_TABLE_BYTES', 2048],
+};
+
 /** The codec keeps the value that it is working on in module variables, which all simulated threads share. */
 const PLAIN = /^(src\/(codec(?!\/channel\.ts)|options)|properties\/simulator\/(machine|checks))\//;
 
@@ -42,6 +49,14 @@ export function editing(edit: Edit): Plugin {
   };
 }
 
+function withSmallSizes(file: string, source: string): string {
+  if (!(file in SMALL_SIZES)) return source;
+  const [name, size] = SMALL_SIZES[file];
+  const declaration = new RegExp(`const ${name} = .*;`);
+  if (!declaration.test(source)) throw new Error(`The simulator needs the constant ${name} in ${file}`);
+  return source.replace(declaration, `const ${name} = ${size};`);
+}
+
 const standIns: Plugin = {
   name: 'stand-ins',
   setup(bundler) {
@@ -57,7 +72,7 @@ const standIns: Plugin = {
   },
 };
 
-export async function buildSimulator(edit?: Edit): Promise<Simulator> {
+export async function buildSimulator(edit: Edit = (_, source) => source): Promise<Simulator> {
   const common = { absWorkingDir: ROOT, bundle: true, write: false, platform: 'node', logLevel: 'silent' } as const;
   const [coroutines, pool] = await Promise.all([
     build({ ...common, entryPoints: [join(HOME, 'machine/coroutines.ts')], format: 'iife', globalName: '$coroutines' }),
@@ -66,7 +81,7 @@ export async function buildSimulator(edit?: Edit): Promise<Simulator> {
       entryPoints: [join(HOME, 'program/play.ts')],
       inject: [join(HOME, 'node/globals.ts')],
       supported: { 'async-await': false, 'async-generator': false, 'for-await': false, 'optional-chain': false },
-      plugins: edit ? [standIns, editing(edit)] : [standIns],
+      plugins: [standIns, editing((file, source) => withSmallSizes(file, edit(file, source)))],
     }),
   ]);
   // esbuild injects nothing into its own helpers, which are what drives an async function.

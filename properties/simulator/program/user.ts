@@ -20,6 +20,7 @@ export class User {
   readonly pool: Pool;
   readonly callers: Caller[] = [];
   reactions: Scenario['reactions'];
+  private hasLoaded = false;
   private readonly nested: Caller;
   private readonly sticky: Caller;
   private readonly react = (cue: Cue): void => {
@@ -43,6 +44,7 @@ export class User {
       groups: calls.some((call) => call.options.group) ? { other: {} } : undefined,
       host: calls.some((call) => call.host) ? ({ echo: (...args) => this.echo(...args) } satisfies Host) : undefined,
       context: hasContext ? { capture: () => 'captured' } : undefined,
+      ...{ [EXTENSION]: { onWorkerReady: () => this.noteLoaded() } },
     });
     this.nested = new Caller(this.pool, 'nested', PLAIN_CALL, (cue) => this.reactOutsideHost(cue));
     this.sticky = new Caller(this.pool, 'configure', { ...PLAIN_CALL, method: 'broadcast' }, this.react);
@@ -69,6 +71,10 @@ export class User {
     record.closedAt = Math.min(record.closedAt, machine.time);
     record.destroyedAt = Math.min(record.destroyedAt, machine.time + timeoutMs);
     awaiting('close()', timeoutMs === 0 ? this.pool.destroy() : this.pool.close({ timeoutMs }));
+  }
+
+  private noteLoaded(): void {
+    this.hasLoaded = true;
   }
 
   private echo(serial: number, value: Value, callsPool: boolean): Promise<Value> | Value {
@@ -122,7 +128,9 @@ export class User {
     const worker = alive[fault.worker % alive.length];
     const thread = fault.do === 'stallMain' ? machine.main : worker?.thread;
     thread?.setTrap(fault.afterSteps, () => {
-      if (!thread.isAlive) return;
+      // A pool that loses all its first threads while they load fails for good, as is documented.
+      const isLastHope = !this.hasLoaded && machine.threads.length <= 2 && !('ms' in fault);
+      if (!thread.isAlive || isLastHope) return;
       record.count('ms' in fault ? 'stalls' : 'kills');
       record.tell('ms' in fault ? `stalls for ${fault.ms} ms` : 'is killed', thread);
       if ('ms' in fault) machine.stall(thread, fault.ms);

@@ -91,3 +91,17 @@ test('an orphan that finishes spares its thief', () => {
   expect([offers.abandon(ticket), offers.finish(ticket, BYTES), offers.doom(ticket)]).toEqual([true, true, NO_OFFER]);
   expect(offers.phaseOf(ticket)).toBe(EMPTY);
 });
+
+test('a worker counts as a thief from its steal until it has finished, even if the owner has gone', () => {
+  const { offers, offer } = openOffers();
+  const thieves = () => [0, 1, 2].filter((area) => offers.isThief(area));
+  offer(2);
+  const ticket = offer(2);
+  expect(thieves()).toEqual([]);
+  offers.steal(ticket, 1);
+  expect(thieves()).toEqual([1]);
+  offers.abandon(ticket);
+  expect(thieves()).toEqual([1]);
+  offers.finish(ticket, BYTES);
+  expect(thieves()).toEqual([]);
+});

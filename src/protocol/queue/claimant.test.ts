@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Group } from '../fixtures/group.js';
+import { NO_OFFER } from '../fork/offers.js';
 import { INTEGER } from '../memory/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../memory/layout.js';
 import { ALONE } from '../memory/slot.js';
@@ -67,6 +68,17 @@ describe('urgency', () => {
     expect(group.runAll(0)).toEqual([REDELIVERY_LANE, HIGH_LANE, NORMAL_LANE, LOW_LANE]);
   });
 
+  test('a lane that has had its turn waits as long for the next', () => {
+    const group = new Group();
+    for (const lane of [HIGH_LANE, NORMAL_LANE]) group.submit(lane, lane);
+    const turns = Array.from({ length: 60 }, (_, turn) => {
+      const lane = group.runOne(0) as number;
+      group.submit(lane, lane);
+      return lane === NORMAL_LANE ? [turn] : [];
+    });
+    expect(turns.flat()).toEqual([17, 35, 53]);
+  });
+
   const mixes = Array.from({ length: 31 }, (_, bits) => [LANES.filter((_, rank) => ((bits + 1) >> rank) & 1)]);
   test.each(mixes)('no lane starves while lanes %j are never empty', (lanes) => {
     const group = new Group();
@@ -112,6 +124,24 @@ describe('parking', () => {
     expect(states(group)).toEqual([SEARCHING, PARKED]);
     group.workers[0].claim(0, false);
     expect(states(group)).toEqual([RUNNING, WOKEN]);
+  });
+
+  test('a searching worker passes on a forked child too', () => {
+    const group = new Group({ threads: 3 });
+    group.workers[0].startSearching(SEARCHING);
+    group.offers.publish(group.offers.reserve(2), INTEGER, 0, 1, NO_OFFER);
+    group.workers[1].park(false);
+    group.workers[0].stopSearching(false);
+    expect(states(group)).toEqual([RUNNING, WOKEN]);
+  });
+
+  test('publishers look for sleepers only once a worker has parked', () => {
+    const { workers, slotTable } = new Group();
+    workers[0].startSearching(SEARCHING);
+    workers[0].stopSearching(false);
+    expect(slotTable.parking.maybeSleepers()).toBe(false);
+    workers[0].park(false);
+    expect(slotTable.parking.maybeSleepers()).toBe(true);
   });
 
   test('a suspect wakes every worker, since a busy one cannot take it', () => {

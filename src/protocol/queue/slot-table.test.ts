@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Group } from '../fixtures/group.js';
 import { NO_ROOM } from '../memory/arena.js';
 import { FETCH, INTEGER } from '../memory/format.js';
-import { HIGH_LANE, NORMAL_LANE, SIDE_LANES } from '../memory/layout.js';
+import { FIRST_OWN_LANE, HIGH_LANE, NORMAL_LANE, SIDE_LANES } from '../memory/layout.js';
 import { slotOfHint, WATCHED } from '../memory/slot.js';
 
 const ALL = Number.POSITIVE_INFINITY;
@@ -20,6 +20,28 @@ describe('room', () => {
     expect(slotTable.reserve(slotTable.lanes[HIGH_LANE], 65)).toBe(NO_ROOM);
     expect(slotTable.lanes[HIGH_LANE].occupied).toBe(0);
     expect(memory.words[SIDE_LANES]).toBe(0);
+  });
+
+  test('workers are sent to a side lane only while it holds items', () => {
+    const group = new Group();
+    const isMarked = () => group.memory.words[SIDE_LANES] !== 0;
+    const slots = [HIGH_LANE, FIRST_OWN_LANE, FIRST_OWN_LANE, FIRST_OWN_LANE + 1].map((lane) => group.submit(1, lane));
+    for (const slot of slots) {
+      expect(isMarked()).toBe(true);
+      group.slotTable.withdraw(slot);
+    }
+    expect(isMarked()).toBe(false);
+  });
+
+  test('hints that a worker has reserved still count as waiting', () => {
+    const group = new Group({ threads: 1 });
+    group.workers[0].batchLimit = 2;
+    group.submit(1);
+    group.submit(2);
+    group.runOne(0);
+    expect([group.slotTable.lanes[NORMAL_LANE].ring.isEmpty(), group.slotTable.hasSharedWork()]).toEqual([true, true]);
+    group.runOne(0);
+    expect(group.slotTable.hasSharedWork()).toBe(false);
   });
 
   test('any number of cancellations leaves the waiting items in order', () => {

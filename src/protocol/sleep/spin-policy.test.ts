@@ -20,3 +20,9 @@ test('a load whose waits spinning does not shorten spins ever less, until they b
   expect(spunShare(policy, 0.2)).toBeLessThan(0.02);
   expect(spunShare(policy, 0.002)).toBeGreaterThan(0.99);
 });
+
+test('after four spins in vain it skips two waits, and twice as many each further time', () => {
+  const policy = new SpinPolicy(0.15);
+  const spins = Array.from({ length: 20 }, () => spunShare(policy, 0.2, 1));
+  expect(spins.join('')).toBe('01111001111000011110');
+});

@@ -44,6 +44,7 @@ function noteClaim(worker: WorkerRecord, slot: number): void {
     failure: undefined,
     reports: 0,
     acksSeen: 0,
+    isSaidAccepted: false,
   };
   record.happen(`claims ${nameOfClaim(claim)}`);
   checkClaim(claim);

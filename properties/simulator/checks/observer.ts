@@ -45,6 +45,7 @@ export function checkingObserver(react: () => void): Observer {
     acked(itemId, attempt, isAccepted) {
       const claim = claimOf(itemId, attempt);
       if (claim === undefined) return;
+      claim.isSaidAccepted = isAccepted;
       const isTrue = claim.ackedAt < Infinity && claim.acksSeen++ === 0 && !(isAccepted && claim.failure);
       record.check(isTrue, 'acked once', `the ack of ${nameOfClaim(claim)} is reported wrongly`);
     },

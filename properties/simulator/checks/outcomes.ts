@@ -20,6 +20,8 @@ function checkCurrent(start: Start): void {
     'acked once',
     `job ${job.id} ended as attempt ${claim.attempt}, which was not its current one`,
   );
+  const isHeard = claim.isSaidAccepted || !record.scenario.isObserved;
+  record.check(isHeard, 'acked once', `observers were not told that the ack of job ${job.id} was accepted`);
 }
 
 export function checkResult(job: Job, value: unknown): void {

@@ -83,6 +83,8 @@ export interface Claim {
   failure: { at: number; delayMs: number; isCharged: boolean } | undefined;
   reports: number;
   acksSeen: number;
+  /** Whether observers were told that its ack counted. */
+  isSaidAccepted: boolean;
 }
 
 export interface WorkerRecord {

@@ -28,6 +28,9 @@ function outlastsGrace(worker: WorkerRecord): boolean {
     const since = Math.min(thread.turnStartedAt, machine.main.turnStartedAt);
     return hasForks || claims.some((claim) => claim.ackedAt >= since && isOverdue(claim));
   }
+  // One that was doomed between its ack and leaving its cell may have come to rest since.
+  const wasLeaving = (claim: Claim): boolean => claim.ackedAt >= thread.turnStartedAt && claim.ackedAt < Infinity;
+  if (thread.turnEndedAt > machine.main.turnStartedAt && claims.filter(wasLeaving).some(isOverdue)) return true;
   // One that rests must have a task to answer for, and not just an input that it is waiting for.
   const isRunning = ({ start, call, ackedAt }: Claim): boolean =>
     start !== undefined || call.isUnmatched || ackedAt < Infinity || call.graceMs === 0;

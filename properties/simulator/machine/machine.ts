@@ -44,6 +44,7 @@ export class Thread {
   stalledMs = 0;
   steps = 0;
   turnStartedAt = 0;
+  turnEndedAt = 0;
   stepsBeforeTurn = 0;
   lastClockReading = 0;
 
@@ -203,7 +204,10 @@ export class Machine {
     }
     // A turn takes a step even if it touches nothing shared, so that time passes in any endless run.
     thread.steps += ++processor.steps - before;
-    if (thread.turn === undefined) this.monitor.turnEnded(thread);
+    if (thread.turn === undefined) {
+      thread.turnEndedAt = this.time;
+      this.monitor.turnEnded(thread);
+    }
     for (const trap of thread.traps) {
       if (trap.step > thread.steps) continue;
       thread.traps = thread.traps.filter((other) => other !== trap);

@@ -108,6 +108,13 @@ describe('parking', () => {
     expect(group.workers[1].park(false)).toBe(false);
   });
 
+  test('the spent hints of a side lane that holds no items keep no worker awake', () => {
+    const group = new Group();
+    group.slotTable.withdraw(group.submit(1, HIGH_LANE));
+    group.submit(2, FIRST_OWN_LANE + 1);
+    expect(group.workers[0].park(false)).toBe(true);
+  });
+
   test('one item wakes one worker', () => {
     const group = new Group();
     for (const worker of group.workers) worker.park(false);

@@ -34,7 +34,13 @@ test.each([
   const rows = Array.from({ length: 8 }, (_, row) => large.subarray(row * 2 ** 13, (row + 1) * 2 ** 13));
   const shared = sharedArray(Float64Array, large).subarray(0, 8);
   const [smallBuffer, wholeBuffer] = [new Uint8Array(1024).subarray(0, 8), large.buffer];
-  for (const input of [[large, smallBuffer], [wholeBuffer, rows[0]], rows, { large, shared }, [large, Buffer.alloc(2 ** 20).subarray(0, 8)]])
+  for (const input of [
+    [large, smallBuffer],
+    [wholeBuffer, rows[0]],
+    rows,
+    { large, shared },
+    [large, Buffer.alloc(2 ** 20).subarray(0, 8)],
+  ])
     await send(pool, input);
   await turn();
   expect(warnings).toEqual([]);

@@ -5,8 +5,14 @@ import { FIND_HELP, FIND_OPTIONS, find } from './finding.js';
 import { report } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
+const WAY_ON: Record<string, string> = {
+  failed: ' To run it again, use skua retry.',
+  parked: ' To have it try again, use skua resume.',
+};
+
 export async function tooLate(store: DurableOperator, id: string): Promise<Error> {
-  return new Error(`${id} is ${(await store.status(id)).state}, so nothing was changed.`);
+  const { state } = await store.status(id);
+  return new Error(`${id} is ${state}, so nothing was changed.${WAY_ON[state] ?? ''}`);
 }
 
 function control(verb: 'cancel' | 'retry', summary: string, description: string): Command {

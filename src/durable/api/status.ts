@@ -22,7 +22,7 @@ export function notFound(id: string): SkuaError {
   const quoted = JSON.stringify(id.slice(0, 80));
   return new SkuaError(
     'SKUA_NOT_FOUND',
-    `There is no job or instance ${quoted}. It may have been pruned after retentionMs.`,
+    `There is no job or instance ${quoted}. It may have been pruned after retentionMs. For a key, use find(key).`,
   );
 }
 

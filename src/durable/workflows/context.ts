@@ -74,7 +74,7 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
     return (name: string, task: string, input?: unknown, options?: StepOptions) =>
       command((resolve, reject) => {
         let ref = nextRef(type, name);
-        checkValue(`The second argument of wf.${type}`, task, NAME);
+        checkValue(`The second argument of wf.${type}, the name of what it runs,`, task, NAME);
         const { compensate, ...own } = readOptions(`wf.${type}`, options, STEP_CHECKS);
         const work = {
           input: storeValue(`The input of "${name}"`, input),
@@ -90,7 +90,7 @@ export function createContext(replay: Replay, { id, key, createdAt }: Claim, ins
   const map = (name: string, task: string, inputs: Iterable<unknown>, options?: WorkflowMapOptions) =>
     command((resolve, reject) => {
       const ref = nextRef('map', name);
-      checkValue('The second argument of wf.map', task, NAME);
+      checkValue('The second argument of wf.map, the name of its task,', task, NAME);
       checkValue('The inputs of wf.map', inputs, ITERABLE);
       const { compensate, onError, concurrency, deadlineMs, ...own } = readOptions('wf.map', options, MAP_CHECKS);
       const stored: Uint8Array[] = [];

@@ -1,4 +1,6 @@
 /** Folds the results of a `reduce` in the order of their inputs, whatever order they arrive in. */
+import { isThenable } from '../../api/thenable.js';
+import { invalidOption } from '../../options/checks.js';
 
 export type Combine = (left: unknown, right: unknown) => unknown;
 
@@ -34,14 +36,22 @@ export class Fold {
 
   /** Throws what `combine` throws. */
   fill(place: Place, result: [] | [unknown]): void {
-    const { combine } = this;
     place.result = result;
     for (let due = this.folded.next; due?.result !== undefined; due = due.next) {
       const right = due.result;
       due.result = [];
       this.folded = due;
       this.pending--;
-      if (right.length === 1) this.result = this.result.length === 1 ? [combine(this.result[0], right[0])] : right;
+      if (right.length === 1) this.result = this.result.length === 1 ? [this.combined(this.result[0], right[0])] : right;
     }
+  }
+
+  private combined(left: unknown, right: unknown): unknown {
+    const { combine } = this;
+    const result = combine(left, right);
+    if (!isThenable(result)) return result;
+    // The refusal is the call's one error, whatever becomes of the promise.
+    Promise.resolve(result).catch(() => {});
+    throw invalidOption('combine must give its result at once, not a promise. Do async work in the task');
   }
 }

@@ -52,7 +52,12 @@ describe('reduce', () => {
     for (const [args, words] of [
       [[[], concat], 'initial'],
       [[7, concat], 'The inputs'],
+      [['orders.csv', concat], 'lines(path)'],
       [[[1], 'concat'], 'combine'],
+      [[[1], async () => 1, { initial: [] }], 'not a promise'],
+      [[[1], () => Promise.reject(new Error('no')), { initial: [] }], 'not a promise'],
+      [[[1], concat, new Map()], '{ initial }'],
+      [[[1], concat, new Float64Array(0)], '{ initial }'],
       [[[1], concat, { onError: 'collect' }], 'onError'],
     ]) {
       const error = await rejection(pool.reduce('wrapped', ...args));

@@ -4,7 +4,7 @@ import type { ReduceOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
 import { type LineRange, MAX_RANGE_BYTES, readLines } from '../../codec/lines.js';
 import { ValueBatchWriter } from '../../codec/value-batch.js';
-import { callable, checkOptions, invalidOption } from '../../options/checks.js';
+import { callable, checkOptions, invalidOption, mustBe } from '../../options/checks.js';
 import { now } from '../../platform/clock.js';
 import { CHUNK, LINES, WHOLE } from '../../protocol/memory/format.js';
 import { timeLimit } from '../../retry/policy.js';
@@ -293,6 +293,8 @@ export function foldInputs<Result>(
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     callable(combine, 'combine');
+    if (typeof inputs === 'string') throw mustBe('The inputs', 'a list, or lines(path) for a file', inputs);
+    if (Symbol.iterator in Object(options)) throw mustBe('The options', 'an object, such as { initial }', options);
     checkOptions(options, REDUCE_CHECKS);
     const settlers: Settlers = [(value) => resolve(value as Result), reject];
     new Reduction(parts, task, sourceOf(inputs, options.grain), combine as Combine, options, settlers).fill();

@@ -114,6 +114,7 @@ describe('lines', () => {
       }
     }
     for (const path of [undefined, '', new URL('data:,text')]) expect(() => lines(path)).toThrow('The path of lines');
+    for (const options of [{ skip: 1 }, 'latin1']) expect(() => lines('a.csv', options)).toThrow('no options');
   });
 
   test('as the source of a stream, gives the results before a bad line', async () => {

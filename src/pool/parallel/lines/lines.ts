@@ -1,7 +1,7 @@
 /** Defines `lines(path)`: an async iterable that the parallel loops recognise, so that their workers read the file. */
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { mustBe } from '../../../options/checks.js';
+import { invalidOption, isRecord, mustBe } from '../../../options/checks.js';
 import { hrefOf } from '../../../platform/urls.js';
 import { closeFile, openFile } from './file.js';
 import { LineScanner, linesOf } from './scanner.js';
@@ -35,7 +35,10 @@ function absolutePath(path: unknown): string {
  * The lines of a UTF-8 file, without their ends or a byte-order mark. As the inputs of `reduce`, `map` or `stream`, they
  * are read and decoded by the workers. Each use opens the file anew.
  */
-export function lines(path: string | URL): AsyncIterable<string> {
+export function lines(path: string | URL): AsyncIterable<string>;
+export function lines(path: string | URL, options?: unknown): AsyncIterable<string> {
+  // `paths.map(lines)` passes an index, which is no mistake.
+  if (isRecord(options) || typeof options === 'string') throw invalidOption('lines takes a path, and no options');
   const absolute = absolutePath(path);
   const iterable = { [PATH]: absolute, [Symbol.asyncIterator]: () => readEach(absolute) };
   return iterable;

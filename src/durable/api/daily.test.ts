@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { fleetStore } from '../fixtures/fleet.js';
 import { eventually, fileApp, filePool, HOUR, newJournal, reaches, testApp } from '../fixtures/harness.js';
 import { scratchFiles } from '../fixtures/scratch.js';
 import { newStore } from '../fixtures/store.js';
@@ -209,6 +210,32 @@ describe('a paused task', () => {
     await app.resumeTask('act');
     await results(accepted);
     expect(journal.lines()).toEqual(['0', '1', '2', '3', '4']);
+  });
+
+  it('starts none of the jobs whose claims were on their way', async () => {
+    const [journal, source] = [newJournal(), await fleetStore()];
+    let deliver: (() => void) | undefined;
+    const store = {
+      async open(options) {
+        const opened = await source.open(options);
+        const claim = opened.claim.bind(opened);
+        opened.claim = async (request) => {
+          const claimed = await claim(request);
+          if (claimed.claims.length > 0 && !deliver) await new Promise<void>((resolve) => (deliver = resolve));
+          return claimed;
+        };
+        return opened;
+      },
+    };
+    const slow = await testApp({ pool, store });
+    const { id } = await slow.enqueue('act', journal.act('ran'));
+    await eventually(() => expect(deliver).toBeDefined());
+    await slow.pauseTask('act');
+    deliver?.();
+    await eventually(async () => expect((await slow.stats()).tasks.act).toMatchObject({ running: 0, queued: 1 }));
+    await slow.resumeTask('act');
+    await slow.result(id);
+    expect(journal.lines()).toEqual(['ran']);
   });
 });
 

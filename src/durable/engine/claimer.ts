@@ -22,6 +22,10 @@ export class Claimer {
   backlogged = false;
   /** Claims that have been taken and not released. */
   held = 0;
+  /** Whether a call to the store is under way. */
+  isClaiming = false;
+  /** The names that have been held back since the last call began, and that it may bring all the same. */
+  readonly heldBack = new Set<string>();
   readonly #engine: Engine;
   readonly #options: ClaimerOptions;
   readonly #loop: BackgroundLoop;
@@ -73,7 +77,10 @@ export class Claimer {
     this.#wantsRoom = limit <= 0;
     if (this.#wantsRoom) return undefined;
     const request = { queue, names, group, versions, limit, maxBytes, ...filter?.() };
+    this.heldBack.clear();
+    this.isClaiming = true;
     const { claims, now, retryAt } = await this.#engine.gateway.call((store) => store.claim(request));
+    this.isClaiming = false;
     this.#engine.setClock(now);
     this.backlogged = claims.length === limit;
     this.hold(claims);

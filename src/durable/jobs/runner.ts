@@ -101,12 +101,14 @@ export class TaskRunner implements StepRunner {
 
   /** Whether any claim might still be kept from starting. */
   get mayHaveUnstarted(): boolean {
-    return this.#inPool.size > 0 || this.#search.hasSuspects || this.#groups.some(({ window }) => window.hasUnstarted);
+    if (this.#inPool.size > 0 || this.#search.hasSuspects) return true;
+    return this.#groups.some(({ window, claimer }) => window.hasUnstarted || claimer.isClaiming);
   }
 
   /** Gives back the claims of these tasks that no worker has begun. */
   holdBack(tasks: readonly string[]): void {
     const isHeldBack = ({ claim }: Delivery) => tasks.includes(claim.name);
+    for (const { claimer } of this.#groups) for (const task of tasks) claimer.heldBack.add(task);
     this.#giveBack(isHeldBack);
     this.#giveBackSuspects(isHeldBack);
     // Newest first, so that a place that one of them frees is not taken by the next.
@@ -155,7 +157,8 @@ export class TaskRunner implements StepRunner {
         const { isSuspect, cohort } = delivery.verdicts;
         this.#leases.add(delivery);
         this.#limitConflicts.check(claim, delivery.settings);
-        if (isSuspect) accused.push({ delivery, group, cohort, isUrgent: delivery.isUrgent });
+        if (group.claimer.heldBack.has(claim.name)) void this.#settle(group, delivery, delivery.verdicts.unstarted());
+        else if (isSuspect) accused.push({ delivery, group, cohort, isUrgent: delivery.isUrgent });
         else group.window.add(delivery);
       } catch (error) {
         // It cannot be read, and must neither hold up the others nor vanish.

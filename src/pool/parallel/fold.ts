@@ -42,7 +42,8 @@ export class Fold {
       due.result = [];
       this.folded = due;
       this.pending--;
-      if (right.length === 1) this.result = this.result.length === 1 ? [this.combined(this.result[0], right[0])] : right;
+      if (right.length === 1)
+        this.result = this.result.length === 1 ? [this.combined(this.result[0], right[0])] : right;
     }
   }
 

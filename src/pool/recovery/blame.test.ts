@@ -48,6 +48,21 @@ describe('with several items in flight', () => {
     expect([await neighbours, charged()]).toMatchObject([RAN_AGAIN, ['faulty']]);
   });
 
+  test('those whose leases are still running when their blocked thread is terminated are suspects too', async () => {
+    const [pool, gate] = [startPool({ concurrency: 4, graceMs: 0 }), new Gate()];
+    const calls = [300, 60_000, 60_000].map((leaseMs) => pool.run('holdAsync', gate.id, { leaseMs }));
+    await gate.reached(3);
+    const blocking = new Gate();
+    calls.push(pool.run('hold', blocking.id, { leaseMs: 60_000 }));
+    await next(pool, 'workerExit');
+    gate.open();
+    await blocking.reached(2);
+    // A bystander would have started beside the blocking task, and be held up by it.
+    expect(pool.stats().running).toBe(1);
+    blocking.open();
+    expect(await Promise.all(calls)).toMatchObject(upTo(4).map(() => ({ attempt: 2 })));
+  });
+
   test('a thread that is terminated for one aborted item charges no other', async () => {
     const { pool, gate, neighbours, charged } = await crowd({ graceMs: 0 });
     const [stubborn, controller] = [new Gate(), new AbortController()];

@@ -99,7 +99,8 @@ export class Watchdog {
   }
 
   private blameForDeath(thread: Thread, claims: readonly Claim<Item>[]): (item: Item) => Blame {
-    if (thread.ending === 'terminated') return () => 'bystander';
+    // If the thread was blocked, the attempts whose leases had yet to expire are as suspect as those that had.
+    if (thread.ending === 'terminated') return (item) => this.blocked.get(thread)?.blames.get(item) ?? 'bystander';
     const ordinary = this.ordinary(claims);
     if (ordinary.length <= 1) return () => 'charged';
     const blames = this.suspect(ordinary);

@@ -21,6 +21,16 @@ describe('when the process ends without close()', () => {
     expect(stderr.match(/SkuaWarning: .*audit write failed/g)).toHaveLength(1);
   });
 
+  test('so is one that the thread has announced, if it is slow to exit', async () => {
+    const { stderr } = await runScript(`
+      const arrived = new Int32Array(new SharedArrayBuffer(4));
+      await createPool('${TASKS}', { threads: 1 }).run('crashAndLinger', arrived);
+      Atomics.wait(arrived, 0, 0);
+      for (let turn = 0; turn < 2; turn++) await new Promise(setImmediate);
+      process.on('exit', () => Atomics.store(arrived, 0, 2) && Atomics.notify(arrived, 0));`);
+    expect(stderr.match(/SkuaWarning: .*audit write failed/g)).toHaveLength(1);
+  });
+
   test('process.exit() waits for no worker', async () => {
     const script = `await createPool('${TASKS}', { threads: 1, workerData: 'noisy' }).run('echo'); process.exit();`;
     expect(await runScript(script)).toEqual({ stdout: '', stderr: '' });

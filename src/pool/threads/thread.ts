@@ -77,6 +77,8 @@ export class Thread {
   lastActive = { at: this.startedAt, attempts: 0 };
   /** The tasks that it was running when it got stuck. */
   stuckIn: string[] = [];
+  /** The thread's word that it is exiting. The process may run dry between this and the `exit` event. */
+  private farewell: ToCoordinator | undefined;
   private awaitsRelease = false;
   private steals = 0;
   private ended = 0;
@@ -190,7 +192,7 @@ export class Thread {
     if (!this.loaded || this.terminating) return;
     this.post({ type: 'released', isProcessEnding: true });
     this.slotTable.retire(this.area);
-    yield* hearOut(this, () => this.poll());
+    yield* hearOut(this, () => this.farewell ?? this.poll());
   }
 
   private receive(message: ToCoordinator): void {
@@ -206,7 +208,9 @@ export class Thread {
       this.channel.drain();
     } else if (message.type === 'pong') {
       this.owesPong = false;
-    } else if (message.type !== 'exiting') {
+    } else if (message.type === 'exiting') {
+      this.farewell = message;
+    } else {
       this.awaitsRelease ||= message.type === 'leaving';
       this.listener.received(this, message);
     }

@@ -1,5 +1,7 @@
 /** Decides how the entries and the threads' scripts are printed: readable in stacks and profiles, and quick to load. */
 
+import { parse } from 'acorn';
+
 /**
  * esbuild's options. Names and lines are kept. Syntax is still folded, because only then does esbuild put the protocol's
  * constants in place: it would otherwise make them variables, which the hot path must load.
@@ -25,6 +27,19 @@ function withClassNames(bundle: string): string {
   return bundle.replace(/(?<![\w$])_(\w+)/g, (alias, name: string) => (names.has(name) ? name : alias));
 }
 
+/** esbuild keeps the comments inside classes, which are a fifth of what V8 must read. The source map has them all. */
+function withoutDocComments(bundle: string): string {
+  let kept = '';
+  let from = 0;
+  const onComment = (isBlock: boolean, text: string, start: number, end: number): void => {
+    if (!isBlock || !text.startsWith('*')) return;
+    kept += bundle.slice(from, start).replace(/ +$/, '') + text.replace(/[^\n]+/g, '');
+    from = end;
+  };
+  parse(bundle, { ecmaVersion: 'latest', sourceType: 'module', onComment });
+  return kept + bundle.slice(from);
+}
+
 const PLAIN_EXPORTS = /^export (\{[\w,\n ]*\});$/m;
 
 /**
@@ -40,5 +55,5 @@ export function inOneFunction(bundle: string): string {
 
 /** Amends what esbuild has printed. Every line stays where it is, so the source map holds. */
 export function finishBundle(bundle: string): string {
-  return withClassNames(withoutBuiltinImports(bundle));
+  return withClassNames(withoutBuiltinImports(withoutDocComments(bundle)));
 }

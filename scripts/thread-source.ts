@@ -14,6 +14,19 @@ function threadEntry(specifier: string, importer: string): string {
   return resolve(dirname(importer), specifier.slice(THREAD_PREFIX.length));
 }
 
+/**
+ * Node compiles a thread's script twice, first only to see whether it is a module. So the script is a few lines that
+ * compile the real one once, as CommonJS, since code from `vm` could not `import()` and `eval` may be disallowed.
+ */
+function bootstrap(code: string): string {
+  return `(function (code) {
+  const script = new (process.getBuiltinModule("node:module"))("skua");
+  script._compile(code, process.execPath + ".cjs");
+  return script.exports;
+})(${JSON.stringify(code)})
+`;
+}
+
 /** The text of a module whose default export is the bundled script. */
 async function threadModule(entry: string, plugins: Plugin[] = []): Promise<string> {
   const { outputFiles } = await build({
@@ -33,8 +46,8 @@ async function threadModule(entry: string, plugins: Plugin[] = []): Promise<stri
   const leftOver = /^(?:import|export) .*/m.exec(body);
   if (leftOver) throw new Error(`The script of ${entry} cannot have this statement: ${leftOver[0]}`);
   const name = relative('src', entry).replaceAll(sep, '/').replace(/ts$/, 'js');
-  const script = `Promise.resolve().then((function () {"use strict";\n${body}}))\n//# sourceURL=skua/${name}\n`;
-  return `export default ${JSON.stringify(script)};`;
+  const code = `module.exports = Promise.resolve().then((function () {"use strict";\n${body}}))\n//# sourceURL=skua/${name}\n`;
+  return `export default ${JSON.stringify(bootstrap(code))};`;
 }
 
 export const threadSourcePlugin: Plugin = {

@@ -112,8 +112,8 @@ export class Tasks {
     const { run } = task;
     const answerOrRun: TaskFunction = (input, context) => {
       const { itemId } = context as TaskContext;
-      const outcome = answers.get(itemId);
-      return answers.delete(itemId) ? outcome : run(input, context);
+      // The answer is kept, since an attempt that times out is followed by another.
+      return answers.get(itemId) ?? run(input, context);
     };
     return { ...task, run: answerOrRun };
   }

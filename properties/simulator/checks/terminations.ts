@@ -21,16 +21,17 @@ export function unwantedFrom({ call, stampedAt }: Claim): number {
 function outlastsGrace(worker: WorkerRecord): boolean {
   const isOverdue = (claim: Claim): boolean => unwantedFrom(claim) + claim.call.graceMs <= machine.time + ROUNDING_MS;
   const { thread, claims, guests } = worker;
+  const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
   // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.
   if (!thread.isAtRest()) {
-    const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
     if (thread.stalledMs + machine.main.stalledMs >= HUNG_AFTER_MS) return true;
     const since = Math.min(thread.turnStartedAt, machine.main.turnStartedAt);
     return hasForks || claims.some((claim) => claim.ackedAt >= since && isOverdue(claim));
   }
-  // One that was doomed between its ack and leaving its cell may have come to rest since.
+  // One that was doomed between its ack and leaving its cell, or over a stolen child, may have come to rest since.
   const wasLeaving = (claim: Claim): boolean => claim.ackedAt >= thread.turnStartedAt && claim.ackedAt < Infinity;
-  if (thread.turnEndedAt > machine.main.turnStartedAt && claims.filter(wasLeaving).some(isOverdue)) return true;
+  const hasJustRested = thread.turnEndedAt > machine.main.turnStartedAt;
+  if (hasJustRested && (hasForks || claims.filter(wasLeaving).some(isOverdue))) return true;
   // One that rests must have a task to answer for, and not just an input that it is waiting for.
   const isRunning = ({ start, call, ackedAt }: Claim): boolean =>
     start !== undefined || call.isUnmatched || ackedAt < Infinity || call.graceMs === 0;

@@ -11,12 +11,12 @@ export interface Waiter {
 }
 
 const real = globalThis.Atomics;
-const waitersByMachine = new WeakMap<Machine, Set<Waiter>>();
+let latest: { machine: Machine; waiters: Set<Waiter> } | undefined;
 
 /** Those that wait on a word, the longest waiting first. */
 export function waiters(): Set<Waiter> {
-  if (!waitersByMachine.has(machine)) waitersByMachine.set(machine, new Set());
-  return waitersByMachine.get(machine) as Set<Waiter>;
+  if (latest?.machine !== machine) latest = { machine, waiters: new Set() };
+  return latest.waiters;
 }
 
 function byteOf(words: Int32Array, index: number): number {

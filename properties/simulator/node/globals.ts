@@ -8,7 +8,14 @@ const simulatedProcess: NodeJS.Process = Object.create(globalThis.process, {
   emitWarning: { value: (warning: Error) => record.warned(warning) },
 });
 
+/** A real one would act at times that no seed decides, and keep each run in memory until a full collection. */
+class IdleFinalizationRegistry {
+  register(): void {}
+  unregister(): void {}
+}
+
 export {
+  IdleFinalizationRegistry as FinalizationRegistry,
   SimulatedAbortController as AbortController,
   SimulatedPromise as Promise,
   simulatedAtomics as Atomics,

@@ -59,6 +59,17 @@ test('one that is redelivered behind its successor does not undo it', async () =
   expect(await readAfterKill(pool)).toEqual(['setup', 2]);
 });
 
+test('nor does one that is slower than its successor, on a thread that runs several items at once', async () => {
+  const [pool, gate] = [start({ concurrency: 4 }), new Gate()];
+  await pool.started();
+  const calls = [gate.id, openGate()].map((id, value) => pool.broadcast('slow', { value, gate: id }, STICKY));
+  await gate.reached();
+  expect(await pool.broadcast('read')).toEqual([['setup']]);
+  gate.open();
+  await Promise.all(calls);
+  expect(await pool.run('read')).toEqual(['setup', 0, 1]);
+});
+
 test('one that fails is dropped and leaves the earlier one, also on a thread that starts meanwhile', async () => {
   const pool = start();
   await pool.broadcast('fragile', { value: 1 }, STICKY);

@@ -86,8 +86,10 @@ export class Broadcasts {
     const { admission, backpressure } = this.parts;
     // A replay would run it on one worker, perhaps after its successor.
     const terms = { workerId, captured, unlisted: true };
+    // An affinity keeps a worker's sticky calls in order. A host function's must not wait behind its own caller.
+    const affinity = admission.captureCall().hostCall === undefined ? `skua.sticky.${workerId}` : undefined;
     return new Promise((resolve, reject) => {
-      const { id } = admission.run(sticky.task, input, STICKY_OPTIONS, terms, resolve, reject);
+      const { id } = admission.run(sticky.task, input, { ...STICKY_OPTIONS, affinity }, terms, resolve, reject);
       sticky.firstItemId ||= id;
       sticky.unsettled.set(workerId, id);
       backpressure.announce();

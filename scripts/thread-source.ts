@@ -18,10 +18,10 @@ function threadEntry(specifier: string, importer: string): string {
  * Node compiles a thread's script twice, first only to see whether it is a module. So the script is a few lines that
  * compile the real one once, as CommonJS, since code from `vm` could not `import()` and `eval` may be disallowed.
  */
-function bootstrap(code: string): string {
+function bootstrap(code: string, name: string): string {
   return `(function (code) {
   const script = new (process.getBuiltinModule("node:module"))("skua");
-  script._compile(code, process.execPath + ".cjs");
+  script._compile(code, "/skua/${name}");
   return script.exports;
 })(${JSON.stringify(code)})
 `;
@@ -47,7 +47,7 @@ async function threadModule(entry: string, plugins: Plugin[] = []): Promise<stri
   if (leftOver) throw new Error(`The script of ${entry} cannot have this statement: ${leftOver[0]}`);
   const name = relative('src', entry).replaceAll(sep, '/').replace(/ts$/, 'js');
   const code = `module.exports = Promise.resolve().then((function () {"use strict";\n${body}}))\n//# sourceURL=skua/${name}\n`;
-  return `export default ${JSON.stringify(bootstrap(code))};`;
+  return `export default ${JSON.stringify(bootstrap(code, name))};`;
 }
 
 export const threadSourcePlugin: Plugin = {

@@ -31,9 +31,9 @@ export class Identities {
     return -1;
   }
 
-  /** Says that `count` more objects are likely, which saves searching a list that they will outgrow. */
-  expect(count: number): void {
-    if (this.size + count > FEW_OBJECTS && this.#numbers === undefined) this.#set ??= new Set(this.#list);
+  /** Says that many more objects are likely, which saves searching a list that they will outgrow. */
+  expectMany(): void {
+    if (this.#numbers === undefined) this.#set ??= new Set(this.#list);
   }
 
   /** The number of an object that was added before, or -1. */

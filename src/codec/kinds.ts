@@ -25,7 +25,7 @@ import {
 } from './format.js';
 import { isInt } from './output.js';
 import { Refusal } from './refusal.js';
-import { LONG_ARRAY } from './tuning.js';
+import { LONG_ARRAY, SHORT_ARRAY } from './tuning.js';
 
 const ONLY_NAMED_KEYS = { maxArrayLength: 0, maxStringLength: 0, depth: 0, customInspect: false, getters: false };
 
@@ -35,7 +35,9 @@ const OPAQUE = /^(Blob|File|\w*Key(Object)?|Promise|Weak\w+|\w*Generator|Module|
 /** The properties that an error may inherit from its class. They are copied, because the class does not travel. */
 const INHERITED_ERROR_KEYS = ['name', 'message', 'code', 'stack', 'cause'];
 
-const NO_ELEMENTS: unknown[] = [];
+const INDEX_KEYS = Array.from({ length: SHORT_ARRAY }, (_, index) => String(index));
+
+const listOf = (...elements: unknown[]): unknown[] => elements;
 
 const plainPrototypes = new WeakSet<object>();
 
@@ -93,8 +95,13 @@ function probe(value: object, name: string): number {
  */
 export function elementsOf(array: unknown[]): unknown[] | undefined {
   const length = array.length;
-  // V8 lists the keys of an empty array without a call into its runtime.
-  if (length === 0) return Object.keys(array).length === 0 ? NO_ELEMENTS : undefined;
+  if (length <= SHORT_ARRAY) {
+    const keys = Object.keys(array);
+    // Indices come first among the keys, so if the last is the last index, all the others are indices too.
+    if (keys.length !== length) return undefined;
+    if (length === 0) return keys;
+    return keys[length - 1] === INDEX_KEYS[length - 1] ? Reflect.apply(listOf, undefined, array) : undefined;
+  }
   if (Array.prototype.includes.call(array, undefined)) {
     for (let i = 0; i < length; i++) if (!Object.hasOwn(array, i)) return undefined;
   }

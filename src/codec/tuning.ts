@@ -26,6 +26,8 @@ export const FEW_OBJECTS = 128;
 export const LOOPED_OBJECTS = 24;
 /** Searching a long list this often costs about as much as hashing all of it again, to look numbers up. */
 export const FEW_REFERENCES = 128;
+/** Up to this length, listing an array's keys costs less than listing its values. */
+export const SHORT_ARRAY = 8;
 /** From this length on, listing an array's values costs more than asking `inspect` about its keys. */
 export const LONG_ARRAY = 192;
 /** V8 turns an object into a hash table when it is given about this many computed keys. */

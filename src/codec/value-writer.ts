@@ -69,7 +69,7 @@ export interface Target {
   errorClasses: readonly string[];
 }
 
-const { isProxy, isSharedArrayBuffer } = types;
+const { isDate, isProxy, isSharedArrayBuffer } = types;
 
 const FIELD_WRITERS: FieldWriters = { write, writeObject, writePrimitive };
 /** Stands in where no shape is ever noted: without a shape table, in an error, and for a view's buffer. */
@@ -145,6 +145,10 @@ function writeObject(value: object, outerDepth: number, guess: ShapeGuess): void
 }
 
 function writeByKind(value: object, depth: number, guess: ShapeGuess): void {
+  if (value instanceof Date && isDate(value)) {
+    writeBuiltIn(DATE, value, depth, guess);
+    return;
+  }
   const keys = isOrdinary(value) ? Object.keys(value) : undefined;
   const kind = keys?.length || Object.getPrototypeOf(value) === Object.prototype ? OBJECT : kindOf(value);
   if (kind === OBJECT) writeRecord(value as Properties, keys ?? Object.keys(value), depth, guess);
@@ -189,7 +193,7 @@ function writeArray(array: unknown[], depth: number, guess: ShapeGuess): void {
   else if (kind === DOUBLE_ARRAY) output.doubles(elements as number[], length);
   else if (kind === TEXT_ARRAY) output.texts(elements as string[], length);
   else {
-    if (length > FEW_OBJECTS / 2 && typeof elements[0] === 'object') target.seen.expect(length);
+    if (length > FEW_OBJECTS / 2 && typeof elements[0] === 'object') target.seen.expectMany();
     let i = 0;
     try {
       for (i = output.primitives(elements, 0); i < length; i = output.primitives(elements, i + 1)) {

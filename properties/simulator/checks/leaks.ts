@@ -7,10 +7,9 @@ import { machine } from '../machine/machine.js';
 import { record } from './record.js';
 
 /** The free slots and bytes are known only to the slot tables, which are noted here as they get their threads. */
-const slotTables = new WeakMap<object, SlotTable<unknown>>();
 const { openArea } = SlotTable.prototype;
 SlotTable.prototype.openArea = function (area, worker): void {
-  slotTables.set(this.memory.words.buffer, this);
+  record.slotTables.set(this.memory.words.buffer, this);
   openArea.call(this, area, worker);
 };
 
@@ -58,7 +57,7 @@ export function checkAtRest(stats: PoolStats): void {
     'one victim',
     'a thread ended in silence',
   );
-  for (const table of new Set(record.workers.map(({ boot }) => slotTables.get(boot.words))))
+  for (const table of new Set(record.workers.map(({ boot }) => record.slotTables.get(boot.words))))
     checkMemory(table as SlotTable<unknown>);
 }
 

@@ -2,6 +2,7 @@
 import type { Memory } from '../../../src/protocol/memory/layout.js';
 import { openMemory } from '../../../src/protocol/memory/layout.js';
 import { TaskNames } from '../../../src/protocol/memory/task-names.js';
+import type { SlotTable } from '../../../src/protocol/queue/slot-table.js';
 import type { WorkerBoot } from '../../../src/worker/parts.js';
 import { machine, type Thread } from '../machine/machine.js';
 import type { SimulatedWorker } from '../node/threads.js';
@@ -143,6 +144,8 @@ export class RunRecord {
   startsToFail = 0;
   /** The input of the latest sticky broadcast that has resolved, and when. */
   sticky = { version: 0, at: 0 };
+  /** By their memory. */
+  readonly slotTables = new Map<object, SlotTable<unknown>>();
   onEvent = (): void => {};
   loadModule = (): Record<string, unknown> => ({});
 

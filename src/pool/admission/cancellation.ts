@@ -32,18 +32,26 @@ class SignalListener {
   }
 
   add(watch: Watch): void {
-    if (this.watches.last === undefined) this.signal.addEventListener('abort', this);
+    if (this.watches.last === undefined) {
+      this.signal.addEventListener('abort', this);
+      listeners.set(this.signal, this);
+    }
     this.watches.push(watch);
   }
 
   remove(watch: Watch): void {
     this.watches.remove(watch);
-    if (this.watches.last === undefined) this.signal.removeEventListener('abort', this);
+    if (this.watches.last !== undefined) return;
+    listeners.delete(this.signal);
+    this.signal.removeEventListener('abort', this);
   }
 }
 
-/** All pools share these, so that many pools on one signal raise no listener warning either. */
-const listeners = new WeakMap<AbortSignal, SignalListener>();
+/**
+ * The signals of unsettled calls. All pools share these, so that many pools on one signal raise no listener warning
+ * either. In a WeakMap, every signal would outlive the young generation.
+ */
+const listeners = new Map<AbortSignal, SignalListener>();
 
 /** Calls `cancel` when one call's signal fires or its deadline passes. */
 export class Watch implements Membership {
@@ -61,11 +69,7 @@ export class Watch implements Membership {
       this.timer = timers.after(deadlineMs, () => cancel(deadlineError(task, deadlineMs), 'deadline'));
     }
     if (signal === undefined) return;
-    this.listener = listeners.get(signal);
-    if (this.listener === undefined) {
-      this.listener = new SignalListener(signal);
-      listeners.set(signal, this.listener);
-    }
+    this.listener = listeners.get(signal) ?? new SignalListener(signal);
     this.listener.add(this);
   }
 

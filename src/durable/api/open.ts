@@ -130,7 +130,7 @@ export async function attach<Tasks = AnyTasks, Flows = Workflows>(
   options?: AttachOptions,
 ): Promise<DurableClient<Tasks, Flows>> {
   const { create = false, dedupWindowMs = DAY_MS, context } = readOptions('attach', options, ATTACH_CHECKS);
-  const gateway = new Gateway(await sourceOf(store, 'guest').open({ create }));
+  const gateway = new Gateway(await sourceOf(store, 'client').open({ create }));
   const engine = new Engine(gateway, new Catalogue(undefined, undefined, true));
   const submitter = new Submitter(engine, { dedupWindowMs, context });
   const client = new Client({ engine, submitter, replayWaits: false, staysAlive: false });

@@ -86,11 +86,11 @@ export class Executor {
     });
   }
 
-  /** The id that replaces a guest's provisional one. The number is spent even if the run's key is taken, since the guest learns it. */
+  /** The id that replaces a client's provisional one. The number is spent even if the run's key is taken, since the client learns it. */
   #name(run: NewRun, transaction: Transaction): string {
     const { tag } = this.identity;
     const isProvisional = rowOf(run.id, tag) === NO_ROW;
-    if (isProvisional) this.#lastRow = nextRowNumber(this.#lastRow, transaction.now, 'guest');
+    if (isProvisional) this.#lastRow = nextRowNumber(this.#lastRow, transaction.now, 'client');
     transaction.lastId = Math.max(transaction.lastId, this.#lastRow);
     return isProvisional ? idOf(this.#lastRow, tag) : run.id;
   }

@@ -1,6 +1,6 @@
 // A run's id is its row number in base 36, padded so that ids sort, and then its store's tag. The row number is the time
 // in 1/1024 ms, or more than the last, so that the main thread can name a run before the store's thread has seen it.
-// The app's numbers are even. Those of guests' runs are odd, and the store's thread makes them.
+// The app's numbers are even. Those of clients' runs are odd, and the store's thread makes them.
 
 import type { Role } from './lock.js';
 

@@ -33,6 +33,12 @@ describe("the store's lock", () => {
     expect(readdirSync(directory)).toEqual(['jobs.db']);
   });
 
+  it("names a client's socket as the first release does, so that each sees the other", async () => {
+    const { lock } = await tryLock(newFile(), 'client', (socket) => socket.destroy());
+    lock.release();
+    expect(lock.name).toMatch(/^guest-[0-9a-f]{12}$/);
+  });
+
   it('has one holder at a time among many contenders', async () => {
     const path = newFile();
     let holders = 0;

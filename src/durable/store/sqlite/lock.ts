@@ -3,7 +3,7 @@
 //
 // A contender listens under a name of its own in `<store>-lock/`, and only then tries every other name there. If one
 // answers, it withdraws. Of two contenders, the later to listen finds the earlier, so both cannot win. An app does not
-// withdraw for a guest but waits for it, so no number of guests keeps it out. A name that refuses is dead or not
+// withdraw for a client but waits for it, so no number of clients keeps it out. A name that refuses is dead or not
 // listening yet, and the winner removes it; the contender that was not listening yet notices, and withdraws.
 //
 // The lock can be wrong, for instance when its directory is deleted. `ownership.ts` makes that harmless.
@@ -16,8 +16,8 @@ import { setTimeout } from '../../../platform/clock.js';
 import { errno } from './failures.js';
 import { checkPrivateDirectory, listen, makePrivateDirectory, probe, withShortPath } from './sockets.js';
 
-/** An app keeps the lock until it closes. A guest, which is `attach`, keeps it for one batch of calls. */
-export type Role = 'app' | 'guest';
+/** An app keeps the lock until it closes. A client, which is `attach`, keeps it for one batch of calls. */
+export type Role = 'app' | 'client';
 
 export interface Lock {
   readonly name: string;
@@ -36,9 +36,11 @@ export interface LockAttempt {
   app?: Socket;
 }
 
-/** How long an app waits for guests to let go. */
+/** How long an app waits for clients to let go. */
 export const LOCK_PATIENCE_MS = 10_000;
 
+/** A process of the first release may contend for the same store, and would overlook a socket of any other name. */
+const PREFIX: Record<Role, string> = { app: 'app', client: 'guest' };
 const NAME = /^(app|guest)-[0-9a-f]{12}$/;
 
 export function lockPause(): Promise<void> {
@@ -46,7 +48,7 @@ export function lockPause(): Promise<void> {
 }
 
 function newName(role: Role): string {
-  return `${role}-${randomBytes(6).toString('hex')}`;
+  return `${PREFIX[role]}-${randomBytes(6).toString('hex')}`;
 }
 
 async function probeUntilDead(address: string): Promise<'dead' | 'busy'> {
@@ -83,7 +85,7 @@ class SocketLock implements Lock {
       // Apps sort first, and are the ones worth finding.
       for (const name of fs.readdirSync(this.#directory).sort()) {
         if (name === this.name || !NAME.test(name)) continue;
-        const outwait = this.name.startsWith('app') && name.startsWith('guest');
+        const outwait = this.name.startsWith('app') && name.startsWith(PREFIX.client);
         const found = await (outwait ? probeUntilDead : probe)(join(short, name));
         if (found === 'busy') return {};
         if (found === 'dead') this.#dead.add(name);
@@ -139,7 +141,7 @@ async function findPipe(path: string): Promise<Socket | undefined> {
   return typeof found === 'string' ? undefined : found;
 }
 
-/** A named pipe has one first instance, and no file to go stale. A guest that holds it hangs up on callers. */
+/** A named pipe has one first instance, and no file to go stale. A client that holds it hangs up on callers. */
 async function contendForPipe(path: string, role: Role, serve: (socket: Socket) => void): Promise<LockAttempt> {
   try {
     const server = await listen(pipeOf(path), serve);

@@ -1,13 +1,13 @@
-// Takes the file for an app, and answers that app's main thread and any guests.
+// Takes the file for an app, and answers that app's main thread and any clients.
 
 import type { Socket } from 'node:net';
 import { SkuaError } from '../../../api/errors.js';
 import { clearTimeout, setImmediate, setInterval } from '../../../platform/clock.js';
 import { Database } from './database.js';
 import type { FileOptions } from './file.js';
-import { Guests } from './hosting.js';
 import { LOCK_PATIENCE_MS, type Lock, lockPause } from './lock.js';
 import type { Backend, Call, FromThread } from './protocol.js';
+import { Server } from './server.js';
 import { Turnstile, UPKEEP_MS } from './turnstile.js';
 
 /** Two apps that start together both step back, so one sighting of another app does not settle it. */
@@ -29,8 +29,8 @@ async function takeLock(path: string, serve: (socket: Socket) => void): Promise<
 }
 
 export async function openAsOwner(options: FileOptions, report: (answer: FromThread) => void): Promise<Backend> {
-  const guests = new Guests(options.path);
-  let queue: { call: Call; guest?: Socket }[] = [];
+  const server = new Server(options.path);
+  let queue: { call: Call; client?: Socket }[] = [];
   let database: Database | undefined;
 
   /** Whatever arrived during the last commit makes the next one. */
@@ -39,28 +39,28 @@ export async function openAsOwner(options: FileOptions, report: (answer: FromThr
     queue = [];
     if (!database) return;
     const { replies, changes } = database.answer(batch.map(({ call }) => call));
-    if (batch.length > 0) report({ replies: replies.filter((_, index) => !batch[index].guest), changes });
+    if (batch.length > 0) report({ replies: replies.filter((_, index) => !batch[index].client), changes });
     if (database.lost) {
       leave();
       return;
     }
-    for (const [index, { guest }] of batch.entries()) if (guest) guests.reply(guest, replies[index]);
-    guests.report(changes);
+    for (const [index, { client }] of batch.entries()) if (client) server.reply(client, replies[index]);
+    server.report(changes);
   }
 
-  function submit(call: Call, guest?: Socket): void {
-    if (queue.push({ call, guest }) === 1) setImmediate(flush);
+  function submit(call: Call, client?: Socket): void {
+    if (queue.push({ call, client }) === 1) setImmediate(flush);
   }
 
   function serve(socket: Socket): void {
-    if (database) guests.admit(socket, (call) => submit(call, socket));
+    if (database) server.admit(socket, (call) => submit(call, socket));
     else socket.destroy();
   }
 
   function leave(): void {
     clearTimeout(upkeep);
     lock.release();
-    guests.hangUp();
+    server.hangUp();
   }
 
   const lock = await takeLock(options.path, serve);

@@ -1,4 +1,4 @@
-// The messages between a store's main thread, its own thread, and the app that a guest calls.
+// The messages between a store's main thread, its own thread, and the app that a client calls.
 
 import { SkuaError, type SkuaErrorCode } from '../../../api/errors.js';
 import type { Change, DefinitionChange, NewRun, Store } from '../contract.js';
@@ -16,25 +16,25 @@ export interface Call {
   number: number;
   method: Method;
   args: unknown[];
-  /** On a guest's write, whose answer is then a `Named`. */
+  /** On a client's write, whose answer is then a `Named`. */
   receipt?: Receipt;
 }
 
 export interface Receipt {
-  guest: string;
-  /** The guest will not send a call with a lower number again. */
+  client: string;
+  /** The client will not send a call with a lower number again. */
   oldestOpen: number;
 }
 
-/** The answer to a guest's write, with the ids that replace the provisional ones of its runs. */
+/** The answer to a client's write, with the ids that replace the provisional ones of its runs. */
 export interface Named {
   ids: string[];
   value: unknown;
 }
 
-/** A guest claims no work. */
-export const GUEST_READS: readonly Method[] = ['now', 'get', 'list', 'events', 'definitions', 'summary', 'backup'];
-export const GUEST_WRITES: readonly Method[] = [
+/** A client claims no work. */
+export const CLIENT_READS: readonly Method[] = ['now', 'get', 'list', 'events', 'definitions', 'summary', 'backup'];
+export const CLIENT_WRITES: readonly Method[] = [
   'add',
   'define',
   'post',
@@ -47,7 +47,7 @@ export const GUEST_WRITES: readonly Method[] = [
 
 export const ANY_CHANGE: Change[] = [{ type: 'work' }, { type: 'finished' }, { type: 'definitions' }];
 
-/** The runs that a guest's write would add. */
+/** The runs that a client's write would add. */
 export function runsOf(method: Method, [first]: unknown[]): readonly NewRun[] {
   if (method === 'add') return first as NewRun[];
   return (method === 'define' && (first as DefinitionChange).runs) || [];
@@ -88,7 +88,7 @@ export interface FromThread {
   changes: Change[];
 }
 
-/** What answers the main thread's calls: the file's owner, or a guest. */
+/** What answers the main thread's calls: the file's owner, or a client. */
 export interface Backend {
   readonly identity: Identity;
   submit(call: Call): void;

@@ -117,7 +117,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE rates (key TEXT PRIMARY KEY, next_at REAL NOT NULL) WITHOUT ROWID;
   CREATE TABLE paused_tasks (name TEXT PRIMARY KEY) WITHOUT ROWID;
 
-  -- The answers to guests' recent writes, so that a call that is sent again takes effect once.
+  -- The answers to clients' recent writes, so that a call that is sent again takes effect once.
   CREATE TABLE receipts (call TEXT PRIMARY KEY, at INTEGER NOT NULL, answer TEXT NOT NULL);
   CREATE INDEX receipts_by_age ON receipts (at);
   `,

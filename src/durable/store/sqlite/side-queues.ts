@@ -52,7 +52,7 @@ export class SideQueues {
     };
   }
 
-  /** Reads which side queues the file has, once. A guest never claims, and so is spared that. */
+  /** Reads which side queues the file has, once. A client never claims, and so is spared that. */
   load(): void {
     if (!this.#loaded) for (const queue of this.#queues.sideQueues()) this.refill(queue);
     this.#loaded = true;

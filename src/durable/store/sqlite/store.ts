@@ -12,10 +12,10 @@ import { type Endpoint, storeOver } from './facade.js';
 import { storeFailure } from './failures.js';
 import type { Role } from './lock.js';
 import {
+  CLIENT_READS,
+  CLIENT_WRITES,
   errorOf,
   type FromThread,
-  GUEST_READS,
-  GUEST_WRITES,
   type Identity,
   type Method,
   type Named,
@@ -114,11 +114,11 @@ function keepWasmCompiled(wasmDriver: string): void {
     .catch(() => {});
 }
 
-/** A guest's writes are answered with the ids that the owner gave to their runs. */
-class GuestChannel extends Channel {
+/** A client's writes are answered with the ids that the owner gave to their runs. */
+class ClientChannel extends Channel {
   override async call(method: Method, args: unknown[]): Promise<unknown> {
-    if (GUEST_READS.includes(method)) return super.call(method, args);
-    if (!GUEST_WRITES.includes(method))
+    if (CLIENT_READS.includes(method)) return super.call(method, args);
+    if (!CLIENT_WRITES.includes(method))
       throw new SkuaError('SKUA_STORE_FAILED', 'Only the app takes work from a file.');
     const { ids, value } = (await super.call(method, args)) as Named;
     for (const [index, run] of runsOf(method, args).entries()) run.id = ids[index];
@@ -128,7 +128,7 @@ class GuestChannel extends Channel {
 
 function startChannel(options: ThreadOptions): Channel {
   try {
-    return options.role === 'app' ? new Channel(options) : new GuestChannel(options);
+    return options.role === 'app' ? new Channel(options) : new ClientChannel(options);
   } catch (error) {
     throw storeFailure(options.path, error);
   }
@@ -144,7 +144,7 @@ async function open(options: ThreadOptions): Promise<Store> {
   return storeOver(channel, identity, wallClock);
 }
 
-/** The store in one SQLite file. A guest's store does all but take work, and its ids are provisional. */
+/** The store in one SQLite file. A client's store does all but take work, and its ids are provisional. */
 export function sqlite(path: string, role: Role = 'app', driver: Driver = defaultDriver()): StoreSource {
   return {
     open: async ({ create }) =>

@@ -5,8 +5,8 @@ import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'nod
 import { basename, dirname, join, resolve } from 'node:path';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { SkuaError } from '../../../api/errors.js';
+import { openAsClient } from './client.js';
 import { storeFailure } from './failures.js';
-import { openAsGuest } from './guest.js';
 import { openAsOwner } from './owner.js';
 import { type Backend, type FromThread, failureOf, type ThreadOptions, type ToThread } from './protocol.js';
 
@@ -29,7 +29,7 @@ function realPath(path: string, create: boolean): string {
 
 async function open(): Promise<Backend> {
   const path = realPath(options.path, options.create);
-  return (options.role === 'app' ? openAsOwner : openAsGuest)({ ...options, path }, report);
+  return (options.role === 'app' ? openAsOwner : openAsClient)({ ...options, path }, report);
 }
 
 // Node 22 calls `node:sqlite` experimental, which is not for skua's users to act on.

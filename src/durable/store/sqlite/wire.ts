@@ -1,10 +1,10 @@
-// The frames on the socket between an app and a guest.
+// The frames on the socket between an app and a client.
 
 import type { Socket } from 'node:net';
 import { deserialize, serialize } from '../../../codec/index.js';
 import { MAX_VALUE_BYTES } from '../../limits.js';
 
-/** An app's first frame. After it a guest sends each `Call`, and the app sends `FromThread`s. */
+/** An app's first frame. After it a client sends each `Call`, and the app sends `FromThread`s. */
 export const GREETING = 'skua store protocol 2';
 
 const LENGTH_BYTES = 4;

@@ -27,7 +27,7 @@ async function open(path, role) {
   return store;
 }
 
-/** Stands in for an app that commits a guest's first call, and dies before it can answer. */
+/** Stands in for an app that commits a client's first call, and dies before it can answer. */
 async function dieAfterCommit(path) {
   let onDeath = () => {};
   const death = new Promise((resolve) => (onDeath = resolve));
@@ -44,52 +44,52 @@ async function dieAfterCommit(path) {
   return { death };
 }
 
-describe('guests', () => {
+describe('clients', () => {
   it('lose and double nothing, when they start first and their worker is killed again and again', async () => {
     const path = newFile();
-    const guests = ['a', 'b', 'c'].map((name) =>
-      startProgram(new URL('./fixtures/guest.mjs', import.meta.url), [path, name]),
+    const clients = ['a', 'b', 'c'].map((name) =>
+      startProgram(new URL('./fixtures/client.mjs', import.meta.url), [path, name]),
     );
     await vi.waitUntil(() => fs.existsSync(path), PATIENCE);
     const operator = await attach(path);
     onTestFinished(() => operator.close());
     const completed = async () => (await operator.stats()).jobs.completed;
     let worker = startChild(path, { stay: true });
-    expect(await Promise.all(guests.map((guest) => guest.next()))).toEqual(['working', 'working', 'working']);
+    expect(await Promise.all(clients.map((client) => client.next()))).toEqual(['working', 'working', 'working']);
     for (let kills = 0; kills < 3; kills++) {
       const before = await completed();
       await vi.waitUntil(async () => (await completed()) > before + 30, PATIENCE);
       expect(await worker.kill()).toMatchObject({ signal: 'SIGKILL', stderr: '' });
       worker = startChild(path, { stay: true });
     }
-    for (const { child } of guests) child.stdin.end();
-    const accepted = Object.assign({}, ...(await Promise.all(guests.map((guest) => guest.next()))));
-    for (const { ended } of guests) expect(await ended).toEqual({ code: 0, signal: null, stderr: '' });
+    for (const { child } of clients) child.stdin.end();
+    const accepted = Object.assign({}, ...(await Promise.all(clients.map((client) => client.next()))));
+    for (const { ended } of clients) expect(await ended).toEqual({ code: 0, signal: null, stderr: '' });
     const stored = await operator.list({ limit: 10_000 });
     expect(Object.fromEntries(stored.map(({ id, result }) => [id, result]))).toEqual(accepted);
   });
 
   it('repeat a write whose answer was lost, and get that answer without a second effect', async () => {
     const path = newFile();
-    const guest = await open(path, 'guest');
+    const client = await open(path, 'client');
     const runs = [
-      job(guest, { kind: 'workflow' }),
-      job(guest, { key: 'k', keepKeyMs: 0 }),
-      job(guest, { key: 'k', keepKeyMs: 0 }),
+      job(client, { kind: 'workflow' }),
+      job(client, { key: 'k', keepKeyMs: 0 }),
+      job(client, { key: 'k', keepKeyMs: 0 }),
     ];
     const answers = [];
     for (const write of [
-      () => guest.add(runs),
-      () => guest.post(runs[0].id, [{ type: 'signal', ref: 'a' }]),
-      () => guest.cancel(runs[1].id),
+      () => client.add(runs),
+      () => client.post(runs[0].id, [{ type: 'signal', ref: 'a' }]),
+      () => client.cancel(runs[1].id),
     ]) {
       const { death } = await dieAfterCommit(path);
       answers.push(await write());
       expect(await death).toEqual(answers.at(-1));
     }
     expect(answers).toEqual([[runs[0].id, runs[1].id, runs[1].id], true, true]);
-    expect((await list(guest)).map(({ id }) => id)).toEqual([runs[0].id, runs[1].id]);
-    expect(await guest.events(runs[0].id, 0, 10)).toHaveLength(1);
+    expect((await list(client)).map(({ id }) => id)).toEqual([runs[0].id, runs[1].id]);
+    expect(await client.events(runs[0].id, 0, 10)).toHaveLength(1);
   });
 
   it('lose nothing when a write goes to a second owner, which has used the id that the first gave it', () => {
@@ -99,11 +99,11 @@ describe('guests', () => {
     fs.copyFileSync(path, copy);
     const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now());
     onTestFinished(() => clock.mockRestore());
-    const [mine, other] = ['mine', 'other'].map((guest) => ({
+    const [mine, other] = ['mine', 'other'].map((client) => ({
       number: 1,
       method: 'add',
       args: [[job({ newId: () => 'provisional' })]],
-      receipt: { guest, oldestOpen: 1 },
+      receipt: { client, oldestOpen: 1 },
     }));
     const [first, second] = [openFile(path), openFile(copy)];
     first.answer([mine]);
@@ -115,8 +115,8 @@ describe('guests', () => {
 
   it('get no id that the app has made and not yet used', async () => {
     const path = newFile();
-    const [app, guest] = [await open(path, 'app'), await open(path, 'guest')];
-    const adding = guest.add(Array.from({ length: 5000 }, () => job(guest)));
+    const [app, client] = [await open(path, 'app'), await open(path, 'client')];
+    const adding = client.add(Array.from({ length: 5000 }, () => job(client)));
     const own = new Set();
     let added = false;
     void adding.then(() => (added = true));
@@ -127,9 +127,9 @@ describe('guests', () => {
     expect((await adding).filter((id) => own.has(id))).toEqual([]);
   });
 
-  it('hear of a run that another guest finishes while there is no app', async () => {
+  it('hear of a run that another client finishes while there is no app', async () => {
     const path = newFile();
-    const [waiter, canceller] = [await attach(path, { create: true }), await open(path, 'guest')];
+    const [waiter, canceller] = [await attach(path, { create: true }), await open(path, 'client')];
     onTestFinished(() => waiter.close());
     const { id } = await waiter.enqueue('echo');
     const result = waiter.result(id).catch(({ name }) => name);
@@ -142,8 +142,8 @@ describe('guests', () => {
     const path = newFile();
     const app = await open(path, 'app');
     fs.rmSync(`${path}-lock`, { recursive: true });
-    const guest = await open(path, 'guest');
-    const added = [...(await guest.add([job(guest)])), ...(await app.add([job(app)]))];
+    const client = await open(path, 'client');
+    const added = [...(await client.add([job(client)])), ...(await app.add([job(app)]))];
     expect((await list(app)).map(({ id }) => id).sort()).toEqual(added.sort());
   });
 });

@@ -1,4 +1,4 @@
-// An app's connections to its guests: it takes their calls, and sends them replies and changes.
+// An app's server for the processes that attach to its store: it takes their calls, and sends them replies and changes.
 
 import type { Socket } from 'node:net';
 import { setTimeout } from '../../../platform/clock.js';
@@ -7,23 +7,23 @@ import { storeFailure } from './failures.js';
 import {
   ANY_CHANGE,
   type Call,
+  CLIENT_READS,
+  CLIENT_WRITES,
   type FromThread,
   failureOf,
-  GUEST_READS,
-  GUEST_WRITES,
   type Reply,
 } from './protocol.js';
 import { frameOf, GREETING, MAX_CALL_BYTES, MAX_REPLY_BYTES, receive } from './wire.js';
 
-/** Changes are gathered for this long after each report, so that a busy app does not wake every guest at every commit. */
+/** Changes are gathered for this long after each report, so that a busy app does not wake every client at every commit. */
 const REPORT_EVERY_MS = 5;
 
 const frame = (answer: FromThread) => frameOf(answer, MAX_REPLY_BYTES);
 
-export class Guests {
+export class Server {
   readonly #path: string;
   readonly #sockets = new Set<Socket>();
-  /** Guests that were not reading when there were changes. Nothing is buffered for them. */
+  /** Clients that were not reading when there were changes. Nothing is buffered for them. */
   readonly #behind = new WeakSet<Socket>();
   #unreported: Change[] | undefined;
 
@@ -38,8 +38,8 @@ export class Guests {
     socket.write(frameOf(GREETING, MAX_REPLY_BYTES));
     receive(socket, MAX_CALL_BYTES, (value) => {
       const call = value as Call;
-      const allowed = call.receipt ? GUEST_WRITES : GUEST_READS;
-      if (!allowed.includes(call.method)) throw new TypeError('Not a call that a guest may make');
+      const allowed = call.receipt ? CLIENT_WRITES : CLIENT_READS;
+      if (!allowed.includes(call.method)) throw new TypeError('Not a call that a client may make');
       submit(call);
     });
   }
@@ -69,7 +69,7 @@ export class Guests {
     }, REPORT_EVERY_MS);
   }
 
-  /** Each guest then sends its unanswered calls to whoever has the store next. */
+  /** Each client then sends its unanswered calls to whoever has the store next. */
   hangUp(): void {
     for (const socket of this.#sockets) socket.destroy();
   }

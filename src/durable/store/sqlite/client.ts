@@ -1,5 +1,5 @@
 // Answers the main thread of a process that does not own the file. Calls go to the app that does, over its socket. While
-// there is none, the guest opens the file for one batch at a time. A call whose app has died is sent again.
+// there is none, the client opens the file for one batch at a time. A call whose app has died is sent again.
 
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
@@ -14,23 +14,23 @@ import {
   ANY_CHANGE,
   type Backend,
   type Call,
+  CLIENT_WRITES,
   errorOf,
   type FromThread,
   failureOf,
-  GUEST_WRITES,
   type Reply,
 } from './protocol.js';
 import { Turnstile } from './turnstile.js';
 import { frameOf, GREETING, MAX_CALL_BYTES, MAX_REPLY_BYTES, receive } from './wire.js';
 
 const TICK_MS = 200;
-/** Thirty seconds without an answer. It is counted in ticks, so that a guest which was itself stopped blames nobody. */
+/** Thirty seconds without an answer. It is counted in ticks, so that a client which was itself stopped blames nobody. */
 const MAX_SILENT_TICKS = 150;
 /** The coarsest times that a file system keeps. */
 const MTIME_GRAIN_MS = 2000;
 
-class Guest implements Backend {
-  /** No id has this tag, so the owner knows the ids that a guest makes for provisional ones. */
+class Client implements Backend {
+  /** No id has this tag, so the owner knows the ids that a client makes for provisional ones. */
   readonly identity = { tag: '', lastId: 0 };
   readonly #options: FileOptions;
   readonly #report: (answer: FromThread) => void;
@@ -49,13 +49,13 @@ class Guest implements Backend {
   constructor(options: FileOptions, report: (answer: FromThread) => void) {
     this.#options = options;
     this.#report = report;
-    this.#turnstile = new Turnstile(options.path, 'guest', (socket) => socket.destroy());
+    this.#turnstile = new Turnstile(options.path, 'client', (socket) => socket.destroy());
   }
 
   submit(call: Call): void {
     this.#unanswered.set(call.number, call);
     const [oldestOpen] = this.#unanswered.keys();
-    if (GUEST_WRITES.includes(call.method)) call.receipt = { guest: this.#name, oldestOpen };
+    if (CLIENT_WRITES.includes(call.method)) call.receipt = { client: this.#name, oldestOpen };
     this.#keepTicking();
     if (this.#greeted) this.#send(call);
     else void this.#seek();
@@ -78,7 +78,7 @@ class Guest implements Backend {
       } catch (error) {
         this.#fail(storeFailure(this.#options.path, error));
       }
-      // The pause gathers a batch, and leaves other guests their turn at the lock.
+      // The pause gathers a batch, and leaves other clients their turn at the lock.
       await lockPause();
       if (this.#unanswered.size === 0) break;
     }
@@ -166,7 +166,7 @@ class Guest implements Backend {
     }
   }
 
-  /** With no app to report changes, the files show whether another guest, or an app that came and went, has written. */
+  /** With no app to report changes, the files show whether another client, or an app that came and went, has written. */
   #mayHaveChanged(): boolean {
     const { path } = this.#options;
     const before = this.#lastSeen;
@@ -181,16 +181,16 @@ class Guest implements Backend {
   }
 }
 
-export async function openAsGuest(options: FileOptions, report: (answer: FromThread) => void): Promise<Backend> {
+export async function openAsClient(options: FileOptions, report: (answer: FromThread) => void): Promise<Backend> {
   let onOpened: (reply: Reply) => void;
-  const guest = new Guest(options, (answer) => {
+  const client = new Client(options, (answer) => {
     if (answer.replies[0]?.number === 0) onOpened(answer.replies[0]);
     else report(answer);
   });
   const { failure } = await new Promise<Reply>((resolve) => {
     onOpened = resolve;
-    guest.submit({ number: 0, method: 'now', args: [] });
+    client.submit({ number: 0, method: 'now', args: [] });
   });
   if (failure) throw errorOf(failure);
-  return guest;
+  return client;
 }

@@ -45,7 +45,7 @@ const test: UserConfig = {
       {
         name: 'postgres',
         include: [
-          '{src,bench}/**/*.pg.test.ts',
+          '{src,properties,bench}/**/*.pg.test.ts',
           'src/durable/*/{jobs,one-victim,daily,workflows,sagas,chains,deploys,operating,schedules,choreography}.test.ts',
         ],
         testTimeout: 120_000,

@@ -13,7 +13,10 @@ function integerFromEnvironment(name: string, fallback: number): number {
  * The parameters for `fc.assert`. `SKUA_SEED`, `SKUA_RUNS` and `SKUA_PATH` override the defaults, and a failure prints
  * the command that replays it.
  */
-export function propertySettings<Values>(defaultRuns: number): fc.Parameters<Values> {
+export function propertySettings<Values>(
+  defaultRuns: number,
+  replayCommand = (seed: number, runs: number): string => `npm run properties -- --seed ${seed} --runs ${runs}`,
+): fc.Parameters<Values> {
   const seed = integerFromEnvironment('SKUA_SEED', DEFAULT_SEED);
   const numRuns = integerFromEnvironment('SKUA_RUNS', defaultRuns);
   if (numRuns < 1) throw new Error(`SKUA_RUNS must be at least 1, not ${numRuns}`);
@@ -25,7 +28,7 @@ export function propertySettings<Values>(defaultRuns: number): fc.Parameters<Val
     // Unlike `asyncReporter`, this one serves synchronous and asynchronous properties alike.
     reporter(details) {
       if (!details.failed) return;
-      const replay = `npm run properties -- --seed ${seed} --runs ${numRuns}`;
+      const replay = replayCommand(seed, numRuns);
       throw new Error(`${fc.defaultReportMessage(details)}\n\nReplay: ${replay}`, { cause: details.errorInstance });
     },
   };

@@ -1,10 +1,12 @@
-// Runs generated programs on the built package: `app.mjs <store> <plan file>`. It says what was accepted as it goes.
+// Runs generated programs on the built package: `app.mjs <plan file> <path>`, or `<plan file> <url> <schema>`.
+// It says what was accepted as it goes.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createPool } from 'skua';
 import { openDurable, versions } from 'skua/durable';
 
-const [store, planFile] = process.argv.slice(2);
+const [planFile, location, schema] = process.argv.slice(2);
+const store = schema ? (await import('skua/postgres')).postgres(location, { schema, leaseMs: 10_000 }) : location;
 const { runs, accepted, signalled, journal, fromWeb } = JSON.parse(readFileSync(planFile, 'utf8'));
 const say = (value) => console.log(JSON.stringify(value));
 const callers = new AsyncLocalStorage();

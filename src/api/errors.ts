@@ -53,6 +53,8 @@ export class SkuaError extends Error {
   declare readonly attempts?: readonly FailedAttempt[];
   /** From `map` and `stream`: the position of the element that failed. */
   declare readonly index?: number;
+  /** From `reduce` over `lines(path)`: the bytes of the lines that the failed call was given. `end` is exclusive. */
+  declare readonly fileRange?: { path: string; start: number; end: number };
   /** From `enqueueMany`: the entries of the inputs that were stored before it failed. */
   declare readonly accepted?: readonly { id: string; duplicate: boolean }[];
 

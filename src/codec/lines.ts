@@ -126,13 +126,31 @@ function readBytes(file: OpenFile, start: number, length: number, room?: Buffer)
 }
 
 /** Reads a range's lines, blocking the thread. Ranges that cover a file give each line once, wherever they are cut. */
-export function readLines({ file, start, end }: LineRange): string[] {
+export function readLines(range: LineRange): string[] {
+  return readRange(range, decodeLines) ?? [];
+}
+
+/** As `readLines`, with the byte at which each line starts, and after those the byte that follows the last line. */
+export function locateLines(range: LineRange): { lines: string[]; bounds: number[] } {
+  const located = readRange(range, (file, start, bytes) => {
+    const bounds = [start];
+    for (let at = 0; at < bytes.length; bounds.push(start + at)) at = bytes.indexOf(LINE_FEED, at) + 1 || bytes.length;
+    return { lines: decodeLines(file, start, bytes), bounds };
+  });
+  return located ?? { lines: [], bounds: [range.start] };
+}
+
+/** Hands `decode` the bytes of a range's whole lines, if any line starts in it. The next read overwrites them. */
+function readRange<Decoded>(
+  { file, start, end }: LineRange,
+  decode: (file: OpenFile, start: number, bytes: Buffer) => Decoded,
+): Decoded | undefined {
   // The byte before the range says whether a line starts with it.
   const from = Math.max(0, start - 1);
   scratch ??= Buffer.allocUnsafeSlow(1 + MAX_RANGE_BYTES + OVERHANG_BYTES);
   let bytes = readBytes(file, from, end - from + OVERHANG_BYTES, scratch);
   const first = start === 0 ? 0 : bytes.indexOf(LINE_FEED) + 1;
-  if (start > 0 && (first === 0 || from + first >= end)) return [];
+  if (start > 0 && (first === 0 || from + first >= end)) return undefined;
 
   const lastByte = end - 1 - from;
   const lastStart = lastByte === 0 ? 0 : bytes.lastIndexOf(LINE_FEED, lastByte - 1) + 1;
@@ -141,7 +159,7 @@ export function readLines({ file, start, end }: LineRange): string[] {
     searched = lineFeed < 0 ? bytes.length : lineFeed;
     checkLineLength(file, from + lastStart, bytes.subarray(lastStart), searched - lastStart);
     if (lineFeed >= 0 || from + searched === file.size) {
-      return decodeLines(file, from + first, bytes.subarray(first, searched + 1));
+      return decode(file, from + first, bytes.subarray(first, searched + 1));
     }
     bytes = Buffer.concat([bytes, readBytes(file, from + searched, nextReadBytes(searched - lastStart))]);
   }

@@ -2,7 +2,7 @@
 import type { FailedAttempt } from '../../api/errors.js';
 import type { ReduceOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
-import { type LineRange, MAX_RANGE_BYTES, readLines } from '../../codec/lines.js';
+import { type LineRange, locateLines, MAX_RANGE_BYTES } from '../../codec/lines.js';
 import { ValueBatchWriter } from '../../codec/value-batch.js';
 import { callable, checkOptions, invalidOption, mustBe } from '../../options/checks.js';
 import { now } from '../../platform/clock.js';
@@ -12,6 +12,7 @@ import { REDUCE_CHECKS } from '../admission/run-options.js';
 import type { Blame, Item, Outcomes } from '../items/item.js';
 import { type Combine, Fold, type Place } from './fold.js';
 import { pathOfLines } from './lines/lines.js';
+import { type LineOrigin, sliceOrigin, withFileRange } from './lines/origin.js';
 import type { LineRun } from './lines/scanner.js';
 import { ByteRanges, CountedLines, type RangeInlet } from './lines/sources.js';
 import type { LoopParts, Settlers } from './loop.js';
@@ -44,6 +45,14 @@ interface Part {
   /** The inputs are these lines, or else `count` values in the item's payload. */
   range: LineRange | undefined;
   count: number;
+  /** For a part of a lost part of a file, where its values were read. */
+  origin?: LineOrigin;
+}
+
+/** The inputs of a part that has failed. */
+interface Inputs {
+  values: unknown[];
+  origin: LineOrigin | undefined;
 }
 
 class Reduction extends SourceLoop implements RangeInlet {
@@ -210,35 +219,40 @@ class Reduction extends SourceLoop implements RangeInlet {
   private lost(item: Item, part: Part, failure: FailedAttempt, blame: Blame): void {
     const { attempt } = item.extras;
     const inputs = this.inputsOf(item, part);
-    const cuts = this.policy.maxAttempts === 1 ? 1 : Math.min(CUTS, Math.floor(inputs.length / this.grain));
+    const { length } = inputs.values;
+    const cuts = this.policy.maxAttempts === 1 ? 1 : Math.min(CUTS, Math.floor(length / this.grain));
     this.dissolve(item);
-    if (inputs.length === 0) {
+    if (length === 0) {
       this.settle(part.place, 0, []);
     } else if (cuts < 2) {
       this.retryAlone(inputs, part.place, attempt, failure, blame);
     } else {
-      const bound = (cut: number): number => Math.floor((cut * inputs.length) / cuts);
+      const bound = (cut: number): number => Math.floor((cut * length) / cuts);
       for (let cut = 0, { place } = part; cut < cuts && !this.over; cut++) {
         if (cut > 0) place = this.fold.add(place);
         const values = new ValueBatchWriter(this.parts.inputs.encoder());
         this.beginBatch(values.encoder);
-        for (const input of inputs.slice(bound(cut), bound(cut + 1))) values.add(input);
+        for (const input of inputs.values.slice(bound(cut), bound(cut + 1))) values.add(input);
         values.close();
-        this.submit({ place, size: 0, range: undefined, count: values.count }, values.encoder, attempt + 1);
+        const origin = inputs.origin && sliceOrigin(inputs.origin, bound(cut), bound(cut + 1));
+        this.submit({ place, size: 0, range: undefined, count: values.count, origin }, values.encoder, attempt + 1);
       }
       this.parts.redelivery.announce(item, attempt, failure, false, 0);
     }
   }
 
-  private inputsOf(item: Item, { range, count }: Part): unknown[] {
-    return range === undefined ? Array.from(this.valuesOf(item, count)) : readLines(range);
+  private inputsOf(item: Item, { range, count, origin }: Part): Inputs {
+    if (range === undefined) return { values: Array.from(this.valuesOf(item, count)), origin };
+    const { lines, bounds } = locateLines(range);
+    return { values: lines, origin: { path: range.file.path, bounds } };
   }
 
-  private retryAlone(inputs: unknown[], place: Place, attempt: number, failure: FailedAttempt, blame: Blame): void {
-    const { length } = inputs;
-    this.isolate(inputs, 0, { attempt }, failure, blame, [
+  private retryAlone(inputs: Inputs, place: Place, attempt: number, failure: FailedAttempt, blame: Blame): void {
+    const { values, origin } = inputs;
+    const { length } = values;
+    this.isolate(values, 0, { attempt }, failure, blame, [
       (value) => this.attempting(() => this.settle(place, length, [value])),
-      (error) => this.stop(error),
+      (error) => this.stop(origin === undefined ? error : withFileRange(error, origin)),
     ]);
   }
 

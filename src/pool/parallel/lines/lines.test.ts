@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, chmodSync, readdirSync, readlinkSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
@@ -81,6 +90,29 @@ describe('lines', () => {
       'SKUA_DEAD_LETTER',
     );
     expect(pool.deadLetters.list().map(({ input }) => input)).toEqual(['exit', ['exit']]);
+  });
+
+  test('in reduce, says on an error which bytes of the file the failed call was given', async () => {
+    const pool = loopPool({ maxAttempts: 2 });
+    const failure = async (word, options) => {
+      const path = fileWith(
+        `\ufeff${upTo(120)
+          .map((index) => (index === 80 ? word : `é${index}`))
+          .join('\r\n')}`,
+      );
+      const error = await rejection(pool.reduce('obey', lines(path), concat, options));
+      expect(error.fileRange.path).toBe(path);
+      return [error, `${readFileSync(path).subarray(error.fileRange.start, error.fileRange.end)}`];
+    };
+    for (const grain of [1, 3]) {
+      const [error, text] = await failure('throw', { grain, retryOnError: true });
+      expect([error.code, text]).toEqual(['SKUA_DEAD_LETTER', expect.stringContaining('throw\r\n')]);
+      expect(text.trimEnd().split('\r\n')).toEqual(pool.deadLetters.list().at(-1).input);
+    }
+    const [thrown, text] = await failure('throw');
+    expect([thrown.constructor, thrown.message, text]).toEqual([Error, 'told to', expect.stringContaining('throw')]);
+    expect((await failure('exit'))[1]).toBe('exit\r\n');
+    expect(await rejection(pool.reduce('obey', ['throw'], concat))).not.toHaveProperty('fileRange');
   });
 
   test('refuses what cannot be read, with a code, the path and the cause', async () => {

@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { expect, test } from 'vitest';
-import { reaches } from '../../durable/fixtures/harness.js';
+import { eventually, reaches } from '../../durable/fixtures/harness.js';
 import { scratchFiles } from '../../durable/fixtures/scratch.js';
+import { versions } from '../../durable/index.js';
 import { deadJob, newApp, ONE_ATTEMPT, waitingOrder } from '../../observe/fixtures/sources.js';
 import { skua, skuaJson, skuaWith, startSkua } from './fixtures/skua.js';
 
@@ -41,6 +42,35 @@ test("reads a running app's store, spelling out control characters, and reads it
   await app.close();
   const { stdout } = await skuaWith({ JOBS: store }, 'stats', 'env:JOBS', '--json');
   expect(JSON.parse(stdout)).toMatchObject({ completed: 1, deadLetters: 1, instances: { waiting: 1 } });
+});
+
+test('tells running instances from waiting and parked ones, and says what a held one needs', async () => {
+  const flow = async (how, wf) => {
+    if (how === 'mistake') return wf.no.such.thing;
+    return how === 'step' ? wf.step('held', 'echo') : wf.waitFor('go');
+  };
+  const store = newFile();
+  const { app } = await newApp({ store, workflows: { flow: versions({ 1: flow }) } });
+  await app.pauseTask('echo');
+  const start = async (how) => (await app.start('flow', how)).id;
+  const [stepping, parked, waiting, answered] = await Promise.all(['step', 'mistake', 'wait', 'wait'].map(start));
+  await reaches(app, parked, 'parked');
+  for (const id of [waiting, answered]) await reaches(app, id, 'waiting');
+  await eventually(async () => expect((await app.status(stepping)).progress).toBeDefined());
+  await app.close();
+  const { app: without } = await newApp({ store, workflows: { flow: versions({ 2: flow }) } });
+  without.on('error', () => {});
+  await without.signal(answered, 'go');
+  expect((await without.stats()).workflows.flow).toMatchObject({ queued: 0, running: 4, waiting: 2, parked: 1 });
+
+  const [stats, ofAnswered, ofParked] = await Promise.all([
+    skua('stats', store),
+    skua('show', store, answered),
+    skua('show', store, parked),
+  ]);
+  expect(stats.stdout).toMatch(/\nworkflow +queued +running +waiting +parked +completed .*\nflow +0 +1 +2 +1 +0 /);
+  expect(ofAnswered.stdout).toMatch(/due to go on.*version 1 of "flow".*versions\(\)/s);
+  expect(ofParked.stdout).toMatch(/It is parked.*skua resume.*version 1 of "flow"/s);
 });
 
 test('signals and cancels, and fails when it is too late', async () => {

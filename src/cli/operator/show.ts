@@ -3,6 +3,7 @@ import type { HistoryEntry, InstanceProgress, Status, Wait } from '../../durable
 import { valueInBrief, valueInFull } from '../../observe/values.js';
 import { type Command, parseArguments } from '../../toolkit/command.js';
 import { printable } from '../../toolkit/terminal.js';
+import { adviceOn } from './advice.js';
 import { FIND_HELP, FIND_OPTIONS, find } from './finding.js';
 import { formatTime, report, sections, textTable } from './output.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
@@ -82,6 +83,7 @@ ${STORE_HELP}`,
       report(values, { ...status, history }, () =>
         sections(
           factsOf(status),
+          adviceOn(status, history).map(printable).join('\n'),
           valueBlock('input', status.input),
           valueBlock('result', status.result),
           valueBlock('error', status.error),

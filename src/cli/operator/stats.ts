@@ -10,15 +10,22 @@ const USAGE = 'skua stats <store> [options]';
 
 const figures = (...counts: number[]): string[] => counts.map((count) => count.toLocaleString('en-US'));
 
-function namesTable(title: string, byName: Record<string, NameStats & { paused?: boolean }>): string | false {
+/** `open` has a column's title and its figure for each state of unfinished work. */
+function namesTable<Stats extends NameStats & { paused?: boolean }>(
+  title: string,
+  byName: Record<string, Stats>,
+  open: Record<string, (stats: Stats) => number>,
+): string | false {
   const rows = Object.entries(byName)
     .sort(([a], [b]) => a.localeCompare(b))
-    .map(([name, { queued, running, completed, failed, stalenessMs, paused }]) => [
-      paused ? `${name} (paused)` : name,
-      ...figures(queued, running, completed, failed),
-      completed === 0 ? 'never' : `${formatSpan(stalenessMs)} ago`,
+    .map(([name, stats]) => [
+      stats.paused ? `${name} (paused)` : name,
+      ...figures(...Object.values(open).map((read) => read(stats)), stats.completed, stats.failed),
+      stats.completed === 0 ? 'never' : `${formatSpan(stats.stalenessMs)} ago`,
     ]);
-  return rows.length > 0 && formatTable([[title, 'queued', 'running', 'completed', 'failed', 'last success'], ...rows]);
+  return (
+    rows.length > 0 && formatTable([[title, ...Object.keys(open), 'completed', 'failed', 'last success'], ...rows])
+  );
 }
 
 function statsText(stats: DurableStats): string {
@@ -46,8 +53,13 @@ function statsText(stats: DurableStats): string {
       ['jobs', ...byState(stats.jobs)],
       ['instances', ...byState(stats.instances)],
     ]),
-    namesTable('task', stats.tasks),
-    namesTable('workflow', stats.workflows),
+    namesTable('task', stats.tasks, { queued: ({ queued }) => queued, running: ({ running }) => running }),
+    namesTable('workflow', stats.workflows, {
+      queued: ({ queued }) => queued,
+      running: ({ running, waiting, parked }) => running - waiting - parked,
+      waiting: ({ waiting }) => waiting,
+      parked: ({ parked }) => parked,
+    }),
     versions.length > 0 && formatTable([['workflow', 'version', 'open instances'], ...versions]),
     schedules.length > 0 && textTable([['schedule', 'next run', 'without success'], ...schedules]),
   );

@@ -1,7 +1,15 @@
 /** Turns a store's summary into the figures of `stats`. */
 import { COUNTERS } from '../records.js';
 import { isFinal, type RunKind, type Summary } from '../store/contract.js';
-import type { DurableStats, NameStats, ScheduleStatus, StateCounts, TaskStats, Workflows } from '../types.js';
+import type {
+  DurableStats,
+  NameStats,
+  ScheduleStatus,
+  StateCounts,
+  TaskStats,
+  WorkflowStats,
+  Workflows,
+} from '../types.js';
 import { countByVersion } from '../workflows/versions.js';
 
 const ENDED = /^(?:completed|failed):(task|workflow):(.*)$/s;
@@ -64,6 +72,13 @@ export function statsOf(
       paused: summary.paused.includes(name),
     },
   ]);
+  const held = (wanted: 'waiting' | 'parked'): Map<string, number> =>
+    countsByName(summary.runs.filter(({ kind, state }) => kind === 'workflow' && state === wanted));
+  const [waiting, parked] = [held('waiting'), held('parked')];
+  const workflowStats = [...workflows].map(([name, stats]): [string, WorkflowStats] => [
+    name,
+    { ...stats, waiting: waiting.get(name) ?? 0, parked: parked.get(name) ?? 0 },
+  ]);
   const total = (field: 'queued' | 'delayed' | 'running' | 'completed' | 'failed') =>
     taskStats.reduce((sum, [, stats]) => sum + stats[field], 0);
   return {
@@ -79,7 +94,7 @@ export function statsOf(
     jobs: stateCounts(summary, 'job'),
     instances: stateCounts(summary, 'workflow'),
     tasks: Object.fromEntries(taskStats),
-    workflows: Object.fromEntries(workflows),
+    workflows: Object.fromEntries(workflowStats),
     schedules: Object.fromEntries(
       schedules.map(({ name, nextRunAt, stalenessMs }) => [name, { nextRunAt, stalenessMs }]),
     ),

@@ -26,6 +26,14 @@ export interface TaskStats extends NameStats {
   paused: boolean;
 }
 
+/** One workflow. */
+export interface WorkflowStats extends NameStats {
+  /** The part of `running` that waits for a timer or a signal. */
+  waiting: number;
+  /** The part of `running` that waits for an operator. */
+  parked: number;
+}
+
 /** A snapshot of a store. The first eight figures count jobs and steps, over the store's whole life. */
 export interface DurableStats {
   queued: number;
@@ -44,6 +52,6 @@ export interface DurableStats {
   jobs: StateCounts;
   instances: StateCounts;
   tasks: Record<string, TaskStats>;
-  workflows: Record<string, NameStats>;
+  workflows: Record<string, WorkflowStats>;
   schedules: Record<string, { nextRunAt: number | undefined; stalenessMs: number }>;
 }

@@ -28,7 +28,7 @@ export type SqlValue = number | string | Uint8Array | null;
 
 /**
  * One open database, whichever driver is behind it. Statements are prepared once for each text. Their parameters
- * must be a bare `?`, because `node:sqlite` before 22.20 and 24.7 takes `?1` for a name.
+ * must be a bare `?`, because `node:sqlite` before 22.20 and 24.7 takes `?1` for a name, and no literal may hold one.
  */
 export interface Connection {
   exec(sql: string): void;
@@ -112,7 +112,8 @@ export function connect(path: string, wasmDriver: string | undefined): Connectio
   function prepared(sql: string): Statement {
     let statement = statements.get(sql);
     if (!statement) {
-      statement = database.prepare(sql);
+      // A build of SQLite with STAT4 would compile a query again for each value that a bare parameter is given.
+      statement = database.prepare(sql.replaceAll('?', '+?'));
       statements.set(sql, statement);
     }
     return statement;

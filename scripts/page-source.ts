@@ -1,18 +1,14 @@
-import { readFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
-import { build, type Plugin } from 'esbuild';
-
 /**
  * `import page from 'page:./main.tsx'` gives that file bundled for a browser, its style sheets, and the `index.html`
  * and `icon.svg` beside it, all as text. The dashboard then needs no file at run time, wherever a bundler puts it.
  */
-const PREFIX = 'page:';
+import { readFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { esbuildSourcePlugin, viteSourcePlugin } from './source-plugins.js';
 
 /** The packages in the bundle, whose licences must go with it. */
 const BUNDLED = ['preact', 'uplot'];
-
-const entryOf = (specifier: string, importer: string): string =>
-  resolve(dirname(importer), specifier.slice(PREFIX.length));
 
 async function pageModule(entry: string): Promise<string> {
   const licences = await Promise.all(
@@ -40,27 +36,5 @@ async function pageModule(entry: string): Promise<string> {
   return `export default ${JSON.stringify(page)};`;
 }
 
-export const pageSourcePlugin: Plugin = {
-  name: 'page-source',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^page:/ }, ({ path, importer }) => ({
-      path,
-      namespace: 'page',
-      pluginData: entryOf(path, importer),
-    }));
-    bundler.onLoad({ filter: /./, namespace: 'page' }, async ({ pluginData }) => ({
-      contents: await pageModule(pluginData),
-    }));
-  },
-};
-
-const RESOLVED = `\0${PREFIX}`;
-
-/** The same for Vitest. */
-export const pageSourceVitePlugin = {
-  name: 'page-source',
-  enforce: 'pre' as const,
-  resolveId: (specifier: string, importer = '') =>
-    specifier.startsWith(PREFIX) ? `${RESOLVED}${entryOf(specifier, importer)}.js` : undefined,
-  load: (id: string) => (id.startsWith(RESOLVED) ? pageModule(id.slice(RESOLVED.length, -'.js'.length)) : undefined),
-};
+export const pageSourcePlugin = esbuildSourcePlugin('page', pageModule);
+export const pageSourceVitePlugin = viteSourcePlugin('page', pageModule);

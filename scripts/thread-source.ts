@@ -1,18 +1,13 @@
-import { dirname, relative, resolve, sep } from 'node:path';
-import { build, type Plugin } from 'esbuild';
-import { finishBundle, READABLE } from './bundle-output.js';
-import { stripAssertionsPlugin } from './strip-assertions.js';
-
 /**
  * `import source from 'thread:./main.ts'` gives that file and its imports as one script, for
  * `new Worker(source, { eval: true })`. A thread that starts from a string needs no file beside the package, so it
  * still starts after a bundler has moved the package into the user's own output.
  */
-const THREAD_PREFIX = 'thread:';
-
-function threadEntry(specifier: string, importer: string): string {
-  return resolve(dirname(importer), specifier.slice(THREAD_PREFIX.length));
-}
+import { relative, sep } from 'node:path';
+import { build, type Plugin } from 'esbuild';
+import { finishBundle, READABLE } from './bundle-output.js';
+import { esbuildSourcePlugin, viteSourcePlugin } from './source-plugins.js';
+import { stripAssertionsPlugin } from './strip-assertions.js';
 
 /**
  * Node compiles a thread's script twice, first only to see whether it is a module. So the script is a few lines that
@@ -50,27 +45,9 @@ async function threadModule(entry: string, plugins: Plugin[] = []): Promise<stri
   return `export default ${JSON.stringify(bootstrap(code, name))};`;
 }
 
-export const threadSourcePlugin: Plugin = {
-  name: 'thread-source',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^thread:/ }, ({ path, importer }) => ({
-      // The path is the module's identity, and two folders may each have a `./thread.ts`.
-      path: relative('.', threadEntry(path, importer)),
-      namespace: 'thread',
-    }));
-    bundler.onLoad({ filter: /./, namespace: 'thread' }, async ({ path }) => ({
-      contents: await threadModule(resolve(path), [stripAssertionsPlugin]),
-    }));
-  },
-};
-
-const RESOLVED = `\0${THREAD_PREFIX}`;
+export const threadSourcePlugin = esbuildSourcePlugin('thread', (entry) =>
+  threadModule(entry, [stripAssertionsPlugin]),
+);
 
 /** The same for Vitest, where the script keeps its assertions. */
-export const threadSourceVitePlugin = {
-  name: 'thread-source',
-  enforce: 'pre' as const,
-  resolveId: (specifier: string, importer = '') =>
-    specifier.startsWith(THREAD_PREFIX) ? `${RESOLVED}${threadEntry(specifier, importer)}.js` : undefined,
-  load: (id: string) => (id.startsWith(RESOLVED) ? threadModule(id.slice(RESOLVED.length, -'.js'.length)) : undefined),
-};
+export const threadSourceVitePlugin = viteSourcePlugin('thread', threadModule);

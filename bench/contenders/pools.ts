@@ -33,9 +33,11 @@ export const startSkuaWithMetrics: Start = async (setup) => {
   return driver;
 };
 
-function drivePiscina(Piscina: typeof import('piscina').Piscina, setup: Setup): Driver {
+type PiscinaClass = typeof import('piscina').Piscina;
+
+function drivePiscina(Piscina: PiscinaClass, setup: Setup, flavour: 'piscina' | 'tinypool' = 'piscina'): Driver {
   const { threads, settings } = setup;
-  const filename = taskModule(setup, 'piscina');
+  const filename = taskModule(setup, flavour);
   const name = setup.suite === 'transfer' ? 'handBack' : 'noop';
   const pool = new Piscina({ filename, name, minThreads: threads, maxThreads: threads, ...settings });
   pool.on('error', ignore);
@@ -51,21 +53,13 @@ export const startPiscina: Start = async (setup) => drivePiscina((await import('
 export const startPiscinaLayer: Start = async (setup) => {
   const { Piscina } = await import('skua/piscina');
   // Classes with private members are never the same type.
-  return drivePiscina(Piscina as unknown as typeof import('piscina').Piscina, setup);
+  return drivePiscina(Piscina as unknown as PiscinaClass, setup);
 };
 
 export const startTinypool: Start = async (setup) => {
   const { Tinypool } = await import('tinypool');
-  const { threads, settings } = setup;
-  const filename = taskModule(setup, 'tinypool');
-  const name = setup.suite === 'transfer' ? 'handBack' : 'noop';
-  const pool = new Tinypool({ filename, name, minThreads: threads, maxThreads: threads, ...settings });
-  pool.on('error', ignore);
-  return {
-    run: (task, input) => pool.run(input, { name: task }),
-    move: (task, buffer) => pool.run(buffer, { name: task, transferList: [buffer] }),
-    close: () => pool.destroy(),
-  };
+  // tinypool is a fork of piscina, and all that the driver calls is the same in both.
+  return drivePiscina(Tinypool as unknown as PiscinaClass, setup, 'tinypool');
 };
 
 export const startPoolifier: Start = async ({ threads, settings, suite }) => {

@@ -48,7 +48,7 @@ const COMMON = [
   counter('redelivered', 'Further deliveries after a crash, an expired lease or an error.', ({ stats }) => [
     [stats.redelivered],
   ]),
-  counter('stale_acks', 'Acks dropped because their attempt had been fenced.', ({ pool, store }) => [
+  counter('stale_acks', 'Outcomes dropped because their attempt had been given up.', ({ pool, store }) => [
     [(pool?.staleAcks ?? 0) + (store?.staleAcks ?? 0)],
   ]),
   counter('dead_lettered', 'Items that used up their attempts.', ({ stats }) => [[stats.deadLettered]]),

@@ -1,4 +1,7 @@
-/** Sends the inputs that cannot travel in shared memory to the workers that need them, by port. */
+/**
+ * Sends the inputs that cannot travel in shared memory to the workers that need them, by port. An input waits until its
+ * claimant asks, since sending it ahead would let one crash take the inputs of items that had not started.
+ */
 import { refusedByPort } from '../../codec/port-payload.js';
 import { now } from '../../platform/clock.js';
 import { type Inputs, StoredInput } from '../items/inputs.js';

@@ -1,5 +1,4 @@
 /** Says on the error of a `reduce` over a file which of the file's bytes the failed call was given. */
-import { SkuaError } from '../../../api/errors.js';
 
 /** Where some consecutive lines were read. */
 export interface LineOrigin {
@@ -13,10 +12,9 @@ export function sliceOrigin({ path, bounds }: LineOrigin, start: number, end: nu
   return { path, bounds: bounds.slice(start, end + 1) };
 }
 
-/** What cannot take a property stays as it is. So does the error of a pool that has closed, which is no fault of the lines. */
+/** What cannot take a property stays as it is. */
 export function withFileRange(error: unknown, { path, bounds }: LineOrigin): unknown {
   if (typeof error !== 'object' || error === null) return error;
-  if (error instanceof SkuaError && error.code === 'SKUA_CLOSED') return error;
   const value = { path, start: bounds[0], end: bounds[bounds.length - 1] };
   Reflect.defineProperty(error, 'fileRange', { value, enumerable: true, writable: true, configurable: true });
   return error;

@@ -70,6 +70,16 @@ test('nor does one that is slower than its successor, on a thread that runs seve
   expect(await pool.run('read')).toEqual(['setup', 0, 1]);
 });
 
+test('on a thread that runs one item at a time, no later call passes one that waits behind another', async () => {
+  const [pool, gate] = [start(), new Gate()];
+  await pool.started();
+  const calls = [gate.id, openGate()].map((id, value) => pool.broadcast('slow', { value, gate: id }, STICKY));
+  const read = pool.broadcast('read');
+  gate.open();
+  await Promise.all(calls);
+  expect(await read).toEqual([['setup', 0, 1]]);
+});
+
 test('one that fails is dropped and leaves the earlier one, also on a thread that starts meanwhile', async () => {
   const pool = start();
   await pool.broadcast('fragile', { value: 1 }, STICKY);

@@ -2,6 +2,7 @@
 import type { RunOptions } from '../../api/pool-types.js';
 import type { StickyCall } from '../../codec/port-messages.js';
 import type { PortPayload } from '../../codec/port-payload.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Inputs } from '../items/inputs.js';
 import type { TaskRecord } from '../items/task-table.js';
 import type { Supervisor } from '../threads/supervisor.js';
@@ -23,7 +24,7 @@ interface Sticky {
 }
 
 interface Parts {
-  groups: readonly { firstWorkerId: number; supervisor: Supervisor }[];
+  groups: readonly { firstWorkerId: number; supervisor: Supervisor; dispatcher: Dispatcher }[];
   admission: Admission;
   backpressure: Backpressure;
   inputs: Inputs;
@@ -86,8 +87,7 @@ export class Broadcasts {
     const { admission, backpressure } = this.parts;
     // A replay would run it on one worker, perhaps after its successor.
     const terms = { workerId, captured, unlisted: true };
-    // An affinity keeps a worker's sticky calls in order. A host function's must not wait behind its own caller.
-    const affinity = admission.captureCall().hostCall === undefined ? `skua.sticky.${workerId}` : undefined;
+    const affinity = this.affinityFor(workerId);
     return new Promise((resolve, reject) => {
       const { id } = admission.run(sticky.task, input, { ...STICKY_OPTIONS, affinity }, terms, resolve, reject);
       sticky.firstItemId ||= id;
@@ -97,6 +97,16 @@ export class Broadcasts {
       sticky.unsettled.delete(workerId);
       if (sticky.isOver) this.end(sticky);
     });
+  }
+
+  /**
+   * A worker that runs one item at a time keeps its sticky calls in order by itself, and any other needs an affinity for
+   * that. The call of a host function gets none, since it must not wait behind its own caller.
+   */
+  private affinityFor(workerId: number): string | undefined {
+    const { groups, admission } = this.parts;
+    const concurrency = groups.findLast(({ firstWorkerId }) => firstWorkerId <= workerId)?.dispatcher.group.concurrency;
+    return concurrency === 1 || admission.captureCall().hostCall !== undefined ? undefined : `skua.sticky.${workerId}`;
   }
 
   private end(sticky: Sticky): void {

@@ -4,6 +4,7 @@
  * still starts after a bundler has moved the package into the user's own output.
  */
 import { relative, sep } from 'node:path';
+import { parse, type Token, tokTypes } from 'acorn';
 import { build, type Plugin } from 'esbuild';
 import { finishBundle, READABLE } from './bundle-output.js';
 import { esbuildSourcePlugin, viteSourcePlugin } from './source-plugins.js';
@@ -11,15 +12,25 @@ import { stripAssertionsPlugin } from './strip-assertions.js';
 
 /**
  * Node compiles a thread's script twice, first only to see whether it is a module. So the script is a few lines that
- * compile the real one once, as CommonJS, since code from `vm` could not `import()` and `eval` may be disallowed.
+ * compile the real one once. They use `vm`, since `eval` may be disallowed and preloads replace `Module`'s compiler,
+ * and they lend it their `import()`, which code from `vm` lacks.
  */
 function bootstrap(code: string, name: string): string {
-  return `(function (code) {
-  const script = new (process.getBuiltinModule("node:module"))("skua");
-  script._compile(code, "/skua/${name}");
-  return script.exports;
-})(${JSON.stringify(code)})
+  return `Promise.resolve((specifier) => import(specifier)).then(
+  process.getBuiltinModule("node:vm").runInThisContext(${JSON.stringify(code)}, { filename: "skua/${name}" }),
+)
 `;
+}
+
+function withLentImport(script: string): string {
+  const keywords: Token[] = [];
+  const onToken = (token: Token): unknown =>
+    token.type === tokTypes._import && script[token.end] === '(' && keywords.push(token);
+  parse(script, { ecmaVersion: 'latest', onToken });
+  return keywords.reduceRight(
+    (text, { start, end }) => `${text.slice(0, start)}dynamicImport${text.slice(end)}`,
+    script,
+  );
 }
 
 /** The text of a module whose default export is the bundled script. */
@@ -41,7 +52,7 @@ async function threadModule(entry: string, plugins: Plugin[] = []): Promise<stri
   const leftOver = /^(?:import|export) .*/m.exec(body);
   if (leftOver) throw new Error(`The script of ${entry} cannot have this statement: ${leftOver[0]}`);
   const name = relative('src', entry).replaceAll(sep, '/').replace(/ts$/, 'js');
-  const code = `module.exports = Promise.resolve().then((function () {"use strict";\n${body}}))\n//# sourceURL=skua/${name}\n`;
+  const code = `(function (dynamicImport) {"use strict";\n${withLentImport(body)}})\n`;
   return `export default ${JSON.stringify(bootstrap(code, name))};`;
 }
 

@@ -30,6 +30,18 @@ test.each([
   expect(preloadsIn('--no-warnings', execArgv)).toEqual(['./last.js']);
 });
 
+test('a worker loads its tasks under a preload whose CommonJS compiler cannot import, as a compile cache has', async () => {
+  const folder = folderWith({
+    'cache.cjs': `const Module = require('node:module');
+      Module.prototype._compile = function (source, filename) {
+        return require('node:vm').runInThisContext(Module.wrap(source), { filename })(this.exports, require, this);
+      };`,
+  });
+  const execArgv = ['--require', join(folder, 'cache.cjs')];
+  await using pool = createPool('data:text/javascript,export const one = () => 1', { threads: 1, execArgv });
+  expect(await pool.run('one')).toBe(1);
+});
+
 test('a worker runs the modules that --import names, before the task module', async () => {
   const execArgv = ['--import', 'data:text/javascript,globalThis.preloaded=1'];
   const module = 'data:text/javascript,const { preloaded } = globalThis; export const read = () => preloaded';

@@ -74,6 +74,20 @@ describe('with several items in flight', () => {
     expect([await neighbours, charged()]).toMatchObject([RAN_AGAIN, []]);
   });
 
+  test('nor does it suspect them for a block that has passed', async () => {
+    const { pool, gate, neighbours } = await crowd({ concurrency: 8, graceMs: Infinity });
+    const [stubborn, controller] = [new Gate(), new AbortController()];
+    const aborted = rejection(pool.run('holdAsync', stubborn.id, { signal: controller.signal, graceMs: 0 }));
+    await stubborn.reached();
+    await rejection(pool.run('holdUntilAborted', new Gate().id, { leaseMs: 400, maxAttempts: 1 }));
+    await pool.run('nap', 20);
+    controller.abort();
+    // Suspects would run one at a time.
+    await Promise.all([aborted, gate.reached(6)]);
+    gate.open();
+    expect(await neighbours).toMatchObject(RAN_AGAIN);
+  });
+
   test('an at-most-once bystander is dead-lettered, not run again', async () => {
     const { pool, gate, neighbours } = await crowd({}, { maxAttempts: 1 });
     await pool.run('faulty', { faults: ['exit'] });

@@ -67,6 +67,7 @@ export class Watchdog {
   /** Takes back what a thread had in flight at its `exit`, and says whether there was anything. */
   reclaim(thread: Thread, cause: unknown): boolean {
     const { group, dispatcher, fences, items, redelivery, orphaned } = this.parts;
+    this.forgetPastBlock(thread);
     const lost: { item: Item; position: number }[] = [];
     const take = ({ item, cell, fenced }: Claim<Item>): void => {
       if (fenced) return;
@@ -85,6 +86,7 @@ export class Watchdog {
 
   /** The same for a thread that has been terminated and does not exit. Its slots stay its own until it does. */
   evacuate(thread: Thread): void {
+    this.forgetPastBlock(thread);
     evictWorker(this.parts.group, thread.area, (claims) => this.strand(thread, claims), this.parts.orphaned);
   }
 
@@ -127,6 +129,11 @@ export class Watchdog {
     return blame;
   }
 
+  private forgetPastBlock(thread: Thread): void {
+    const pulse = this.parts.group.slotTable.cells[thread.area].lastPulse();
+    if (this.blocked.get(thread)?.pulse !== pulse) this.blocked.delete(thread);
+  }
+
   private suspect(claims: readonly Claim<Item>[]): Map<Item, Blame> {
     const items = claims.flatMap(({ item, fenced }) => (fenced ? [] : item));
     return shareBlame(items, this.parts.dispatcher);
@@ -153,8 +160,7 @@ export class Watchdog {
     const time = now();
     let next = Infinity;
     for (const thread of supervisor.threads) {
-      if (this.blocked.get(thread)?.pulse !== group.slotTable.cells[thread.area].lastPulse())
-        this.blocked.delete(thread);
+      this.forgetPastBlock(thread);
       for (const lease of group.slotTable.leases(thread.area)) next = Math.min(next, this.judge(lease, thread, time));
       this.hangs.check(thread, time, this.shortestLimit + this.parts.graceMs);
     }

@@ -3,6 +3,7 @@ import { reaches } from '../../durable/fixtures/harness.js';
 import { Gate, rejection, upTo } from '../../pool/fixtures/harness.js';
 import { follow, open, press, shows, tile } from '../fixtures/page.js';
 import { deadJob, failsOnce, newApp, newDashboard, newPool, ONE_ATTEMPT, waitingOrder } from '../fixtures/sources.js';
+import { formatSpan } from '../text.js';
 
 /** PostgreSQL's ids have hyphens. */
 const RUN_REQUEST = /api\/runs\/[\w-]+$/;
@@ -207,6 +208,18 @@ describe("a run's page", () => {
     await follow(page, 'Latest');
     await shows(main(page), /Cancelled/);
     expect(await main(page).innerText()).not.toMatch(/AbortError|ABORT_ERR/);
+  });
+
+  test('gives each attempt its own time', async () => {
+    const { app } = await newApp();
+    const retries = { maxAttempts: 3, retryOnError: true, backoff: { initialMs: 20 } };
+    const { id } = await app.enqueue('faulty', { faults: ['throw', 'throw'] }, retries);
+    const { createdAt } = await reaches(app, id, 'completed');
+    const times = (await app.history(id)).map(({ at }) => at - createdAt);
+    expect(new Set(times).size).toBe(3);
+    const history = card(await openAt(app, `run?id=${id}`), 'History');
+    await shows(history, /attempt 1 failed[\s\S]*attempt 2 failed[\s\S]*completed/);
+    expect(await history.locator('time').allInnerTexts()).toEqual(times.map(formatSpan));
   });
 
   test('retries a failed job, and replays a dead one', async () => {

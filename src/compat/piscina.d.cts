@@ -1,3 +1,4 @@
+/** Types `require('skua/piscina')`, which gives the class itself, with the other exports in its namespace. */
 import layer = require('../../dist/piscina.cjs');
 
 declare const Piscina: typeof layer.Piscina;

@@ -1,3 +1,4 @@
+/** Imports a user's module, and finds a loader for it if it is TypeScript. */
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';

@@ -1,3 +1,4 @@
+/** Checks the host, the origin and the token of each request to the dashboard. */
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';

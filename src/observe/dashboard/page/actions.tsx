@@ -1,3 +1,4 @@
+/** Carries out an operator's changes: their buttons, the question before one, and the notice after it. */
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { request, revision } from './client.js';

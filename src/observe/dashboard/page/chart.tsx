@@ -1,3 +1,4 @@
+/** Draws a source's recent samples as a chart over time. */
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';

@@ -1,3 +1,4 @@
+/** Starts the dashboard's page, and puts the view that the address names under its navigation. */
 import 'uplot/dist/uPlot.min.css';
 import './theme.css';
 import './layout.css';

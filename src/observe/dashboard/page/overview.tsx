@@ -1,3 +1,4 @@
+/** The first view: a source's warnings, headline figures, charts and tables. */
 import type { VNode } from 'preact';
 import type { Overview, Warning } from '../wire.js';
 import { Chart, type ChartSpec } from './chart.js';

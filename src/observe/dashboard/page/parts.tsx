@@ -1,3 +1,4 @@
+/** The small components that the views share, such as cards, badges, tables and the pager. */
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatRelative, formatTime } from './format.js';

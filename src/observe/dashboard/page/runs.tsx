@@ -1,3 +1,4 @@
+/** The view that lists, filters and finds a store's jobs and instances. */
 import type { VNode } from 'preact';
 import type { Overview, Paged, RunRow, RunState } from '../wire.js';
 import { usePolled } from './client.js';

@@ -1,3 +1,4 @@
+/** The view that lists a store's schedules, and lets an operator start one now. */
 import type { VNode } from 'preact';
 import type { ScheduleRow } from '../wire.js';
 import { type Action, ActionButton } from './actions.js';

@@ -1,3 +1,4 @@
+/** The overview's tables of tasks, workflows and workers. */
 import type { VNode } from 'preact';
 import type { TaskStats, WorkerStats } from '../../../api/pool-types.js';
 import type { NameStats, TaskStats as StoredTaskStats } from '../../../durable/types.js';

@@ -1,12 +1,28 @@
 /** Defines `transfer`, which marks the parts of a result that are moved, and reads that mark. */
 import { SkuaError } from './errors.js';
 import type { Transfer } from './task-types.js';
+import { UNSENDABLE } from './unsendable.js';
 
 /** Registered, because a task module may import another copy of the package than the one that runs it. */
 const TRANSFER_LIST = Symbol.for('skua.transfer');
 
-interface Marked extends Transfer<unknown> {
-  [TRANSFER_LIST]: readonly object[];
+class Marked<Value = unknown> implements Transfer<Value> {
+  readonly '~transfer': Value;
+  readonly [TRANSFER_LIST]: readonly object[];
+
+  constructor(value: Value, list: readonly object[]) {
+    this['~transfer'] = value;
+    this[TRANSFER_LIST] = list;
+  }
+
+  get [Symbol.toStringTag](): string {
+    return 'Transfer';
+  }
+
+  /** A mark in its right place is taken off before the value is encoded. */
+  get [UNSENDABLE](): string {
+    return 'transfer() must wrap a whole result, as in transfer({ bytes }, [bytes.buffer]). To move an input, use the option transfer';
+  }
 }
 
 /** Marks a task's result so that the objects in `list` are moved to the caller instead of copied. */
@@ -14,7 +30,7 @@ export function transfer<Value>(value: Value, list: readonly object[]): Transfer
   if (!Array.isArray(list)) {
     throw new SkuaError('SKUA_INVALID_OPTION', 'transfer(value, list) needs an array of the objects to move');
   }
-  return { '~transfer': value, [TRANSFER_LIST]: list } as Transfer<Value>;
+  return new Marked(value, list);
 }
 
 /** What a result asks to have moved, if `transfer` marked it. */

@@ -8,6 +8,7 @@ import { Output } from './output.js';
 import { Refusal } from './refusal.js';
 import type { Region } from './region.js';
 import type { ShapeWriter } from './shape-table.js';
+import { refuseDetached } from './transfer-list.js';
 import { type Target, writeValue } from './value-writer.js';
 
 /** The bytes of one or more values, called its content, stay in the encoder until `writeTo` copies them out. */
@@ -91,7 +92,7 @@ export class Encoder {
    */
   encode(value: unknown, transfer?: readonly object[], copyLarge = false): number {
     this.reset();
-    if (transfer) for (const object of new Set(transfer)) this.#externals.set(object, this.#externals.size);
+    if (transfer) this.#addTransferred(transfer);
     // None of these can be refused: the longest string is just under the limit.
     if (typeof value === 'number') this.#output.number(value);
     else if (typeof value === 'string') this.#output.string(value);
@@ -132,6 +133,11 @@ export class Encoder {
   writeTo(region: Region, offset: number): void {
     this.#output.writeTo(region, offset);
     this.#target.handles = undefined;
+  }
+
+  #addTransferred(list: readonly object[]): void {
+    refuseDetached(list, this.#root);
+    for (const object of new Set(list)) this.#externals.set(object, this.#externals.size);
   }
 
   /** If the value is refused, the output is left as it was and only the first `keptExternals` externals stay. */

@@ -2,6 +2,7 @@
 
 import { Buffer } from 'node:buffer';
 import { describeError } from '../api/errors.js';
+import { UNSENDABLE } from '../api/unsendable.js';
 import { inspect, types } from '../platform/builtins.js';
 import { CLONED_OBJECT_PROTOTYPE, structuredClone } from '../platform/globals.js';
 import { ERROR_CLASSES, VIEW_CLASSES } from './classes.js';
@@ -68,6 +69,7 @@ export function kindOf(value: object): number {
     if (types.isNativeError(value)) return ERROR;
     if (types.isBoxedPrimitive(value)) return BOXED;
     if (OPAQUE.test(name)) return probe(value, name);
+    if (UNSENDABLE in value) throw new Refusal(String(value[UNSENDABLE]));
   }
   const prototype = Object.getPrototypeOf(value);
   if (prototype === null || plainPrototypes.has(prototype) || Object.keys(value).length > 0) return OBJECT;

@@ -53,7 +53,7 @@ export function shrunk({ path, size }: OpenFile): SkuaError {
 export function notUtf8({ path }: OpenFile, lineStart: number): SkuaError {
   return new SkuaError(
     'SKUA_UNREADABLE',
-    `The line at byte ${lineStart} of ${path} is not UTF-8. Convert the file to UTF-8`,
+    `The line at byte ${lineStart} of ${path} is not UTF-8. Decompress the file if it is compressed, or convert it to UTF-8`,
   );
 }
 
@@ -61,7 +61,8 @@ export function notUtf8({ path }: OpenFile, lineStart: number): SkuaError {
 export function checkLineLength(file: OpenFile, lineStart: number, bytes: Buffer, end: number): void {
   if (end - (bytes[end - 1] === CARRIAGE_RETURN ? 1 : 0) <= MAX_LINE_BYTES) return;
   const limit = `${MAX_LINE_BYTES / 2 ** 20} MiB`;
-  throw new SkuaError('SKUA_TOO_LARGE', `The line at byte ${lineStart} of ${file.path} is longer than ${limit}`);
+  const problem = `The line at byte ${lineStart} of ${file.path} is longer than ${limit}. Only LF or CRLF ends a line`;
+  throw new SkuaError('SKUA_TOO_LARGE', problem);
 }
 
 /** Where the first line that is not UTF-8 starts, or the length of the bytes if there is none. */

@@ -3,6 +3,7 @@
 import { describeError, SkuaError } from '../api/errors.js';
 import { padded } from '../protocol/memory/layout.js';
 import { type Decoder, type Encoder, Region } from './index.js';
+import { faultInList } from './transfer-list.js';
 
 /** An encoded value on its way through a message port, with whatever in it could not become bytes. */
 export interface PortPayload {
@@ -45,7 +46,8 @@ export function lostByPort(what: string): SkuaError {
   return new SkuaError('SKUA_UNCLONEABLE', `The ${what} holds an object that the other thread could not receive`);
 }
 
-/** The error for externals that Node's own cloning refused. */
-export function refusedByPort(what: string, cause: unknown): SkuaError {
-  return new SkuaError('SKUA_UNCLONEABLE', `The ${what} cannot be sent: ${describeError(cause)}`, { cause });
+/** The error for externals that Node's own cloning refused. `moved` is the transfer list that the user gave. */
+export function refusedByPort(what: string, cause: unknown, moved: readonly object[] = []): SkuaError {
+  const reason = faultInList(moved) ?? describeError(cause);
+  return new SkuaError('SKUA_UNCLONEABLE', `The ${what} cannot be sent: ${reason}`, { cause });
 }

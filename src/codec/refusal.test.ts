@@ -1,7 +1,8 @@
 import { MessageChannel } from 'node:worker_threads';
 import { expect, test } from 'vitest';
+import { lines, transfer } from '../index.js';
 import { Channel } from './fixtures/channel.js';
-import { Encoder } from './index.js';
+import { Encoder, Region, SHAPE_TABLE_BYTES, ShapeWriter } from './index.js';
 
 function refusalOf(value, encoder = new Encoder()) {
   try {
@@ -37,12 +38,25 @@ test.each([
   ['it is an instance of Generator (read the values of a generator task with pool.iterate)', (function* () {})()],
   ['it is an instance of Map Iterator', new Map().keys()],
   ['it is an instance of MessagePort that is not in the transfer list', new MessageChannel().port1],
-  ['its ArrayBuffer is detached', detached()],
+  ['its ArrayBuffer is detached, so it has probably been transferred already', detached()],
 ])('what structuredClone refuses is refused: %s', (reason, part) => {
   expect(() => structuredClone(part)).toThrow();
   expect(refusalOf({ part })).toMatchObject({
     code: 'SKUA_UNCLONEABLE',
     message: `value.part cannot be cloned: ${reason}`,
+  });
+});
+
+test.each([
+  ['transfer() must wrap a whole result', transfer(1, []), { '~transfer': 1 }],
+  ['lines() gives the inputs of map', lines('orders.csv'), {}],
+])('an object of skua that would arrive useless is refused: %s', (reason, part, lookalike) => {
+  const encoder = new Encoder(new ShapeWriter(new Region(new ArrayBuffer(SHAPE_TABLE_BYTES))));
+  // Its keys get a shape with generated code, which must not let it through.
+  encoder.encode(Array.from({ length: 5000 }, () => ({ part: { ...lookalike } })));
+  expect(refusalOf([{ part }], encoder)).toMatchObject({
+    code: 'SKUA_UNCLONEABLE',
+    message: expect.stringContaining(`value[0].part cannot be cloned: ${reason}`),
   });
 });
 

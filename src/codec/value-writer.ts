@@ -276,7 +276,7 @@ function writeArrayBuffer(buffer: ArrayBuffer): void {
   try {
     bytes = new Uint8Array(buffer, 0, size);
   } catch {
-    throw new Refusal('its ArrayBuffer is detached');
+    throw new Refusal('its ArrayBuffer is detached, so it has probably been transferred already');
   }
   if (wantsCopy(size) && !buffer.resizable) {
     writeExternal(copyOf(bytes));

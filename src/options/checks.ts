@@ -17,9 +17,13 @@ export function invalidOption(message: string, cause?: unknown): SkuaError {
   return new SkuaError('SKUA_INVALID_OPTION', message, cause === undefined ? undefined : { cause });
 }
 
-export function mustBe(name: string, expected: string, value: unknown): SkuaError {
-  const shown = inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 5, breakLength: Infinity });
-  return invalidOption(`${name} must be ${expected}, not ${shown}`);
+/** A value in brief, for a message. */
+export function show(value: unknown): string {
+  return inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 5, breakLength: Infinity });
+}
+
+export function mustBe(name: string, expected: string, value: unknown, advice?: string): SkuaError {
+  return invalidOption(`${name} must be ${expected}, not ${show(value)}${advice ? `. ${advice}` : ''}`);
 }
 
 export function check(expected: string, accepts: (value: unknown) => boolean): Rule {
@@ -94,6 +98,11 @@ function suggestion(name: string, names: string[], prefix: string): string {
 /** Checks options where they lie, which allocates nothing. An option that is `undefined` counts as not given. */
 export function checkOptions(options: unknown, known: Checks, what = 'The options', prefix = ''): void {
   if (!isRecord(options)) throw mustBe(what, 'an object', options);
+  checkEntries(options, known, prefix);
+}
+
+/** The rest of `checkOptions`, for a caller that has its own words for options that are no object. */
+export function checkEntries(options: Record<string, unknown>, known: Checks, prefix = ''): void {
   for (const name in options) {
     const value = options[name];
     if (value === undefined) continue;

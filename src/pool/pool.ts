@@ -20,7 +20,7 @@ import type { AnyTasks, InputArguments, TaskInput, TaskName, TaskResult, TaskVal
 import { checkOptions, invalidOption } from '../options/checks.js';
 import { random } from '../platform/clock.js';
 import { termsOf } from './admission/admission.js';
-import { BROADCAST_CHECKS, CLOSE_CHECKS, RUN_CHECKS } from './admission/run-options.js';
+import { BROADCAST_CHECKS, CLOSE_CHECKS, checkRunOptions, RUN_CHECKS } from './admission/run-options.js';
 import { type Coordinator, createCoordinator } from './coordinator.js';
 import { EXTENSION, type PoolExtension } from './extension.js';
 import { callUser } from './items/callbacks.js';
@@ -302,7 +302,7 @@ export class Pool<Tasks = AnyTasks> extends EventEmitter<PoolEvents> {
     reject: Reject,
   ): void {
     const { admission, keys, backpressure } = this.#coordinator;
-    checkOptions(options, RUN_CHECKS);
+    checkRunOptions(name, options);
     const task = admission.taskFor(name, options);
     if (options.key === undefined) admission.run(task, input, options, termsOf(options, format), resolve, reject);
     else keys.submit(task, options.key, input, options, format === 0 ? undefined : { format }, resolve, reject);

@@ -84,3 +84,12 @@ test('awaiting, logging or printing the functions runs nothing', async () => {
   await odd.started();
   expect(await odd.tasks.toJSON()).toBe('a task');
 });
+
+test('run points to them when it is given a second argument in place of its options', async () => {
+  const pool = startPool({ minThreads: 0 }, TASKS);
+  expect(await rejection(pool.run('countPrimes', 0, 100))).toMatchObject({
+    code: 'SKUA_INVALID_OPTION',
+    message: 'The options must be an object, not 100. To pass several arguments, call pool.tasks.countPrimes(…)',
+  });
+  await expect(pool.run('count-primes', 0, [1])).rejects.toThrow("pool.tasks['count-primes'](…)");
+});

@@ -71,7 +71,7 @@ export class Replies {
     try {
       port.post({ type: 'result', slot: slotOfHint(scope.hint), payload: pack(encoder) }, moved);
     } catch (cause) {
-      this.fail(scope, refusedByPort('result', cause), FINAL);
+      this.fail(scope, refusedByPort('result', cause, moved), FINAL);
       return;
     }
     this.ack(scope, BY_PORT | flags, undefined);

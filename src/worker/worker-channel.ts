@@ -58,7 +58,7 @@ export class WorkerChannel extends Channel {
     try {
       this.send(header, encoder, moved, digest);
     } catch (cause) {
-      throw refusedByPort(what, cause);
+      throw refusedByPort(what, cause, moved);
     }
     this.port.markPosted();
     while (this.writer.unreadSpills() >= MAX_UNREAD_SPILLS) {

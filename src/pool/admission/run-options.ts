@@ -1,4 +1,5 @@
 /** The checks for the options of `run`, the parallel loops and `close`. */
+import type { SkuaError } from '../../api/errors.js';
 import type { MapOptions, RangeOptions, RunOptions } from '../../api/pool-types.js';
 import {
   anything,
@@ -6,11 +7,15 @@ import {
   type Check,
   callable,
   check,
+  checkEntries,
   checks,
   finite,
+  isRecord,
   list,
+  mustBe,
   notNegative,
   oneOf,
+  show,
   whole,
 } from '../../options/checks.js';
 import { ATTEMPT_CHECKS } from '../../retry/policy.js';
@@ -64,6 +69,28 @@ export const ITERATE_CHECKS = checks(iterate);
 export const MAP_CHECKS = checks(map);
 export const STREAM_CHECKS = checks({ ...map, ordered: check('a boolean', (value) => typeof value === 'boolean') });
 export const RANGE_CHECKS = checks(range);
-export const REDUCE_CHECKS = checks({ ...range, initial: anything });
+const REDUCE_CHECKS = checks({ ...range, initial: anything });
 export const BROADCAST_CHECKS = checks({ sticky: boolean });
 export const CLOSE_CHECKS = checks({ timeoutMs: notNegative });
+
+/** What is no object, in the place of the options of `run`, was probably meant as the task's second argument. */
+function misplacedArgument(task: unknown, value: unknown): SkuaError {
+  const member = typeof task === 'string' && /^[a-z_$][\w$]*$/i.test(task) ? `.${task}` : `[${show(task)}]`;
+  return mustBe('The options', 'an object', value, `To pass several arguments, call pool.tasks${member}(…)`);
+}
+
+export function checkRunOptions(task: string, options: unknown): void {
+  if (!isRecord(options)) throw misplacedArgument(task, options);
+  checkEntries(options, RUN_CHECKS);
+}
+
+/** The options of a fold stand where `Array.prototype.reduce` takes its initial value. */
+export function misplacedInitial(value: unknown): SkuaError {
+  const example = Object(value) === value ? '{ initial }' : `{ initial: ${show(value)} }`;
+  return mustBe('The options', `an object, such as ${example}`, value);
+}
+
+export function checkReduceOptions(options: unknown): void {
+  if (!isRecord(options)) throw misplacedInitial(options);
+  checkEntries(options, REDUCE_CHECKS);
+}

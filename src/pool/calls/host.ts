@@ -132,7 +132,7 @@ export class Host {
       header.kind = kind;
       channel.send(header, encoder, moved);
     } catch (cause) {
-      const { code, message } = cause instanceof SkuaError ? cause : refusedByPort('result', cause);
+      const { code, message } = cause instanceof SkuaError ? cause : refusedByPort('result', cause, moved);
       const problem = `Host function "${name}" must give plain data: ${message}`;
       this.answer(thread, header, name, HOST_THREW, new SkuaError(code, problem));
     }

@@ -6,7 +6,7 @@ import { pieceEnd, type Span } from '../../protocol/fork/pieces.js';
 import { HALT, SPAN } from '../../protocol/memory/format.js';
 import { REDELIVERY_LANE } from '../../protocol/memory/layout.js';
 import { timeLimit } from '../../retry/policy.js';
-import { RANGE_CHECKS, REDUCE_CHECKS } from '../admission/run-options.js';
+import { checkReduceOptions, RANGE_CHECKS } from '../admission/run-options.js';
 import type { Blame, Item, Outcomes } from '../items/item.js';
 import type { Combine } from './fold.js';
 import { type LoopParts, ParallelLoop, type Settlers } from './loop.js';
@@ -212,7 +212,7 @@ export function foldRange<Result>(
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     callable(combine, 'combine');
-    checkOptions(options, REDUCE_CHECKS);
+    checkReduceOptions(options);
     const checked = checkRange(range);
     if (checked.start === checked.end && !('initial' in options)) {
       throw invalidOption('reduceRange over an empty range needs the option initial');

@@ -56,6 +56,9 @@ describe('reduce', () => {
       [[[1], 'concat'], 'combine'],
       [[[1], async () => 1, { initial: [] }], 'not a promise'],
       [[[1], () => Promise.reject(new Error('no')), { initial: [] }], 'not a promise'],
+      [[[1], concat, 0], '{ initial: 0 }'],
+      [[[1], concat, ''], "{ initial: '' }"],
+      [[[1], concat, []], '{ initial }'],
       [[[1], concat, new Map()], '{ initial }'],
       [[[1], concat, new Float64Array(0)], '{ initial }'],
       [[[1], concat, { onError: 'collect' }], 'onError'],
@@ -63,6 +66,7 @@ describe('reduce', () => {
       const error = await rejection(pool.reduce('wrapped', ...args));
       expect([error.code, error.message]).toEqual(['SKUA_INVALID_OPTION', expect.stringContaining(words)]);
     }
+    await expect(pool.reduceRange('wrapped', { start: 0, end: 1 }, concat, 0)).rejects.toThrow('{ initial: 0 }');
   });
 
   test('ends with the error of a task, an input, a result, the source or combine, and closes the source', async () => {

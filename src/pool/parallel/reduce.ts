@@ -4,11 +4,11 @@ import type { ReduceOptions } from '../../api/pool-types.js';
 import type { Encoder } from '../../codec/index.js';
 import { type LineRange, locateLines, MAX_RANGE_BYTES } from '../../codec/lines.js';
 import { ValueBatchWriter } from '../../codec/value-batch.js';
-import { callable, checkOptions, invalidOption, mustBe } from '../../options/checks.js';
+import { callable, invalidOption, mustBe } from '../../options/checks.js';
 import { now } from '../../platform/clock.js';
 import { CHUNK, LINES, WHOLE } from '../../protocol/memory/format.js';
 import { timeLimit } from '../../retry/policy.js';
-import { REDUCE_CHECKS } from '../admission/run-options.js';
+import { checkReduceOptions, misplacedInitial } from '../admission/run-options.js';
 import type { Blame, Item, Outcomes } from '../items/item.js';
 import { type Combine, Fold, type Place } from './fold.js';
 import { pathOfLines } from './lines/lines.js';
@@ -308,8 +308,8 @@ export function foldInputs<Result>(
   return new Promise((resolve, reject) => {
     callable(combine, 'combine');
     if (typeof inputs === 'string') throw mustBe('The inputs', 'a list, or lines(path) for a file', inputs);
-    if (Symbol.iterator in Object(options)) throw mustBe('The options', 'an object, such as { initial }', options);
-    checkOptions(options, REDUCE_CHECKS);
+    if (Symbol.iterator in Object(options)) throw misplacedInitial(options);
+    checkReduceOptions(options);
     const settlers: Settlers = [(value) => resolve(value as Result), reject];
     new Reduction(parts, task, sourceOf(inputs, options.grain), combine as Combine, options, settlers).fill();
   });

@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { MAX_LINE_BYTES, readLines } from '../../../codec/lines.js';
 import { lines } from '../../../index.js';
@@ -69,6 +70,12 @@ describe('lines', () => {
     expect(pool.stats().failed).toBe(0);
   });
 
+  test('takes a file: URL as a string, and a name with a colon as a path', async () => {
+    const path = join(folderWith({ 'a b#.txt': 'one\ntwo' }), 'a b#.txt');
+    expect(await readAll(lines(pathToFileURL(path).href))).toEqual(['one', 'two']);
+    await expect(readAll(lines('log:today'))).rejects.toThrow(join(process.cwd(), 'log:today'));
+  });
+
   test('gives each line once, wherever the ranges are cut', async () => {
     for (const [text, expected] of TEXTS) {
       const { file, handle } = await openFile(fileWith(text));
@@ -125,6 +132,7 @@ describe('lines', () => {
       [fileWith(Buffer.from('ok\nok\nok\ncafé\nok', 'latin1')), 'SKUA_UNREADABLE', /byte 9 .* not UTF-8/],
       [fileWith(Buffer.from('\ufeffwide\n', 'utf16le')), 'SKUA_UNREADABLE', /byte 0 .* not UTF-8/],
       [fileWith(Buffer.from('ok\n😀').subarray(0, -1)), 'SKUA_UNREADABLE', /byte 3 .* not UTF-8/],
+      [fileWith(gzipSync('ok\n')), 'SKUA_UNREADABLE', /byte 0 .* if it is compressed/],
       [long, 'SKUA_TOO_LARGE', /byte 6 .* longer than 64 MiB/],
     ];
     if (onLinux) {
@@ -145,7 +153,9 @@ describe('lines', () => {
         expect(error.message).toMatch(words);
       }
     }
-    for (const path of [undefined, '', new URL('data:,text')]) expect(() => lines(path)).toThrow('The path of lines');
+    for (const path of [undefined, '', new URL('data:,text'), 'https://example.com/a.csv', 'file:///a%2Fb']) {
+      expect(() => lines(path)).toThrow('The path of lines');
+    }
     for (const options of [{ skip: 1 }, 'latin1']) expect(() => lines('a.csv', options)).toThrow('no options');
   });
 
@@ -154,6 +164,14 @@ describe('lines', () => {
     const path = fileWith(Buffer.from(`${'ok\n'.repeat(3000)}café\nok`, 'latin1'));
     const error = await rejection(readAll(loopPool().stream('lengthOf', lines(path)), seen));
     expect([error.code, seen]).toEqual(['SKUA_UNREADABLE', Array(3000).fill(2)]);
+  });
+
+  test('ends a loop at a bad line even if it collects failures', async () => {
+    const pool = loopPool();
+    const source = lines(fileWith(Buffer.from('ok\ncafé\nok', 'latin1')));
+    const options = { onError: 'collect' };
+    expect((await rejection(pool.map('echo', source, options))).code).toBe('SKUA_UNREADABLE');
+    expect((await rejection(readAll(pool.stream('echo', source, options)))).code).toBe('SKUA_UNREADABLE');
   });
 
   test('fails if the file shrinks meanwhile, and not if it grows or is deleted', async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { retryAfter } from '../api/retry-after.js';
+import { startProgram } from '../durable/fixtures/processes.js';
 import { openTestApp } from './index.js';
 
 const HOUR = 3_600_000;
@@ -94,6 +95,12 @@ describe('a test app', () => {
     await vi.waitFor(() => expect(stuck).toHaveBeenCalled());
     await app.close();
     expect([await advancing, app.now()]).toEqual(['SKUA_CLOSED', NEW_YEAR]);
+  });
+
+  it('rejects a result that waits for the clock, where the process would otherwise exit', async () => {
+    const { next, ended } = startProgram(new URL('./fixtures/unmoved-clock.js', import.meta.url), []);
+    expect(await next()).toEqual({ code: 'SKUA_DEADLOCK', message: expect.stringContaining('advance(ms)') });
+    expect([await next(), (await ended).code]).toEqual(['late', 0]);
   });
 
   it('refuses bad input by name', async () => {

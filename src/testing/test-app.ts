@@ -1,4 +1,5 @@
 /** Opens a durable app for a test: on a test pool, a store in memory, and a clock that the test moves. */
+import { SkuaError } from '../api/errors.js';
 import type { AnyTasks } from '../api/task-types.js';
 import { App, type AppParts } from '../durable/api/app.js';
 import { type DurableOptions, openAppParts } from '../durable/api/open.js';
@@ -46,6 +47,11 @@ class AppOnTestClock extends App implements TestApp {
   readonly #clock: TestClock;
   readonly #pool: Pick<Pool, 'destroy'>;
   #advancing: Promise<unknown> = Promise.resolve();
+  /** For each `result` that is awaited, the function that rejects it. */
+  readonly #awaited = new Set<() => void>();
+  readonly #rejectAwaited = (): void => {
+    for (const reject of this.#awaited) reject();
+  };
 
   constructor(parts: AppParts, clock: TestClock, pool: Pick<Pool, 'destroy'>) {
     super(parts);
@@ -67,6 +73,26 @@ class AppOnTestClock extends App implements TestApp {
     });
     this.#advancing = advanced.catch(() => {});
     return advanced;
+  }
+
+  /** A test may yet move the clock, so a wait is known to be hopeless only when the process has nothing left to do. */
+  override result<Result>(id: string): Promise<Result> {
+    const awaited = this.#awaited;
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        const message = `Nothing is left to end ${id}. result() does not move a test app's clock, so call advance(ms) first, or signal or resume what it waits for.`;
+        reject(new SkuaError('SKUA_DEADLOCK', message));
+      };
+      if (awaited.size === 0) process.on('beforeExit', this.#rejectAwaited);
+      awaited.add(giveUp);
+      void super
+        .result<Result>(id)
+        .then(resolve, reject)
+        .finally(() => {
+          awaited.delete(giveUp);
+          if (awaited.size === 0) process.off('beforeExit', this.#rejectAwaited);
+        });
+    });
   }
 
   /** A test that has ended has no use for its tasks' results, so by default it does not wait for them. */

@@ -55,6 +55,14 @@ describe('the package', () => {
     expect(imported.filter((specifier) => !specifier.startsWith('node:'))).toEqual([]);
   });
 
+  test("keeps the store's contract out of its declarations", async () => {
+    const dist = at('esm/node_modules/skua/dist');
+    const files = (await readdir(dist)).filter((file) => /\.d\.c?ts$/.test(file));
+    const declared = (await Promise.all(files.map((file) => readFile(join(dist, file), 'utf8')))).join('\n');
+    expect(declared).toContain('interface StoreSource ');
+    expect(declared.match(/\binterface (?:Store|Run|NewRun|Claim|Ack|Summary)\b/g)).toBeNull();
+  });
+
   test('passes publint, as does skua-piscina', async () => {
     for (const packed of [tarball, companion]) {
       expect(await run(root, tool('publint'), 'run', '--strict', packed)).toContain('All good');

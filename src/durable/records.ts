@@ -6,7 +6,7 @@ import { deserialize, serialize, serializeFailure } from '../codec/index.js';
 import type { Carrier } from './extension.js';
 import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from './limits.js';
 import type { FinalState, NewRun, RunKind } from './store/contract.js';
-import type { Limit, StoredRunOptions } from './types.js';
+import type { HistoryEntry, Limit, StoredRunOptions } from './types.js';
 
 /** A run's `options`. */
 export interface Settings extends StoredRunOptions {
@@ -43,7 +43,12 @@ export interface AttemptState {
   marked: boolean;
   /** When it was last replayed from the dead letters, which is where its deadline then starts. */
   revivedAt?: number;
+  /** The latest lines of its history up to then, since the fields above start again. */
+  earlier?: JobLine[];
 }
+
+/** A line of a job's history, without what the job's row says. */
+export type JobLine = Omit<HistoryEntry, 'name' | 'task'>;
 
 /** The bytes of a user's value. `what` names it in the error. */
 export function storeValue(what: string, value: unknown, maxBytes = MAX_VALUE_BYTES): Uint8Array {

@@ -19,6 +19,13 @@ async function testOperator(store, options) {
 }
 
 describe('attach', () => {
+  it('says where the store goes when it is given the options of openDurable', async () => {
+    await expect(attach({ store: 'jobs.db' })).rejects.toMatchObject({
+      code: 'SKUA_INVALID_OPTION',
+      message: expect.stringContaining('first argument'),
+    });
+  });
+
   it('operates a store while its app runs, while there is none, and when the next starts', async () => {
     const journal = newJournal();
     const store = newFile();

@@ -1,6 +1,7 @@
 /** Stores a long or slow source of inputs a batch at a time, in order, in bounded memory and without holding the event loop. */
 import { describeError, SkuaError } from '../../api/errors.js';
 import { now, setImmediate } from '../../platform/clock.js';
+import { hasCode } from '../engine/gateway.js';
 import type { NewRun } from '../store/contract.js';
 import type { Accepted } from '../types.js';
 
@@ -53,12 +54,23 @@ class BatchWriter {
 
   async #write(): Promise<void> {
     try {
-      this.accepted.push(...(await this.#store(this.#take())));
+      await this.#storeUpToRefusal(this.#take());
     } catch (error) {
       this.failure = { error };
       this.#take();
     }
     this.#writing = this.#runs.length > 0 ? this.#write() : undefined;
+  }
+
+  /** The store refuses a whole batch for one run's limit. Halving the batch finds that run, and keeps those before it. */
+  async #storeUpToRefusal(runs: NewRun[]): Promise<void> {
+    try {
+      this.accepted.push(...(await this.#store(runs)));
+    } catch (error) {
+      if (runs.length === 1 || !hasCode(error, 'SKUA_LIMIT_CONFLICT')) throw error;
+      await this.#storeUpToRefusal(runs.slice(0, runs.length >> 1));
+      await this.#storeUpToRefusal(runs.slice(runs.length >> 1));
+    }
   }
 
   #take(): NewRun[] {

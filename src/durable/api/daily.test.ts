@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { fleetStore } from '../fixtures/fleet.js';
-import { eventually, fileApp, filePool, HOUR, newJournal, reaches, testApp } from '../fixtures/harness.js';
+import { eventually, fileApp, filePool, HOUR, newJournal, reaches, story, testApp } from '../fixtures/harness.js';
 import { scratchFiles } from '../fixtures/scratch.js';
 import { newStore } from '../fixtures/store.js';
 
@@ -60,6 +60,19 @@ describe('enqueueMany', () => {
     }
     const error = await app.enqueueMany('echo', source(), options).catch((thrown) => thrown);
     expect([error.code, closed, await results(error.accepted)]).toEqual([code, true, [1]]);
+  });
+
+  it.each([
+    [0, 3],
+    [2, 3],
+    [699, 900],
+  ])('stores all before input %i of %i, whose limit is refused, and none after', async (refused, length) => {
+    const own = await testApp({});
+    await own.enqueue('noop', 0, { limit: { key: 'taken', concurrency: 1 } });
+    const limit = (number) => ({ key: number === refused ? 'taken' : 'free', concurrency: 2 });
+    const { code, accepted } = await own.enqueueMany('echo', range(length), { limit }).catch((thrown) => thrown);
+    const stored = (await own.list({ name: 'echo', limit: 1000 })).map(({ id }) => ({ id, duplicate: false }));
+    expect([code, accepted.length, accepted]).toEqual(['SKUA_LIMIT_CONFLICT', refused, stored]);
   });
 
   it('is ended by close, however long its source', async () => {
@@ -177,6 +190,44 @@ describe('retries', () => {
     expect([await app.retry(id), await app.result(id), await app.retry(id)]).toEqual([true, 'a', false]);
     expect(await app.enqueue('act', {}, { key: 'retried' })).toEqual({ id, duplicate: true });
   });
+
+  it('leave a job or an instance failed while another run holds its key, except by replay(id)', async () => {
+    const own = await testApp({ pool, workflows: { flow: (input, wf) => wf.step('only', 'act', input) } });
+    const options = { key: 'order', retryOnError: true, maxAttempts: 1 };
+    for (const submit of [
+      (input) => own.enqueue('act', input, options),
+      (input) => own.start('flow', input, options),
+    ]) {
+      const { id } = await submit({ label: 'first', fail: 1 });
+      await reaches(own, id, 'failed');
+      const holder = await submit({ label: 'second' });
+      await own.result(holder.id);
+      await expect(own.retry(id)).rejects.toMatchObject(refusal(new RegExp(`${id}.*${holder.id}.*key`)));
+      expect([await own.deadLetters.replayAll(), (await own.status(id)).state]).toEqual([0, 'failed']);
+    }
+    const [letter] = await own.deadLetters.list();
+    expect(await own.deadLetters.replay(letter.id)).toBe('first');
+  });
+
+  it('keep the failures before them in the history', async () => {
+    const options = { retryOnError: true, maxAttempts: 2, backoff: { initialMs: 0 } };
+    const { id } = await app.enqueue('act', { label: 'a', fail: 5 }, options);
+    await reaches(app, id, 'failed');
+    const before = await app.history(id);
+    await expect(app.deadLetters.replay(id)).rejects.toMatchObject({ attempts: { length: 2 } });
+    expect([await app.retry(id), await app.result(id)]).toEqual([true, 'a']);
+    const round = ['attempt act failed', 'attempt act failed', 'job act failed', 'job act retried'];
+    expect(await story(app, id)).toEqual([...round, ...round, 'attempt act failed', 'job act completed']);
+    expect((await app.history(id)).map(({ seq }) => seq - 1)).toEqual(range(10));
+    expect(await app.history(id, { limit: 3 })).toEqual(before);
+  });
+
+  it('keep only the latest lines of a job that fails again and again', async () => {
+    const { id } = await app.enqueue('act', { label: 'a', fail: 26 });
+    while ((await app.result(id).catch(() => 'failed')) === 'failed') await app.retry(id);
+    const history = await app.history(id);
+    expect([history.length, history[0]]).toMatchObject([51, { seq: 3, event: 'failed', error: { code: 'E_ACT' } }]);
+  });
 });
 
 describe('a paused task', () => {
@@ -194,6 +245,8 @@ describe('a paused task', () => {
       delayed: 1,
       tasks: { double: { paused: true, queued: 2, delayed: 1 }, noop: { paused: false } },
     });
+    const status = await second.status(id);
+    expect(status).toMatchObject({ state: 'pending', paused: true, dueAt: status.createdAt });
     expect([await second.resumeTask('double'), await second.resumeTask('double')]).toEqual([true, false]);
     expect(await second.result(id)).toBe(4);
   });
@@ -270,7 +323,17 @@ describe('a SQLite store', () => {
     const accepted = await own.enqueueMany('double', range(50));
     await own.backup(copy);
     writeFileSync(taken, 'mine');
-    for (const path of [store, `${store}-wal`, copy, taken, '', 5, 'postgres://app:secret@db/jobs']) {
+    for (const path of [
+      store,
+      `${store}-wal`,
+      copy,
+      taken,
+      `${newFile()}/`,
+      `${newFile()}/.`,
+      '',
+      5,
+      'postgres://app:secret@db/jobs',
+    ]) {
       await expect(own.backup(path)).rejects.toMatchObject(refusal(/^(?!.*secret)/));
     }
     expect([readFileSync(taken, 'utf8'), existsSync(store)]).toEqual(['mine', true]);

@@ -1,6 +1,6 @@
 /** Lists, replays and discards the jobs and compensations that used up their attempts. */
 import { SkuaError } from '../../api/errors.js';
-import { serialize } from '../../codec/index.js';
+import { serializeFailure } from '../../codec/index.js';
 import { boolean, readOptions } from '../../options/checks.js';
 import type { Gateway } from '../engine/gateway.js';
 import { letterOf } from '../jobs/attempts.js';
@@ -8,6 +8,7 @@ import { NAME, PAGE_CHECKS } from '../options.js';
 import { type AttemptState, readAttemptState, readValueOrError } from '../records.js';
 import type { Run, Store } from '../store/contract.js';
 import type { DurableDeadLetter, DurableDeadLetters } from '../types.js';
+import { linesUpToRetry } from './history.js';
 import { findRun, isPossibleId } from './status.js';
 
 /** Inputs may be large, so a page's are not all asked for at once. */
@@ -24,8 +25,16 @@ function attemptStateOf(run: Run): AttemptState {
 
 function revivedAttemptState(run: Run, revivedAt: number): Uint8Array {
   // `ctx.attempt` goes on counting, and what has killed a process still runs alone.
-  const { starts, guilty } = attemptStateOf(run);
-  return serialize({ ...readAttemptState(undefined), starts, guilty, revivedAt } satisfies AttemptState);
+  const last = attemptStateOf(run);
+  const { starts, guilty } = last;
+  const earlier = linesUpToRetry(run, last, revivedAt);
+  return serializeFailure({
+    ...readAttemptState(undefined),
+    starts,
+    guilty,
+    revivedAt,
+    earlier,
+  } satisfies AttemptState);
 }
 
 /** The attempt state with which a failed run starts again. */
@@ -88,6 +97,7 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
       const { wait = host.waitsByDefault } = readOptions('deadLetters.replay', options, { wait: boolean });
       const run = await findRun(gateway, id);
       const attemptState = await freshAttempts(gateway, run);
+      // Programs written for the first release count on this to run the letter whichever run holds its key.
       if (!(await gateway.call((store) => store.revive(id, attemptState)))) {
         throw new SkuaError('SKUA_NOT_FOUND', `${id} is not a dead letter.`);
       }
@@ -101,7 +111,9 @@ export function createDeadLetters(host: DeadLettersHost): DurableDeadLetters {
 
     async replayAll(filter) {
       const { task } = readOptions('deadLetters.replayAll', filter, { task: NAME });
-      return changeAll(host.gateway(), task, (store, run, now) => store.revive(run.id, revivedAttemptState(run, now)));
+      return changeAll(host.gateway(), task, (store, run, now) =>
+        store.revive(run.id, revivedAttemptState(run, now), { needsKey: true }),
+      );
     },
 
     async discardAll(filter) {

@@ -1,6 +1,13 @@
 /** Turns what is stored about a job or an instance into the lines of `history`. */
 import type { Gateway } from '../engine/gateway.js';
-import { readAttemptState, readError, readValue } from '../records.js';
+import {
+  type AttemptState,
+  type JobLine,
+  readAttemptState,
+  readError,
+  readValue,
+  readValueOrError,
+} from '../records.js';
 import { isFinal, type Run, type StoredEvent } from '../store/contract.js';
 import type { HistoryEntry } from '../types.js';
 import {
@@ -15,6 +22,9 @@ import {
   UNWIND,
 } from '../workflows/log.js';
 
+/** They travel with every claim of the job, so a job that is retried for ever must not keep them all. */
+const KEPT_EARLIER_LINES = 50;
+
 type Subject = Pick<HistoryEntry, 'type' | 'name' | 'task' | 'childId'>;
 
 function outcomeOf(state: string, data: Uint8Array | undefined): Pick<HistoryEntry, 'result' | 'error'> {
@@ -22,23 +32,35 @@ function outcomeOf(state: string, data: Uint8Array | undefined): Pick<HistoryEnt
   return state === 'failed' || state === 'cancelled' ? { error: readError(state, data) } : {};
 }
 
-/** A job keeps no log, only how and when its latest charged attempts failed. */
-function jobHistory({ name, state, attemptState, outcome, createdAt, finishedAt }: Run): HistoryEntry[] {
-  const { failures, failedAt = [], charged } = readAttemptState(attemptState);
-  const common = { at: finishedAt ?? createdAt, name, task: name };
-  const entries = failures.map(
-    ({ cause }, index): HistoryEntry => ({
-      seq: charged - failures.length + index + 1,
-      ...common,
-      at: failedAt.at(index - failures.length) ?? common.at,
+/** A job keeps no log, only how and when its latest charged attempts failed. `end` is how it has ended, if it has. */
+function jobLines(run: Run, attempts: AttemptState, end?: Pick<JobLine, 'event' | 'result' | 'error'>): JobLine[] {
+  const { failures, failedAt = [], charged, earlier = [] } = attempts;
+  const at = run.finishedAt ?? run.createdAt;
+  const endSeq = (earlier.at(-1)?.seq ?? 0) + charged + 1;
+  const lines = failures.map(
+    ({ cause }, index): JobLine => ({
+      seq: endSeq - failures.length + index,
+      at: failedAt.at(index - failures.length) ?? at,
       type: 'attempt',
       event: 'failed',
       error: cause,
     }),
   );
-  if (isFinal(state))
-    entries.push({ seq: charged + 1, ...common, type: 'job', event: state, ...outcomeOf(state, outcome) });
-  return entries;
+  if (end) lines.push({ seq: endSeq, at, type: 'job', ...end });
+  return [...earlier, ...lines];
+}
+
+function jobHistory(run: Run): HistoryEntry[] {
+  const { name, state, attemptState, outcome } = run;
+  const end = isFinal(state) ? { event: state, ...outcomeOf(state, outcome) } : undefined;
+  return jobLines(run, readAttemptState(attemptState), end).map((line) => ({ ...line, name, task: name }));
+}
+
+/** What a failed job keeps of its history when it is run again. A damaged outcome must not prevent that. */
+export function linesUpToRetry(run: Run, attempts: AttemptState, at: number): JobLine[] {
+  const lines = jobLines(run, attempts, { event: 'failed', error: readValueOrError(run.outcome) });
+  lines.push({ seq: lines[lines.length - 1].seq + 1, at, type: 'job', event: 'retried' });
+  return lines.slice(-KEPT_EARLIER_LINES);
 }
 
 function entryOf(event: StoredEvent, subject: Subject, workflow: string): HistoryEntry {

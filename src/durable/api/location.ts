@@ -1,4 +1,5 @@
 /** Reads the path of a store or a backup. It may be a database's address, with its password, so no message repeats it. */
+import { sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { invalidOption } from '../../options/checks.js';
 import { hrefOf } from '../../platform/urls.js';
@@ -29,6 +30,16 @@ export function pathOf(location: unknown, what = STORE): string {
   }
   const path = text.startsWith('file:') ? pathInUrl(text, what) : text;
   if (path === ':memory:') throw invalidOption(`${what} must be a file: work in memory would not outlive the process.`);
+  return path;
+}
+
+/** Resolving `new/` or `new/.` would drop its end, and the copy would be a file called `new`. */
+export function backupPathOf(location: unknown): string {
+  const what = 'The path of a backup';
+  const path = pathOf(location, what);
+  if (/(?:^|\/)\.{0,2}$/.test(path.replaceAll(sep, '/'))) {
+    throw invalidOption(`${what} names a directory. Add the name of the new file.`);
+  }
   return path;
 }
 

@@ -8,6 +8,8 @@ import {
   callable,
   check,
   checkValue,
+  invalidOption,
+  isRecord,
   readOptions,
   record,
 } from '../../options/checks.js';
@@ -129,6 +131,9 @@ export async function attach<Tasks = AnyTasks, Flows = Workflows>(
   store: StoreLocation,
   options?: AttachOptions,
 ): Promise<DurableClient<Tasks, Flows>> {
+  if (isRecord(store) && 'store' in store) {
+    throw invalidOption('attach takes the store as its first argument, and not as an option: attach(store, options).');
+  }
   const { create = false, dedupWindowMs = DAY_MS, context } = readOptions('attach', options, ATTACH_CHECKS);
   const gateway = new Gateway(await sourceOf(store, 'client').open({ create }));
   const engine = new Engine(gateway, new Catalogue(undefined, undefined, true));

@@ -33,7 +33,7 @@ import { readInstanceState } from '../workflows/state.js';
 import { bringUpToDate } from '../workflows/status.js';
 import { createDeadLetters, freshAttempts } from './dead-letters.js';
 import { readHistory, readHistoryBackwards } from './history.js';
-import { pathOf } from './location.js';
+import { backupPathOf } from './location.js';
 import { statsOf } from './stats.js';
 import { closedError, findRun, isPossibleId, resultOf, statusOf } from './status.js';
 
@@ -181,7 +181,7 @@ export class Operator implements DurableOperator {
   }
 
   async backup(path: string | URL): Promise<void> {
-    const file = pathOf(path, 'The path of a backup');
+    const file = backupPathOf(path);
     await this.gateway.call((store) => store.backup(file));
   }
 

@@ -44,6 +44,8 @@ export function statusOf(run: Run): Status {
   const status: Status = { id, kind, name, key, state, createdAt };
   const progress = readValueOrError(run.progress);
   if (finishedAt !== undefined) status.finishedAt = finishedAt;
+  if (run.dueAt !== undefined) status.dueAt = run.dueAt;
+  if (run.paused) status.paused = true;
   if (parent) status.parentId = parent.id;
   if (input) status.input = readValueOrError(input);
   if (state === 'completed') status.result = readValueOrError(outcome);

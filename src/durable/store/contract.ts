@@ -69,13 +69,14 @@ export interface Store {
 
   /**
    * Makes a dead letter `pending` and due again, with this attempt state and no outcome or progress. It takes its key
-   * back unless another run holds that. False if the run is not a dead letter.
+   * back. If another run holds that, it goes without, or with `needsKey` stays as it is. False if nothing was revived.
    */
-  revive(id: string, attemptState: Uint8Array): Promise<boolean>;
+  revive(id: string, attemptState: Uint8Array, options?: { needsKey: boolean }): Promise<boolean>;
 
   /**
    * As `revive`, for any failed jobs or instances, all together. False, with nothing written, if one of them is any other
-   * run, or the length of its log is not its `lastSeq`.
+   * run, or the length of its log is not its `lastSeq`. If another run holds the key of one of them, the whole call
+   * rejects with the error of `keyIsHeld`.
    */
   retry(retries: readonly Retry[]): Promise<boolean>;
 
@@ -135,8 +136,14 @@ export interface Store {
 
 /** What `openDurable` takes as `store`, besides a file's path: for instance, what `postgres(url)` returns. */
 export interface StoreSource {
-  /** Connects and migrates. With `create: false`, a store that does not exist yet is `SKUA_NOT_FOUND`. */
+  /**
+   * Connects and migrates. With `create: false`, a store that does not exist yet is `SKUA_NOT_FOUND`. The published
+   * declarations have only the other signature, which keeps `Store` out of them.
+   * @internal
+   */
   open(options: { create: boolean }): Promise<Store>;
+  /** For `openDurable` and `attach` to call. What it gives is private to skua. */
+  open(options: { create: boolean }): Promise<unknown>;
 }
 
 export type RunKind = 'job' | 'workflow' | 'step';
@@ -200,6 +207,10 @@ export interface Run extends Pick<NewRun, 'id' | 'kind' | 'name' | 'group' | 'ke
   dead: boolean;
   createdAt: number;
   finishedAt?: number;
+  /** When the message of a `pending` run is due, or fell due. */
+  dueAt?: number;
+  /** It is a `pending` job or step, and its task is paused. */
+  paused?: true;
   input?: Uint8Array;
   /** What the engine remembers between claims. */
   attemptState?: Uint8Array;

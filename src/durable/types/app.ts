@@ -35,7 +35,10 @@ export interface DurableOperator extends AsyncDisposable {
   resume(id: string): Promise<boolean>;
   /** Resumes every parked instance, or those of one workflow, and says how many. */
   resumeAll(filter?: { name?: string }): Promise<number>;
-  /** Runs a failed job again under its id, or lets a failed instance go on from its failed step. False if it had not failed. */
+  /**
+   * Runs a failed job again under its id, or lets a failed instance go on from its failed step. False if it had not
+   * failed. Rejects with `SKUA_INVALID_OPTION` if another run holds its key.
+   */
   retry(id: string): Promise<boolean>;
   /** Starts no more jobs or steps of a task, in any process, until `resumeTask`. False if it was paused already. */
   pauseTask(name: string): Promise<boolean>;

@@ -21,12 +21,16 @@ export interface DurableDeadLetters {
   list(page?: Page & { task?: string }): Promise<DurableDeadLetter[]>;
   /**
    * Takes the letter off the list and queues it with fresh attempts. With `wait`, the default on an app, resolves to the
-   * job's result; without it, the default after `attach`, resolves once that is stored.
+   * job's result; without it, the default after `attach`, resolves once that is stored. Unlike `retry` and `replayAll`,
+   * it does so even if another run holds the letter's key.
    */
   replay(id: string, options?: { wait?: boolean }): Promise<unknown>;
   /** Takes the letter off the list, and says whether it was there. An instance goes on without a discarded compensation. */
   discard(id: string): Promise<boolean>;
-  /** Queues every letter that is on the list now, or those of one task, and says how many. It waits for no results. */
+  /**
+   * Queues every letter that is on the list now, or those of one task, and says how many. It waits for no results. A
+   * letter whose key another run holds stays on the list.
+   */
   replayAll(filter?: { task?: string }): Promise<number>;
   /** Discards every letter that is on the list now, or those of one task, and says how many. */
   discardAll(filter?: { task?: string }): Promise<number>;

@@ -16,8 +16,15 @@ export interface Wait {
 
 /** The `progress` of an instance. Each list holds at most 100. */
 export interface InstanceProgress {
-  /** What has been started and has not ended. `progress` is its last `ctx.progress`, and only `status` gives it. */
-  steps: { type: 'step' | 'child' | 'compensation'; name: string; task: string; id: string; progress?: unknown }[];
+  /** What has been started and has not ended. Only `status` gives its last `ctx.progress`, and whether a pause holds it. */
+  steps: {
+    type: 'step' | 'child' | 'compensation';
+    name: string;
+    task: string;
+    id: string;
+    progress?: unknown;
+    paused?: true;
+  }[];
   maps: { name: string; done: number; total: number }[];
 }
 
@@ -32,6 +39,10 @@ export interface Status {
   state: RunState;
   createdAt: number;
   finishedAt?: number;
+  /** While `pending`: the time before which it does not start, after any delay, backoff or `retryAfter`. It may be past. */
+  dueAt?: number;
+  /** It is `pending`, and its task is paused. */
+  paused?: true;
   /** The instance that started this one. */
   parentId?: string;
   /** Once `completed`. */
@@ -68,7 +79,7 @@ export interface ListFilter extends Page {
   key?: string;
 }
 
-/** One line of a history. A job has an `attempt` for each failure that used one up, and a `job` line when it ends. */
+/** One line of a history. A job has an `attempt` for each failure that used one up, and a `job` line when it ends or is retried. */
 export interface HistoryEntry {
   /** From 1. Pass the last one as `after` for the next page. */
   seq: number;

@@ -25,8 +25,10 @@ export async function bringUpToDate(gateway: Gateway, status: Status, run: Run):
 }
 
 async function addStepProgress(gateway: Gateway, step: InstanceProgress['steps'][number]): Promise<void> {
-  const progress = readValueOrError((await gateway.get(step.id))?.progress);
+  const run = await gateway.get(step.id);
+  const progress = readValueOrError(run?.progress);
   if (progress !== undefined) step.progress = progress;
+  if (run?.paused) step.paused = true;
 }
 
 async function hasSignalAfter(gateway: Gateway, id: string, seq: number): Promise<boolean> {

@@ -20,6 +20,7 @@ import {
   log,
   reported,
   store,
+  TASKS,
   text,
 } from './subject.js';
 
@@ -35,6 +36,18 @@ export function describeFailures(): void {
       expect([run?.state, run?.dead, run?.outcome, run?.finishedAt]).toEqual(['pending', false, undefined, undefined]);
       const claimed = await claimOne();
       expect([text(claimed.attemptState), text(claimed.input), claimed.lost]).toEqual(['fresh', 'input', 0]);
+    });
+
+    it('revives only one of the letters that need the same key', async () => {
+      const letters: string[] = [];
+      while (letters.length < 3) {
+        letters.push(await add(job({ key: 'k', keepKeyMs: HOUR })));
+        await ack(await claimOne(), DIE);
+      }
+      const answers = await Promise.all(letters.map((id) => store.revive(id, bytes('fresh'), { needsKey: true })));
+      expect(answers.filter(Boolean)).toHaveLength(1);
+      expect(await list({ dead: true })).toEqual(letters.filter((_, index) => !answers[index]));
+      expect(await add(job({ key: 'k', keepKeyMs: HOUR }))).toBe(letters[answers.indexOf(true)]);
     });
 
     it('keeps a discarded job as failed', async () => {
@@ -74,6 +87,28 @@ export function describeFailures(): void {
       expect(await add(job({ key: 'k', keepKeyMs: HOUR }))).toBe(id);
       expect(await claimOne()).toMatchObject({ id, key: 'k', lost: 0 });
     });
+
+    it.each([
+      ['job', job, TASKS],
+      ['instance', instance, FLOWS],
+    ])(
+      'refuses a failed %s while another run holds its key, and gives the key back after',
+      async (_, make, request) => {
+        const keyed = () => add(make({ key: 'k', keepKeyMs: HOUR }));
+        const refusal = (holder: string) => ({ code: 'SKUA_INVALID_OPTION', message: expect.stringContaining(holder) });
+        const first = await keyed();
+        await ack(await claimOne(request), finish('failed'));
+        const second = await keyed();
+        const retries = [{ id: first, events: [{ type: 'retried', ref: '' }] }];
+        await expect(store.retry(retries)).rejects.toMatchObject(refusal(second));
+        expect([(await get(first))?.state, await log(first)]).toEqual(['failed', []]);
+        await ack(await claimOne(request), finish('failed'));
+        expect([await store.retry(retries), await keyed()]).toEqual([true, first]);
+        await ack(await claimOne(request), finish('completed'));
+        await expect(store.retry([{ id: second }])).rejects.toMatchObject(refusal(first));
+        expect([await keyed(), await claim(request)]).toEqual([first, []]);
+      },
+    );
 
     it('takes a dead letter off the list, with the given attempt state', async () => {
       const id = await add(job());

@@ -72,6 +72,28 @@ export function describeReading(): void {
       expect(delayed.map(({ name, count }) => `${name} ${count}`).sort()).toEqual(['other 1', 'task 3']);
     });
 
+    it('says when a pending run is due, and whether its task is paused', async () => {
+      const at = (await store.now()) + HOUR;
+      await store.add([job()]);
+      await ack(await claimOne(), { to: 'requeue', at: at + 1 });
+      await store.add([job()]);
+      await claimOne();
+      const later = { runAt: at };
+      await store.add([job(later), job({ ...later, name: 'other' }), instance({ ...later, name: 'task' })]);
+      await store.cancel(await add(job(later)));
+      await store.pause('task', true);
+      const listed = await store.list({ kinds: ['job', 'workflow'], order: 'oldest', limit: 10 });
+      expect(listed.map(({ state, dueAt, paused }) => [state, dueAt, paused])).toEqual([
+        ['pending', at + 1, true],
+        ['running', undefined, undefined],
+        ['pending', at, true],
+        ['pending', at, undefined],
+        ['pending', at, undefined],
+        ['cancelled', undefined, undefined],
+      ]);
+      expect(await store.get(ids(listed))).toEqual(listed);
+    });
+
     it("keeps a run's last progress, also past its end", async () => {
       const id = await add(job());
       const claimed = await claimOne();

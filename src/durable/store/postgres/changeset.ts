@@ -11,7 +11,7 @@ import { numbers, texts } from './columns.js';
 import type { Transaction, Writer } from './database.js';
 import { newId } from './ids.js';
 import { JoinedWrites } from './joined-writes.js';
-import { releaseKeys, retakeKey } from './keys.js';
+import { releaseKeys } from './keys.js';
 import { numbersInForce } from './limits.js';
 import { PendingEvents } from './logs.js';
 import type { NewMessage, Queue } from './queue.js';
@@ -165,10 +165,9 @@ export class Changeset {
     if (row.kind === 'step' && !dead) this.delete(row);
   }
 
-  /** Makes a failed run, which was locked, pending again. */
-  async reopen(row: Row, attemptState: Uint8Array | undefined): Promise<void> {
+  /** Makes a failed run, which was locked, pending again. The caller has seen to its key. */
+  reopen(row: Row, attemptState: Uint8Array | undefined): void {
     const { transaction } = this;
-    if (row.keyed) await retakeKey(transaction, row.id);
     transaction.write(
       `UPDATE runs SET outcome = NULL, progress = NULL, ledger = $2,
          limit_numbers = coalesce(${numbersInForce(transaction.schema, 'runs.limit_key')}, limit_numbers) WHERE id = $1`,

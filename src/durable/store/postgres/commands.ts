@@ -1,8 +1,10 @@
 // The writes that need no claim. Each is described at its method in `Store`.
 import { type DefinitionChange, isFinal, type NewEvent, type PostGuard, type Retry } from '../contract.js';
+import { keyIsHeld } from '../held-key.js';
 import type { Changeset } from './changeset.js';
 import { texts } from './columns.js';
 import type { Transaction } from './database.js';
+import { retakeKey } from './keys.js';
 import { lockStranded } from './repair.js';
 import { hasMessage, type Row } from './rows.js';
 
@@ -44,10 +46,18 @@ export async function cancel(changes: Changeset, id: string): Promise<boolean> {
   throw new Error(`the message of job ${id} was replaced ${CANCEL_TRIES} times while it was being cancelled`);
 }
 
-export async function revive(changes: Changeset, id: string, attemptState: Uint8Array): Promise<boolean> {
+export async function revive(
+  changes: Changeset,
+  id: string,
+  attemptState: Uint8Array,
+  needsKey: boolean,
+): Promise<boolean> {
   const row = await lockDeadLetter(changes, id);
-  if (row) await changes.reopen(row, attemptState);
-  return row !== undefined;
+  if (!row) return false;
+  const rival = await retakeKey(changes.transaction, row);
+  if (rival && needsKey) return false;
+  changes.reopen(row, attemptState);
+  return true;
 }
 
 export async function retry(changes: Changeset, retries: readonly Retry[]): Promise<boolean> {
@@ -60,9 +70,11 @@ export async function retry(changes: Changeset, retries: readonly Retry[]): Prom
     return row?.state === 'failed' && row.kind !== 'step' && (lastSeq ?? row.lastSeq) === row.lastSeq ? row : [];
   });
   if (rows.length < retries.length) return false;
-  for (const [index, { attemptState, events = [] }] of retries.entries()) {
+  for (const [index, { id, attemptState, events = [] }] of retries.entries()) {
+    const rival = await retakeKey(changes.transaction, rows[index]);
+    if (rival) throw keyIsHeld(id, rival);
     if (rows[index].kind === 'workflow') changes.append(rows[index], events);
-    await changes.reopen(rows[index], attemptState);
+    changes.reopen(rows[index], attemptState);
   }
   return true;
 }

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { NewRun } from '../contract.js';
 import { flags, texts } from './columns.js';
 import type { Transaction } from './database.js';
+import type { Identity } from './rows.js';
 
 export type Keyed = Pick<NewRun, 'kind' | 'name'> & { key: string };
 
@@ -31,14 +32,15 @@ export function takeKeysSql(schema: string, wanted: string, now: string): string
     RETURNING run_id`;
 }
 
-/** Gives a run its key back, unless another holds it. */
-export async function retakeKey(transaction: Transaction, id: string): Promise<void> {
+/** Gives a failed run its key back. If another run holds that, it gives that run's id instead. */
+export async function retakeKey(transaction: Transaction, { id, keyed }: Identity): Promise<string | undefined> {
+  if (!keyed) return undefined;
   const [run] = await transaction.rows<Keyed>('SELECT kind, name, key FROM runs WHERE id = $1', [id]);
-  transaction.write(takeKeysSql(transaction.schema, 'SELECT $1::text, $2::text', '$3'), [
-    keyDigest(run),
-    id,
-    transaction.now,
-  ]);
+  const digest = keyDigest(run);
+  // This locks the key's row even if it does not take it, so the holder that is read next is the one that kept it.
+  transaction.write(takeKeysSql(transaction.schema, 'SELECT $1::text, $2::text', '$3'), [digest, id, transaction.now]);
+  const holder = (await keyHolders(transaction, [digest])).get(digest);
+  return holder === id ? undefined : holder;
 }
 
 /** A run that completed keeps its key for its window. Any other lets go at once. */

@@ -12,7 +12,8 @@ const STARTED = `SELECT id, kind, name FROM (
   ) found WHERE state = 'pending'`;
 const RUN_COLUMNS = `id, kind, name, group_name AS "group", key, ${STATE} AS state, dead, created_at AS "createdAt",
   finished_at AS "finishedAt", parent_id, parent_ref, parent_generation, options, ledger AS "attemptState", outcome,
-  progress, version, nullif(generation, 0) AS generation`;
+  progress, version, nullif(generation, 0) AS generation, due_at AS "dueAt",
+  (SELECT true FROM paused_tasks WHERE runs.state = 'pending' AND kind <> 'workflow' AND name = runs.name) AS paused`;
 
 type RunRow = Run & { parent_id: string | null; parent_ref: string; parent_generation: number };
 
@@ -142,8 +143,8 @@ export async function summary(session: Session): Promise<Summary> {
   return row;
 }
 
-function toRun({ parent_id, parent_ref, parent_generation, ...row }: RunRow): Run {
-  const run = withoutNulls(row);
+function toRun({ parent_id, parent_ref, parent_generation, dueAt, paused, ...row }: RunRow): Run {
+  const run: Run = withoutNulls(row.state === 'pending' ? { ...row, dueAt, paused } : row);
   if (parent_id !== null) run.parent = parentOf(parent_id, parent_ref, parent_generation);
   return run;
 }

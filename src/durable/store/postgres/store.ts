@@ -143,8 +143,8 @@ export class PostgresStore implements Store {
     return this.#command(id, (changes) => commands.cancel(changes, id));
   }
 
-  revive(id: string, attemptState: Uint8Array): Promise<boolean> {
-    return this.#command(id, (changes) => commands.revive(changes, id, attemptState));
+  revive(id: string, attemptState: Uint8Array, options?: { needsKey: boolean }): Promise<boolean> {
+    return this.#command(id, (changes) => commands.revive(changes, id, attemptState, options?.needsKey === true));
   }
 
   retry(retries: readonly Retry[]): Promise<boolean> {

@@ -1,11 +1,31 @@
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { basename, dirname, join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { startProgram } from '../../fixtures/processes.js';
 import { scratchFiles } from '../../fixtures/scratch.js';
 import { Database } from './database.js';
-import { addJobs, ask, DRIVERS, storedIds } from './fixtures/files.js';
+import { addJobs, ask, DRIVERS, ownDriver, storedIds } from './fixtures/files.js';
 
 const newFile = scratchFiles();
+const CLI = new URL('../../../../dist/cli.js', import.meta.url);
+
+it.each([
+  ['at its first write', (event) => event === 'change'],
+  ['as soon as the copy has its name', (_, name, copy) => name === basename(copy)],
+])('a backup that is killed %s is whole or absent, and the store is unharmed', async (_, isTime) => {
+  const [path, copy] = [newFile(), newFile()];
+  const database = new Database({ path, create: true, wasmDriver: ownDriver }, true);
+  const accepted = addJobs(database, 200, 100_000).value;
+  database.close();
+  const seen = new Promise((resolve) => {
+    const watcher = fs.watch(dirname(copy), (event, name) => isTime(event, name, copy) && resolve(backup.kill()));
+    onTestFinished(() => watcher.close());
+  });
+  const backup = startProgram(CLI, ['backup', path, copy]);
+  await seen;
+  for (const store of [path, copy].filter(fs.existsSync)) expect(storedIds(store, ownDriver)).toEqual(accepted);
+  expect(fs.existsSync(path)).toBe(true);
+});
 
 describe.each(DRIVERS)('a backup with the %s driver', (_, wasmDriver) => {
   const open = (path) => new Database({ path, create: true, wasmDriver }, true);

@@ -128,7 +128,7 @@ export class Executor {
       advance: (advances) => advances.map((advance) => writes.advance(advance)),
       post: (id, events, guard) => writes.post(id, events, guard),
       cancel: (id) => writes.cancel(id),
-      revive: (id, attemptState) => writes.revive(id, attemptState),
+      revive: (id, attemptState, options) => writes.revive(id, attemptState, options?.needsKey === true),
       retry: (retries) => writes.retry(retries),
       discard: (id) => writes.discard(id),
       pause: (task, paused) => writes.pause(task, paused),

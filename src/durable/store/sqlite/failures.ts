@@ -36,7 +36,10 @@ function isOutOfRoom(path: string): boolean {
 }
 
 export function damaged(path: string, reason: string): SkuaError {
-  return new SkuaError('SKUA_STORE_CORRUPT', `The store ${path} is damaged (${reason}). Restore it from a backup.`);
+  return new SkuaError(
+    'SKUA_STORE_CORRUPT',
+    `The store ${path} is damaged (${reason}). Restore it from a backup, and delete ${path}-wal first: an old log damages the copy.`,
+  );
 }
 
 /** Whatever a driver or the file system threw, as a coded error. The wasm driver gives only SQLite's messages. */

@@ -30,6 +30,8 @@ export interface RunRow extends Head {
   dead: number;
   created_at: number;
   finished_at: number | null;
+  due: number | null;
+  paused: number;
   options: Uint8Array | null;
   attemptState: Uint8Array | null;
   outcome: Uint8Array | null;
@@ -41,7 +43,8 @@ export interface RunRow extends Head {
 
 export const HEAD_COLUMNS = 'id, kind, name, state, parent_id, parent_ref, parent_generation';
 export const RUN_COLUMNS = `${HEAD_COLUMNS}, grp, key, dead, created_at, finished_at, options,
-  ledger AS attemptState, outcome, progress, version, generation`;
+  ledger AS attemptState, outcome, progress, version, generation, due,
+  state = ${PENDING} AND kind != ${WORKFLOW} AND name IN paused_tasks AS paused`;
 export const INPUT = 'coalesce(input, (SELECT input FROM large_inputs WHERE large_inputs.id = runs.id))';
 /** One parameter, a JSON array, in place of a statement for each row. */
 export const AMONG = 'IN (SELECT value FROM json_each(?))';
@@ -64,6 +67,8 @@ export function runOf(row: RunRow, tag: string): Run {
     dead: row.dead === 1,
     createdAt: row.created_at,
     finishedAt: row.finished_at ?? undefined,
+    dueAt: row.state === PENDING ? (row.due ?? undefined) : undefined,
+    paused: row.paused ? true : undefined,
     options: row.options ?? undefined,
     input: row.input,
     attemptState: row.attemptState ?? undefined,

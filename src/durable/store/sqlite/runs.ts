@@ -184,6 +184,13 @@ export class Runs {
     else this.#logs.append(parent.id, events);
   }
 
+  /** The id of the run that has taken a failed run's key, if one has. */
+  rivalOf({ id, kind, name }: Head): string | undefined {
+    const [{ key }] = this.#connection.all<{ key: string | null }>('SELECT key FROM runs WHERE id = ?', [id]);
+    const holder = key === null ? undefined : this.#holderOf(key, kind, name);
+    return holder === undefined ? undefined : idOf(holder, this.#tag);
+  }
+
   /** Makes a failed run pending again. */
   reopen(run: Head, attemptState: Uint8Array | null): void {
     const { now } = this.#transaction;

@@ -11,6 +11,7 @@ import type {
   PostGuard,
   Retry,
 } from '../contract.js';
+import { keyIsHeld } from '../held-key.js';
 import type { Claims } from './claims.js';
 import type { Connection } from './driver.js';
 import { rowOf } from './ids.js';
@@ -82,10 +83,11 @@ export class Writes {
     return job !== undefined;
   }
 
-  revive(id: string, attemptState: Uint8Array): boolean {
+  revive(id: string, attemptState: Uint8Array, needsKey: boolean): boolean {
     const letter = this.#runs.find(id, 'dead = 1');
-    if (letter) this.#runs.reopen(letter, attemptState);
-    return letter !== undefined;
+    if (!letter || (needsKey && this.#runs.rivalOf(letter))) return false;
+    this.#runs.reopen(letter, attemptState);
+    return true;
   }
 
   retry(retries: readonly Retry[]): boolean {
@@ -94,7 +96,9 @@ export class Writes {
       return run && (lastSeq === undefined || lastSeq === this.#logs.lastSeq(run.id)) ? run : [];
     });
     if (runs.length < retries.length) return false;
-    for (const [index, { attemptState = null, events = [] }] of retries.entries()) {
+    for (const [index, { id, attemptState = null, events = [] }] of retries.entries()) {
+      const rival = this.#runs.rivalOf(runs[index]);
+      if (rival) throw keyIsHeld(id, rival);
       if (runs[index].kind === WORKFLOW) this.#logs.append(runs[index].id, events);
       this.#runs.reopen(runs[index], attemptState);
     }

@@ -18,6 +18,7 @@ test.each([
 test.each([
   ['waits for a signal or a later time', { waitingFor: [{}, { until: Date.UTC(9000, 0) }] }, []],
   ['runs a step again', stepping, [charge('started'), charge('failed'), charge('started')]],
+  ['is cancelled while a step runs', stepping, [charge('started'), { type: 'workflow', event: 'cancelled' }]],
   ['has ended', { state: 'cancelled', finishedAt: 1 }, [{ type: 'workflow', event: 'cancelled' }]],
 ])('has no advice on an instance that %s', (_, status, history) => {
   expect(advice(status, history)).toBe('');

@@ -9,7 +9,8 @@ function isDue({ state, waitingFor = [], progress }: Status, history: readonly H
   const last = history.at(-1);
   return (
     state === 'pending' ||
-    (last?.type === 'workflow' && last.event === 'cancelled') ||
+    // A cancelled instance first waits for the steps that have begun.
+    (last?.type === 'workflow' && last.event === 'cancelled' && steps.length === 0) ||
     waitingFor.some(({ answered, until = Infinity }) => answered || until <= Date.now()) ||
     steps.some(hasEnded)
   );

@@ -7,6 +7,7 @@ import { backupCommand } from './backup.js';
 import { cancelCommand, retryCommand } from './controls.js';
 import { deadLettersCommand } from './dead-letters.js';
 import { skua } from './fixtures/skua.js';
+import { listCommand } from './list.js';
 import { pauseCommand, resumeCommand } from './pausing.js';
 import { showCommand } from './show.js';
 import { signalCommand } from './signal.js';
@@ -18,6 +19,7 @@ const pool = filePool();
 let mended = false;
 const workflows = {
   payouts: versions({ 3: async (_, wf) => [await wf.waitFor('approval'), await wf.waitFor('approval')] }),
+  stepping: (_, wf) => wf.step('only', 'echo'),
   broken: () => (mended ? 'mended' : new Promise(() => {})),
   async saga(input, wf) {
     await wf.step('charge', 'act', input, { compensate: 'undo', backoff: { initialMs: 0 } });
@@ -54,7 +56,9 @@ test('adds work once for a key, from a value or a file, and can wait for its res
   });
   writeFileSync(file, '{"id":9007199254740993}');
   await expect(run(enqueueCommand, 'echo', '--input', file)).rejects.toThrow('9007199254740993 cannot be held');
-  await expect(run(enqueueCommand, 'act', '{"label":"it","fail":1}', '--wait')).rejects.toThrow('it failed');
+  await expect(run(enqueueCommand, 'act', '{"label":"it","fail":1}', '--wait')).rejects.toThrow(
+    /^The job \S+ of "act" failed: .*it failed/,
+  );
   expect((await run(enqueueCommand, 'ecoh', 'no', '--text')).remarks).toContain('never had work for "ecoh"');
 });
 
@@ -71,6 +75,42 @@ test('pauses and resumes a task, runs a schedule now, and backs the store up', a
   await expect(run(resumeCommand, '--task', 'echo')).rejects.toThrow('not paused');
   await using restored = await attach(copy);
   expect([await app.result(id), (await restored.status(id)).state]).toEqual(['ran', 'pending']);
+});
+
+test('says why work is pending, and which counts are totals', async () => {
+  const { app, run } = await site();
+  await app.pauseTask('echo');
+  const { id } = await app.enqueue('echo', 1, { runAt: Date.UTC(9000, 0) });
+  const instance = await app.start('stepping');
+  expect((await run(listCommand)).out).toContain('paused task echo, due time 9000-01-01T00:00:00Z');
+  expect((await run(showCommand, id)).out).toMatch(/waits for +paused task echo\nwaits for +due time 9000-01-01T/);
+  await eventually(async () =>
+    expect((await run(showCommand, instance.id)).out).toMatch(/waits for +paused task echo/),
+  );
+  expect((await run(statsCommand)).out).toMatch(
+    /^now .*\nqueued +2\n +of them delayed +1\n.*\never .*\ncompleted +0\n.*\necho \(paused\) +2 +1 /s,
+  );
+
+  const waiting = run(enqueueCommand, 'echo', '--key', 'held', '--wait').catch(({ message }) => message);
+  await eventually(() => expect(console.error).toHaveBeenCalledWith('It waits for the paused task echo.'));
+  const held = await app.find('held');
+  await app.cancel(held.id);
+  expect(await waiting).toBe(`The job ${held.id} of "echo" was cancelled.`);
+});
+
+test('replays all dead letters but those whose key another run holds', async () => {
+  const { app, run } = await site();
+  const dying = { maxAttempts: 1, retryOnError: true };
+  const [held, free] = await app.enqueueMany('act', Array(2).fill({ fail: 1 }), { ...dying, key: (_, at) => `${at}` });
+  for (const { id } of [held, free]) await reaches(app, id, 'failed');
+  const holder = await app.enqueue('act', {}, { key: '0' });
+  const { out, remarks } = await run(deadLettersCommand, 'replay', '--all', '--json');
+  expect([JSON.parse(out), remarks]).toEqual([
+    { replayed: [free.id], missing: [] },
+    expect.stringContaining(holder.id),
+  ]);
+  await expect(run(retryCommand, held.id)).rejects.toThrow(`${holder.id} now holds its key`);
+  expect(await app.deadLetters.list()).toMatchObject([{ id: held.id }]);
 });
 
 test('takes a key for an id, and does not choose between two names', async () => {

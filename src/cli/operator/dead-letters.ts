@@ -1,11 +1,12 @@
 /** `skua dead-letters`: lists, replays and discards them. */
+import { SkuaError } from '../../api/errors.js';
 import type { DurableDeadLetter, DurableDeadLetters, DurableOperator } from '../../durable/index.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
 import { type Command, parseArguments, UsageError } from '../../toolkit/command.js';
 import { formatCount } from '../../toolkit/figures.js';
 import { isNotFound, lookUp } from './finding.js';
-import { formatTime, report, textTable } from './output.js';
+import { formatTime, remark, report, textTable } from './output.js';
 import { PAGE_HELP, PAGE_OPTIONS, pageOf, remarkOnFullPage } from './paging.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
@@ -66,6 +67,18 @@ async function allIds(letters: DurableDeadLetters, task: string | undefined): Pr
   }
 }
 
+/** As `replayAll` does, this leaves a letter whose key another run holds. False if it is a letter no more. */
+async function replayUnlessKeyIsHeld(store: DurableOperator, id: string): Promise<boolean | 'held'> {
+  try {
+    return (await store.status(id)).deadLetterId === id && (await store.retry(id));
+  } catch (error) {
+    if (isNotFound(error)) return false;
+    if (!(error instanceof SkuaError) || error.code !== 'SKUA_INVALID_OPTION') throw error;
+    remark(error.message);
+    return 'held';
+  }
+}
+
 /** What names no run is kept as it is, to be reported as missing. */
 async function idsOf(store: DurableOperator, named: string[], task: string | undefined): Promise<string[]> {
   const ids = new Set<string>();
@@ -91,7 +104,12 @@ function change(verb: keyof typeof CHANGES, operands: string[], values: Values):
     const changed: string[] = [];
     const missing: string[] = [];
     try {
-      for (const id of ids) ((await apply(deadLetters, id)) ? changed : missing).push(id);
+      for (const id of ids) {
+        const outcome = await (values.all && verb === 'replay'
+          ? replayUnlessKeyIsHeld(store, id)
+          : apply(deadLetters, id));
+        if (outcome !== 'held') (outcome ? changed : missing).push(id);
+      }
     } finally {
       report(values, { [done]: changed, missing }, () => `${formatCount(changed.length, 'dead letter')} ${done}.`);
     }
@@ -104,7 +122,7 @@ export const deadLettersCommand: Command = {
   help: `Usage: ${USAGE}
 
 A replayed letter is queued with fresh attempts; the command does not wait for it to run.
-A discarded one cannot be replayed.
+A discarded one cannot be replayed. replay --all leaves a letter whose key another run holds.
 
 Options:
   --task <name>      only the letters of this task

@@ -5,6 +5,7 @@ import { valueInBrief } from '../../observe/values.js';
 import { type Command, parseArguments } from '../../toolkit/command.js';
 import { formatTime, report, textTable } from './output.js';
 import { PAGE_HELP, PAGE_OPTIONS, pageOf, remarkOnFullPage } from './paging.js';
+import { holdsOn } from './pending.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
 const USAGE = 'skua list <store> [options]';
@@ -19,8 +20,9 @@ const OPTIONS = {
   ...STORE_OPTIONS,
 } as const;
 
-function rowOf({ id, kind, name, state, key, createdAt, waitingFor = [], error }: Status): string[] {
-  const waits = waitingFor.map((wait) => `${wait.type} ${wait.wait ?? wait.name}`).join(', ');
+function rowOf(status: Status): string[] {
+  const { id, kind, name, state, key, createdAt, waitingFor = [], error } = status;
+  const waits = [...holdsOn(status), ...waitingFor.map((wait) => `${wait.type} ${wait.wait ?? wait.name}`)].join(', ');
   const note = error === undefined ? waits : valueInBrief(error);
   return [id, kind, name, state, formatTime(createdAt), key ?? '-', note].map((cell) => shorten(cell, MAX_CELL));
 }

@@ -28,7 +28,7 @@ test("reads a running app's store, spelling out control characters, and reads it
     skua('dead-letters', store),
     skuaJson('show', store, order),
   ]);
-  expect(stats.stdout).toMatch(/dead letters +1\n.*\nfail +0 +0 +0 +1 +never\n/s);
+  expect(stats.stdout).toMatch(/dead letters +1\n.*\nfail +0 +0 +0 +0 +1 +never\n/s);
   expect(list.stdout).toMatch(new RegExp(`\\n${order} +workflow +order +waiting .* a\\\\u001b.* signal approval\\n$`));
   expect(list.stderr).toContain(`--after ${order}`);
   expect(shown.stdout).toMatch(

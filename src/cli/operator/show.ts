@@ -6,6 +6,7 @@ import { printable } from '../../toolkit/terminal.js';
 import { adviceOn } from './advice.js';
 import { FIND_HELP, FIND_OPTIONS, find } from './finding.js';
 import { formatTime, report, sections, textTable } from './output.js';
+import { holdsOn } from './pending.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 
 const USAGE = 'skua show <store> <id or key> [options]';
@@ -20,10 +21,12 @@ function progressRows({ kind, progress }: Status): string[][] {
   if (progress === undefined) return [];
   if (kind !== 'workflow') return [['progress', valueInBrief(progress)]];
   const { steps, maps } = progress as InstanceProgress;
+  const pausedTasks = new Set(steps.filter(({ paused }) => paused).map(({ task }) => task));
   const reported = (value: unknown): string => (value === undefined ? '' : `: ${valueInBrief(value)}`);
   return [
     ...maps.map(({ name, done, total }) => ['map', `${name}: ${done} of ${total}`]),
     ...steps.map((step) => ['under way', `${step.type} ${step.name}${reported(step.progress)}`]),
+    ...[...pausedTasks].map((task) => ['waits for', `paused task ${task}`]),
   ];
 }
 
@@ -46,6 +49,7 @@ function factsOf(status: Status): string {
     ...Object.entries(facts).flatMap(([title, fact]) => (fact === undefined ? [] : [[title, `${fact}`]])),
     ['created', formatTime(createdAt)],
     ...(finishedAt === undefined ? [] : [['finished', formatTime(finishedAt)]]),
+    ...holdsOn(status).map((hold) => ['waits for', hold]),
     ...waitingFor.map(waitRow),
     ...progressRows(status),
   ]);

@@ -24,7 +24,8 @@ function namesTable<Stats extends NameStats & { paused?: boolean }>(
       stats.completed === 0 ? 'never' : `${formatSpan(stats.stalenessMs)} ago`,
     ]);
   return (
-    rows.length > 0 && formatTable([[title, ...Object.keys(open), 'completed', 'failed', 'last success'], ...rows])
+    rows.length > 0 &&
+    formatTable([[title, ...Object.keys(open), 'completed ever', 'failed ever', 'last success'], ...rows])
   );
 }
 
@@ -41,19 +42,28 @@ function statsText(stats: DurableStats): string {
   );
   return sections(
     formatTable([
+      ['now', 'jobs and steps'],
       ['queued', ...figures(stats.queued)],
+      ['  of them delayed', ...figures(stats.delayed)],
       ['running', ...figures(stats.running)],
-      ['completed', ...figures(stats.completed)],
-      ['failed', ...figures(stats.failed)],
-      ['redelivered', ...figures(stats.redelivered)],
       ['dead letters', ...figures(stats.deadLetters)],
     ]),
     formatTable([
-      ['stored', ...states],
+      ['ever', 'jobs and steps'],
+      ['completed', ...figures(stats.completed)],
+      ['failed', ...figures(stats.failed)],
+      ['redelivered', ...figures(stats.redelivered)],
+    ]),
+    formatTable([
+      ['stored now', ...states],
       ['jobs', ...byState(stats.jobs)],
       ['instances', ...byState(stats.instances)],
     ]),
-    namesTable('task', stats.tasks, { queued: ({ queued }) => queued, running: ({ running }) => running }),
+    namesTable('task', stats.tasks, {
+      queued: ({ queued }) => queued,
+      'of them delayed': ({ delayed }) => delayed,
+      running: ({ running }) => running,
+    }),
     namesTable('workflow', stats.workflows, {
       queued: ({ queued }) => queued,
       running: ({ running, waiting, parked }) => running - waiting - parked,
@@ -70,6 +80,7 @@ export const statsCommand: Command = {
   help: `Usage: ${USAGE}
 
 Prints how much is queued, running and done: in all, and for each task, workflow and schedule.
+The figures marked "ever" cover the store's whole life, and pruning does not lower them.
 
 Options:
 ${STORE_HELP}`,

@@ -1,4 +1,5 @@
 /** `skua enqueue`, `skua start` and `skua run-schedule`: each adds one job or instance, and can wait for its result. */
+import { describeError } from '../../api/errors.js';
 import type { Accepted, DurableClient, SubmitOptions } from '../../durable/index.js';
 import { MAX_DURATION_MS } from '../../durable/limits.js';
 import { parseTypedJson } from '../../observe/typed-json.js';
@@ -6,6 +7,7 @@ import { type Command, parseArguments, parseInteger, UsageError } from '../../to
 import { parseInputFormat, readInput } from '../input.js';
 import { formatJson } from './json.js';
 import { remark, report } from './output.js';
+import { holdsOn } from './pending.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
 import { parseTime, parseValue } from './values.js';
 
@@ -45,6 +47,20 @@ function optionsOf({ key, delay, at, priority, group, 'max-attempts': attempts }
   };
 }
 
+/** A task's own error does not say that it comes from a job, and would read as a failure of the command itself. */
+async function awaitResult(store: DurableClient, id: string): Promise<unknown> {
+  remark(`Waiting for ${id}.`);
+  for (const hold of holdsOn(await store.status(id))) remark(`It waits for the ${hold}.`);
+  try {
+    return await store.result(id);
+  } catch (cause) {
+    const status = await store.status(id).catch(() => undefined);
+    if (status?.state !== 'failed' && status?.state !== 'cancelled') throw cause;
+    const ending = status.state === 'failed' ? `failed: ${describeError(cause)}` : 'was cancelled.';
+    throw new Error(`The ${status.kind === 'job' ? 'job' : 'instance'} ${id} of "${status.name}" ${ending}`, { cause });
+  }
+}
+
 /** The id alone goes to standard output, so that a script can keep it. */
 async function conclude(
   store: DurableClient,
@@ -52,8 +68,7 @@ async function conclude(
   values: Pick<Values, 'wait' | 'json'>,
 ): Promise<void> {
   if (!values.wait) return report(values, accepted, () => accepted.id);
-  remark(`Waiting for ${accepted.id}.`);
-  const result = await store.result(accepted.id);
+  const result = await awaitResult(store, accepted.id);
   report(values, { ...accepted, result }, () => formatJson(result ?? null));
 }
 

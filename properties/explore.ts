@@ -1,11 +1,15 @@
 /** `npm run explore [words]`: explores each scenario, or those whose names have the words, to its bounds. */
-import type { Scenario } from './explorer/actors/scenario.js';
+import type { AnyScenario } from './explorer/actors/programs.js';
 import { inParallel, matching } from './explorer/batch.js';
 import { DEEP, QUICK } from './explorer/scenarios.js';
 import { exploreInThread } from './explorer/thread.js';
 
-function faultsOf(scenario: Scenario): string {
-  const counts = {
+function faultCountsOf(scenario: AnyScenario): Record<string, number | undefined> {
+  if ('records' in scenario) return { kill: scenario.kills };
+  if ('messages' in scenario) {
+    return { kill: scenario.kills, timeout: scenario.timeouts, 'full sink': scenario.fullSinks };
+  }
+  return {
     kill: scenario.kills,
     overflow: scenario.overflows,
     stall: scenario.stalls,
@@ -16,8 +20,17 @@ function faultsOf(scenario: Scenario): string {
     hang: scenario.items.filter((item) => item.hangs).length,
     cancel: scenario.items.filter((item) => item.cancellable).length,
   };
-  const faults = Object.entries(counts).filter(([, count]) => count);
+}
+
+function faultsOf(scenario: AnyScenario): string {
+  const faults = Object.entries(faultCountsOf(scenario)).filter(([, count]) => count);
   return faults.map(([fault, count]) => (count === 1 ? fault : `${count} ${fault}s`)).join(', ') || 'none';
+}
+
+/** A pipe's records and a send window's messages count as items. */
+function sizeOf(scenario: AnyScenario): [workers: number, items: number] {
+  if ('records' in scenario) return [1, scenario.records.length];
+  return 'messages' in scenario ? [1, scenario.messages] : [scenario.workers, scenario.items.length];
 }
 
 const scenarios = matching([...DEEP, ...QUICK], process.argv.slice(2));
@@ -26,10 +39,10 @@ let failures = 0;
 
 console.log('| Scenario | Workers | Items | Faults | Preemptions | States |\n|---|---|---|---|---|---|');
 await inParallel(scenarios, async (scenario) => {
-  const { name, workers, items, preemptions = 'any' } = scenario;
+  const { name, preemptions = 'any' } = scenario;
   const { violation, states } = await exploreInThread(scenario);
   total += states;
-  const cells = [name, workers, items.length, faultsOf(scenario), preemptions, states.toLocaleString('en')];
+  const cells = [name, ...sizeOf(scenario), faultsOf(scenario), preemptions, states.toLocaleString('en')];
   console.log(`| ${cells.join(' | ')} |`);
   if (!violation) return;
   failures++;

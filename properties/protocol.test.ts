@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { poolProgram } from './explorer/actors/pool.js';
+import { programOf } from './explorer/actors/programs.js';
 import { Machine } from './explorer/engine/machine.js';
 import { search } from './explorer/engine/search.js';
 import { QUICK, scenarioNamed } from './explorer/scenarios.js';
@@ -18,14 +18,16 @@ describe('every interleaving keeps the promises', () => {
 
 describe('the reduction reaches the same states of rest as a search of every single step', () => {
   function statesOfRest(scenario, reduce) {
-    const machine = new Machine(poolProgram(scenario));
+    const machine = new Machine(programOf(scenario));
     const rests = new Set();
     const { states, failure } = search(machine, { reduce, onRest: () => rests.add(machine.memory.join()) });
     expect(failure).toBeUndefined();
     return { states, rests };
   }
 
-  test.each(['own lanes', 'cancel', 'cancel after a kill', 'kill, at most once', 'fork'])('%s', (name) => {
+  const blocking = ['pipe with a blocked reader', 'send window and a full sink'];
+
+  test.each(['own lanes', 'cancel', 'cancel after a kill', 'kill, at most once', 'fork', ...blocking])('%s', (name) => {
     const [reduced, whole] = [true, false].map((reduce) => statesOfRest(scenarioNamed(name), reduce));
     expect(reduced.states).toBeLessThan(whole.states);
     expect(reduced.rests.size).toBe(whole.rests.size);

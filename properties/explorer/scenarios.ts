@@ -3,6 +3,7 @@
  * A change to the protocol extends the actors and this list in the same commit.
  */
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, REDELIVERY_LANE } from '../../src/protocol/memory/layout.js';
+import type { AnyScenario } from './actors/programs.js';
 import type { ItemSpec, Scenario } from './actors/scenario.js';
 
 function scenario(name: string, items: ItemSpec[], bounds: Partial<Scenario> = {}): Scenario {
@@ -19,11 +20,12 @@ const bytes: ItemSpec = { inputBytes: 8, resultBytes: 8 };
 const large: ItemSpec = { inputBytes: 16, resultBytes: 16 };
 const cancellable: ItemSpec = { watched: true, cancellable: true };
 const suspect: ItemSpec = { lane: REDELIVERY_LANE, suspect: true };
+const moved: ItemSpec = { byPort: true, atMostOnce: true };
 const pending: ItemSpec = { async: true };
 const oneChild: ItemSpec = { forks: [[]] };
 const grandchild: ItemSpec = { forks: [[[]]] };
 
-export const QUICK: Scenario[] = [
+export const QUICK: AnyScenario[] = [
   scenario('cold start', [plain], { parked: false }),
   scenario('reserve and steal', together(plain, plain)),
   scenario('slot reuse', [bytes, bytes], { slots: 1 }),
@@ -50,6 +52,7 @@ export const QUICK: Scenario[] = [
     parked: false,
   }),
   scenario('input by port', [{ byPort: true }, plain], { workers: 1, dozes: true, kills: 1 }),
+  scenario('moved inputs and kill', together(moved, moved), { workers: 1, kills: 1 }),
   scenario('doze', [plain, pending, plain], { workers: 1, cells: 2, dozes: true }),
   scenario('retirement', [plain], { retirements: 1 }),
   scenario('blocked by a timer', [plain], { timers: 1 }),
@@ -57,9 +60,15 @@ export const QUICK: Scenario[] = [
   scenario('fork and kill, briefly', [oneChild], { kills: 1, preemptions: 2 }),
   scenario('fork and overflow', [oneChild], { overflows: 1 }),
   scenario('fork and evict, briefly', [oneChild], { evictions: 1, preemptions: 1 }),
+  { name: 'pipe and kill', records: ['small', 'huge', 'small'], kills: 1 },
+  { name: 'full pipe', records: ['large', 'large', 'large', 'large'] },
+  { name: 'pipe with a blocked reader', records: ['small', 'huge'], readerBlocks: true },
+  { name: 'pipe with a blocked writer', records: ['huge', 'small', 'huge'], maxUnreadSpills: 1, kills: 1 },
+  { name: 'send window and kill', messages: 5, kills: 1 },
+  { name: 'send window and a full sink', messages: 4, timeouts: 2, fullSinks: 1 },
 ];
 
-export const DEEP: Scenario[] = [
+export const DEEP: AnyScenario[] = [
   scenario('slot reuse and kill', [bytes, bytes], { slots: 1, kills: 1, preemptions: 3 }),
   scenario('reserve and steal, twice', [plain, plain, plain], { preemptions: 3 }),
   scenario('three items and a kill', together(plain, plain, plain), { kills: 1, preemptions: 1 }),
@@ -100,7 +109,7 @@ export const DEEP: Scenario[] = [
   scenario('fork with three workers', [oneChild, plain], { workers: 3, spins: true, parked: false, preemptions: 1 }),
 ];
 
-export function scenarioNamed(name: string): Scenario {
+export function scenarioNamed(name: string): AnyScenario {
   const found = [...QUICK, ...DEEP].find((candidate) => candidate.name === name);
   if (!found) throw new Error(`There is no scenario "${name}"`);
   return found;

@@ -5,12 +5,12 @@ import { Worker } from 'node:worker_threads';
 import { build } from 'esbuild';
 import { editOf, type Fault } from '../mutants/fault.js';
 import { editing } from '../simulator/build/bundle.js';
-import type { Scenario } from './actors/scenario.js';
+import type { AnyScenario } from './actors/programs.js';
 import type { Report } from './report.js';
 
 /** A `hunt` tries the simplest runs first, which is quicker where a violation is expected. */
 export async function exploreInThread(
-  scenario: Scenario,
+  scenario: AnyScenario,
   fault?: Fault,
   how = fault ? 'hunt' : 'explore',
 ): Promise<Report> {

@@ -1,10 +1,10 @@
 /** Faults to plant in `src/protocol/`, each with a scenario that passes without it and the check that must catch it. */
-import type { Scenario } from '../explorer/actors/scenario.js';
+import type { AnyScenario } from '../explorer/actors/programs.js';
 import { scenarioNamed } from '../explorer/scenarios.js';
 import { type Fault, type Replacements, replacing } from './fault.js';
 
 export interface Mutant extends Fault {
-  scenario: Scenario;
+  scenario: AnyScenario;
   breaks: RegExp;
 }
 
@@ -97,6 +97,10 @@ const acking = [
     'return this.cells[areaOfOwner(owner)].signal(cellOfOwner(owner), slot);',
     'this.release(slot);\n    return false;',
   ]),
+  mutant('a request for an input answered twice', 'queue/outbox.ts', 'moved inputs and kill', /sent twice/, [
+    'this.format = this.words[at + ACK_FORMAT];',
+    'this.format = this.words[at + ACK_FORMAT] | this.format;',
+  ]),
   mutant('input bytes never freed', 'queue/slot-table.ts', 'kill', /never freed/, [
     'this.blockSizes[slot] !== 0',
     'false',
@@ -116,6 +120,16 @@ const recovering = [
     'owner === NO_OWNER || areaOfOwner(owner) !== area',
     'owner !== NO_OWNER && areaOfOwner(owner) !== area',
   ]),
+  mutant(
+    'a death that costs a waiting item its input',
+    'queue/slot-table.ts',
+    'moved inputs and kill',
+    /had not claimed/,
+    [
+      'owner === NO_OWNER || areaOfOwner(owner) !== area',
+      'owner === NO_OWNER ? this.openClaims(area) === 0 : areaOfOwner(owner) !== area',
+    ],
+  ),
   mutant('a claim made before its stamp', 'queue/claimant.ts', 'heartbeat', /older claim's stamp/, [
     'this.cells.take(cell, slotOfHint(hint), this.clock());\n    if (claim(this.memory, hint, makeOwner(this.area, cell))) return true;',
     `this.cells.take(cell, slotOfHint(hint), 0);
@@ -302,4 +316,60 @@ const forking = [
   ),
 ];
 
-export const MUTANTS: Mutant[] = [...claiming, ...acking, ...recovering, ...waking, ...forking];
+const piping = [
+  mutant('a record published as it is reserved', 'queue/pipe.ts', 'pipe and kill', /before it was written/, [
+    'return this.recordAt(start);\n  }\n\n  publish',
+    'this.publish();\n    return this.recordAt(start);\n  }\n\n  publish',
+  ]),
+  mutant('spills counted before the tail is read', 'queue/pipe.ts', 'pipe and kill', /in place of/, [
+    'this.tail = Atomics.load(this.words, TAIL);\n    return (Atomics.load(this.words, SPILLS_SENT) -',
+    'const sent = Atomics.load(this.words, SPILLS_SENT);\n    this.tail = Atomics.load(this.words, TAIL);\n    return (sent -',
+  ]),
+  mutant('no second look before a pipe’s reader sleeps', 'queue/pipe.ts', 'pipe and kill', /sleeps beside/, [
+    'return !this.hasNews();',
+    'return true;',
+  ]),
+  mutant(
+    'a full pipe overwritten',
+    'queue/pipe.ts',
+    'full pipe',
+    /overwrites/,
+    without('if (((this.reservedEnd - this.knownHead) | 0) > CAPACITY) return NO_ROOM;'),
+  ),
+  mutant(
+    'no second look before a pipe’s reader blocks',
+    'queue/pipe.ts',
+    'pipe with a blocked reader',
+    /sleeps beside/,
+    without('if (!this.hasNews()) '),
+  ),
+  mutant(
+    'a wait for a spill that has been read',
+    'queue/pipe.ts',
+    'pipe with a blocked writer',
+    /has caught up/,
+    without('if (read !== this.spills) '),
+  ),
+];
+
+const pacing = [
+  mutant(
+    'a look for a waiting sender before its credit',
+    'queue/send-window.ts',
+    'send window and kill',
+    /beside room/,
+    [
+      'Atomics.add(this.words, CREDITED, units);\n    if (this.senderWaits())',
+      'const waits = this.senderWaits();\n    Atomics.add(this.words, CREDITED, units);\n    if (waits)',
+    ],
+  ),
+  mutant(
+    'an overdraft beside a full sink',
+    'queue/send-window.ts',
+    'send window and a full sink',
+    /beyond its window/,
+    without(' && Atomics.load(words, SINK_IS_FULL) === 0'),
+  ),
+];
+
+export const MUTANTS: Mutant[] = [...claiming, ...acking, ...recovering, ...waking, ...forking, ...piping, ...pacing];

@@ -85,9 +85,14 @@ export class Coordinator implements Actor, AckSink<number> {
     this.endGrace(tag);
   }
 
-  fetch(tag: number): void {
+  /** An input that is moved exists once, so it may leave only for the thread that has claimed its item. */
+  fetch(tag: number, slot: number, area: number): void {
+    const { words, ghosts, at, bus } = this.world;
+    const claimant = bus.observe(() => this.slotTable.claimantOf(slot));
+    check(claimant === area, `the input of ${nameOfTag(tag)} went to worker ${area}, which had not claimed it`);
+    check(ghosts[at.inputOnPort + tag] === 0, `the input of ${nameOfTag(tag)} was sent twice`);
     this.acksRead++;
-    this.world.words[this.world.at.inputOnPort + tag] = 1;
+    words[at.inputOnPort + tag] = 1;
   }
 
   private areas(): number[] {

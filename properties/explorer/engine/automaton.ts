@@ -3,7 +3,7 @@
  * the start of the turn and on what its accesses have returned since. So each such history is run once, by replaying
  * it, and from then on the search follows edges without running any protocol code.
  */
-import { type Access, StackOverflow } from './bus.js';
+import { type Access, RESUME, StackOverflow } from './bus.js';
 import { highHash, lowHash } from './hash.js';
 import { type Program, type Thread, type Turn, Violation } from './program.js';
 import { capture, type Snapshot } from './snapshot.js';
@@ -13,6 +13,9 @@ import type { Solo } from './solo.js';
 export const OVERFLOW = -0x3badf00d;
 
 const MAX_TURN_ACCESSES = 2000;
+
+/** Ends a replay at a blocking wait, since what follows it depends on another thread. */
+const BLOCKED = Symbol('blocked');
 
 interface Edge {
   input: number;
@@ -88,6 +91,7 @@ export class Automaton {
       next.input = lastInput;
       last.link(lastInput, next);
       last = next;
+      if (access.kind === RESUME) throw BLOCKED;
       lastInput = perform(access);
       return lastInput;
     };
@@ -96,6 +100,7 @@ export class Automaton {
     try {
       this.program.bus.connect(answer, turn.run);
     } catch (error) {
+      if (error === BLOCKED) return;
       const failed = new Position();
       failed.failure = messageOf(error);
       last.link(lastInput, failed);

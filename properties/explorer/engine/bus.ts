@@ -12,6 +12,8 @@ export const OR = 5;
 export const AND = 6;
 export const WAIT = 7;
 export const NOTIFY = 8;
+/** The return from a blocking wait, which is possible only once the thread's `waiter` word is 0. */
+export const RESUME = 9;
 
 export interface Access {
   kind: number;
@@ -74,6 +76,13 @@ export class Bus {
   /** `Atomics.waitAsync`. If true, the thread's `waiter` word is not 0 until a notification. */
   waitAsync(view: Int32Array, index: number, expected: number): boolean {
     return this.atomic(WAIT, view, index, 0, expected) === 1;
+  }
+
+  /** `Atomics.wait`. True if the thread had to wait, and has been woken since. */
+  wait(view: Int32Array, index: number, expected: number): boolean {
+    if (!this.waitAsync(view, index, expected)) return false;
+    this.atomic(RESUME, view, index);
+    return true;
   }
 
   /** Lets a check look at shared memory without taking a step. */

@@ -1,6 +1,6 @@
 /** The state of a whole program, a hash of it that is kept up to date, and moves that can be taken back. */
 import { Automaton, messageOf, OVERFLOW, type Position } from './automaton.js';
-import { type Access, ADD, AND, COMPARE_EXCHANGE, EXCHANGE, LOAD, NOTIFY, OR, STORE, WAIT } from './bus.js';
+import { type Access, ADD, AND, COMPARE_EXCHANGE, EXCHANGE, LOAD, NOTIFY, OR, RESUME, STORE, WAIT } from './bus.js';
 import { highHash, lowHash } from './hash.js';
 import { ALIVE, EXITED, type Program, TERMINATING, type Turn } from './program.js';
 
@@ -50,7 +50,7 @@ export class Machine {
     for (let thread = 0; thread < this.positions.length; thread++) {
       const position = this.positions[thread];
       const { access, turns } = position;
-      if (access) {
+      if (access && !this.isBlocked(thread)) {
         moves.push(makeMove(thread, STEP));
         this.hasPromptMove = true;
       }
@@ -72,7 +72,7 @@ export class Machine {
   /** Whether a thread has a prompt move, so that to run another is to preempt it. */
   canGoOn(thread: number): boolean {
     const { turns } = this.positions[thread];
-    if (!turns) return true;
+    if (!turns) return !this.isBlocked(thread);
     for (const { timing, when } of turns) if (timing === 'prompt' && (!when || when(this.memory))) return true;
     return false;
   }
@@ -152,7 +152,7 @@ export class Machine {
   /** The thread's next move, if, faults apart, it has exactly one and nothing can take that away. */
   forcedMove(thread: number): number | undefined {
     const { access, turns } = this.positions[thread];
-    if (access) return makeMove(thread, STEP);
+    if (access) return access.kind === RESUME ? undefined : makeMove(thread, STEP);
     if (turns?.length !== 1 || turns[0].timing !== 'prompt' || turns[0].when) return undefined;
     return makeMove(thread, 0);
   }
@@ -185,6 +185,10 @@ export class Machine {
     }
   }
 
+  private isBlocked(thread: number): boolean {
+    return this.positions[thread].access?.kind === RESUME && this.memory[this.program.threads[thread].waiter] !== 0;
+  }
+
   private follow(thread: number, from: Position, input: number): Position {
     return from.follow(input) ?? this.discover(thread, from, input);
   }
@@ -202,6 +206,7 @@ export class Machine {
   private perform(thread: number, { kind, word, value, expected }: Access): number {
     const old = this.memory[word];
     if (kind === LOAD) return old;
+    if (kind === RESUME) return 0;
     if (kind === WAIT) {
       if (old === expected) this.write(this.program.threads[thread].waiter, word + 1);
       return old === expected ? 1 : 0;

@@ -39,7 +39,7 @@ export const TERMINATING = 2;
 export interface Thread {
   name: string;
   actor: Actor;
-  /** The word that is not 0 while the thread has a `waitAsync` pending. */
+  /** The word that is not 0 while the thread has a wait pending. */
   waiter: number;
   /** If the thread can be killed, the word that says whether it lives. A kill puts its actor back as it began. */
   life?: number;

@@ -1,5 +1,5 @@
 /** Prints a failing run: a line for each stretch of one thread's work, with what it changed in shared memory. */
-import { type Access, COMPARE_EXCHANGE, LOAD, NOTIFY, WAIT } from './bus.js';
+import { type Access, COMPARE_EXCHANGE, LOAD, NOTIFY, RESUME, WAIT } from './bus.js';
 import { actionOf, KILL, type Machine, OVERFLOW_STACK, threadOf } from './machine.js';
 import type { Program } from './program.js';
 import type { Failure } from './search.js';
@@ -43,7 +43,8 @@ function linesOf(machine: Machine, moves: number[]): Line[] {
     if (action === OVERFLOW_STACK) title = 'OVERFLOWS ITS STACK';
     if (title || last?.thread !== thread) {
       const interrupted = last && machine.positionOf(last.thread).access;
-      if (interrupted) last.effects.push(`stops before ${intentOf(program, interrupted)}`);
+      if (interrupted && interrupted.kind !== RESUME)
+        last.effects.push(`stops before ${intentOf(program, interrupted)}`);
       if (title && last?.thread === thread && last.effects.length === 0) last.title += `, ${title}`;
       else lines.push({ thread, title: title ?? 'goes on', effects: [] });
     }

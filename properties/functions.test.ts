@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { createPool } from 'skua';
@@ -78,6 +79,82 @@ test('under kills, no call finds a sticky state missing or out of date, and its 
       }
       await Promise.all(calls);
       for (const seen of await pool.broadcast('read')) expect(seen).toMatchObject(confirmed);
+    } finally {
+      await pool.destroy();
+    }
+  });
+  await fc.assert(holds, propertySettings(RUNS));
+});
+
+const wrappers = fc.array(fc.constantFrom('sync', 'async'), { minLength: 1, maxLength: 2 });
+const place = fc.nat({ max: 11 });
+
+const call = fc.record({
+  task: fc.constantFrom('syncGenerator', 'asyncGenerator', 'plain'),
+  length: fc.integer({ min: 0, max: 12 }),
+  /** Every second value is this large: it fits in the pipe, or goes by port, or soon holds its generator back. */
+  padding: fc.constantFrom(0, 20_000, 100_000),
+  /** How the task asks the host before each value. */
+  host: fc.constantFrom(undefined, 'host', 'hostSync'),
+  /** The value before which each of the first attempts exits. */
+  exits: fc.oneof(fc.constant([]), fc.array(place, { maxLength: 2 })),
+  /** A worker is killed once, when the reader gets this value or the host is asked for it. */
+  kill: fc.option(fc.record({ by: fc.constantFrom('reader', 'host'), index: place }), { freq: 2 }),
+});
+
+test('under kills, each yielded value and host’s answer arrives once and in order, from inside the attempt’s wrappers', {
+  timeout: process.env.SKUA_RUNS ? 0 : 600_000,
+}, async () => {
+  const calls = fc.array(call, { minLength: 1, maxLength: 6, size: 'max' });
+  const holds = fc.asyncProperty(options, wrappers, calls, async (given, wrappers, plans) => {
+    /** The position of the call that is being made. */
+    const callers = new AsyncLocalStorage<number>();
+    const killers = new Set<number>();
+
+    function killIfPlanned(position: number, by: string, index: number): void {
+      const { kill } = plans[position];
+      if (kill?.by !== by || kill.index !== index || killers.has(position)) return;
+      killers.add(position);
+      pool.killWorker();
+    }
+
+    function whoAsks(index: number) {
+      const answer = [callers.getStore(), index];
+      killIfPlanned(callers.getStore(), 'host', index);
+      return index % 3 === 2 ? sleep(1, answer) : answer;
+    }
+
+    const pool = createPool(new URL('fixtures/wrapped-tasks.js', import.meta.url), {
+      ...given,
+      maxAttempts: 100,
+      backoff: { initialMs: 0 },
+      workerData: { wrappers },
+      context: { capture: () => callers.getStore() },
+      host: { whoAsks },
+    });
+    pool.on('workerExit', () => {});
+
+    async function read(position: number): Promise<void> {
+      const plan = plans[position];
+      const values = plan.task === 'plain' ? await pool.run('plain', plan) : pool.iterate(plan.task, plan);
+      const seen: unknown[] = [];
+      for await (const value of values) {
+        killIfPlanned(position, 'reader', seen.length);
+        seen.push({ ...value, padding: value.padding.length });
+      }
+      expect(seen).toEqual(
+        Array.from({ length: plan.length }, (_, index) => ({
+          index,
+          answer: plan.host && [position, index],
+          context: position,
+          inside: wrappers.map((_, depth) => [depth, position, true]),
+          padding: index % 2 === 0 ? 0 : plan.padding,
+        })),
+      );
+    }
+
+    try {
+      await Promise.all(plans.map((_, position) => callers.run(position, read, position)));
     } finally {
       await pool.destroy();
     }

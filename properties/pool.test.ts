@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Call, type History, MOVED_BYTES, play } from './pool/play.js';
+import { type Call, type History, play } from './pool/play.js';
 import { type Scenario, scenarios } from './pool/scenario.js';
 import { propertySettings } from './settings.js';
 
@@ -35,9 +35,19 @@ function settlesWithItsOwnOutcome(scenario: Scenario, history: History, call: Ca
   if (status === 'rejected') expect(options.retryOnError ?? scenario.options.retryOnError ?? false).toBe(false);
   else {
     const context = scenario.captures ? position : undefined;
-    const movedBytes = step.transfers ? MOVED_BYTES : undefined;
-    expect(outcome).toMatchObject({ payload: step.payload, itemId: id, key: options.key, context, movedBytes });
+    expect(outcome).toMatchObject({ payload: step.payload, itemId: id, key: options.key, context });
+    sawItsOwnCargo(call);
   }
+}
+
+function sawItsOwnCargo({ position, cargo: { parts, expected }, outcome }: Call) {
+  expect(outcome.found).toEqual(expected);
+  if (parts.moved) expect(parts.moved.byteLength).toBe(0);
+  if (!parts.view) return;
+  // The task wrote to the caller's memory, and the view that it returned is on that memory too.
+  expect(parts.view[1]).toBe(position);
+  parts.view[1]++;
+  expect([...outcome.view]).toEqual([position, position + 1]);
 }
 
 function hearsItsOwnProgress({ position, step, outcome, reports }: Call) {
@@ -70,7 +80,14 @@ function isRedeliveredWithinItsAttempts({ options: pool }: Scenario, history: Hi
   const letters = history.deadLetters.filter((letter) => letter.id === id);
   if (outcome.code === 'SKUA_DEAD_LETTER') {
     expect([charged + 1, outcome.attempts?.length]).toEqual([maxAttempts, maxAttempts]);
-    expect(letters).toMatchObject([{ input: step.transfers ? undefined : { position, payload: step.payload } }]);
+    const { parts, expected } = call.cargo;
+    const input = {
+      position,
+      payload: step.payload,
+      ...parts,
+      ...(step.shares && { config: { version: expected.config } }),
+    };
+    expect(letters).toMatchObject([{ input: step.transfers ? undefined : input }]);
   } else if (options.key === undefined) {
     expect(letters).toEqual([]);
   }

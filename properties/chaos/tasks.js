@@ -2,7 +2,7 @@ import { workerData } from 'node:worker_threads';
 
 /** For each producer, the last at-most-once item that started. The first word counts those that started twice. */
 const starts = workerData;
-const pillow = new Int32Array(new SharedArrayBuffer(4));
+const sleepWord = new Int32Array(new SharedArrayBuffer(4));
 
 // Every result depends on the input and on the item's id, so one that reaches the wrong caller shows.
 
@@ -46,11 +46,11 @@ export function heap(value, ctx) {
 
 export function stall(value, ctx) {
   if (ctx.attempt > 1) return value + ctx.itemId;
-  while (!ctx.aborted) Atomics.wait(pillow, 0, 0, 1);
+  while (!ctx.aborted) Atomics.wait(sleepWord, 0, 0, 1);
   return -1;
 }
 
 export function hang(value, ctx) {
-  if (ctx.attempt === 1) Atomics.wait(pillow, 0, 0);
+  if (ctx.attempt === 1) Atomics.wait(sleepWord, 0, 0);
   return value + ctx.itemId;
 }

@@ -1,12 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createPool, type DeadLetter, type Pool, type PoolStats, type RedeliveryEvent, type RunOptions } from 'skua';
 import { EXTENSION, type PoolExtension } from '../../src/pool/extension.js';
+import { type Cargo, CargoMaker } from './cargo.js';
 import type { Scenario, Step } from './scenario.js';
 
 /** What the task returns, or the fields of what a call rejects with. */
 export interface Outcome {
   position?: number;
   payload?: unknown;
+  found?: Cargo['expected'];
+  /** The view of the input, sent back. */
+  view?: Int32Array;
   attempt?: number;
   itemId?: number;
   key?: string;
@@ -18,6 +22,7 @@ export interface Call {
   position: number;
   step: Step;
   options: RunOptions;
+  cargo: Cargo;
   /** Absent if the call was refused, or joined an earlier one's key. */
   id?: number;
   status: 'pending' | 'fulfilled' | 'rejected';
@@ -39,7 +44,6 @@ export interface History {
 }
 
 const JOURNAL_ENTRIES = 8192;
-export const MOVED_BYTES = 16;
 const STALL_LEASE_MS = 15;
 /** No scenario takes nearly this long, so whatever is unsettled by then is lost. */
 const PATIENCE_MS = 40_000;
@@ -53,12 +57,11 @@ function optionsOf({ options, faults, abortAfterMs }: Step, { options: { groups 
 }
 
 function submit(pool: Pool, call: Call): Promise<void> {
-  const { position, options } = call;
-  const { payload, faults, napMs, byPort, transfers, listens } = call.step;
-  const moved = transfers ? new ArrayBuffer(MOVED_BYTES) : undefined;
-  if (moved) options.transfer = [moved];
+  const { position, options, cargo } = call;
+  const { payload, faults, napMs, listens } = call.step;
+  if (cargo.parts.moved) options.transfer = [cargo.parts.moved];
   if (listens) options.onProgress = (report) => call.reports.push({ ...report, late: call.status !== 'pending' });
-  const input = { position, payload, faults, napMs, moved, shared: byPort ? new SharedArrayBuffer(1) : undefined };
+  const input = { position, payload, faults, napMs, ...cargo.parts };
   const settle = (status: Call['status']) => (outcome: Outcome) => void Object.assign(call, { status, outcome });
   const plain = Object.keys(options).length === 0;
   return pool.run('work', input, plain ? undefined : options).then(settle('fulfilled'), settle('rejected'));
@@ -97,12 +100,14 @@ export async function play(scenario: Scenario): Promise<History> {
   pool.on('deadLetterDropped', (letter) => seen.droppedLetters.push(letter));
   try {
     await pool.started();
+    const cargoMaker = new CargoMaker(pool, scenario);
     const settled: Promise<void>[] = [];
     for (const [position, step] of scenario.steps.entries()) {
       const call: Call = {
         position,
         step,
         options: optionsOf(step, scenario),
+        cargo: cargoMaker.beforeCall(step, position),
         status: 'pending',
         outcome: {},
         reports: [],
@@ -112,6 +117,7 @@ export async function play(scenario: Scenario): Promise<History> {
       // A pool numbers the items that it accepts from 1, and each result holds the id that its task saw.
       if (unsettledAndSettled(pool.stats()) > before) call.id = before + 1;
       seen.calls.push(call);
+      cargoMaker.afterCall(step);
       await disturb(pool, step);
     }
     const ended = Promise.all([...settled, pool[scenario.ending]()]).then(() => pool.close());

@@ -7,10 +7,14 @@ export type Fault = 'throw' | 'exit' | 'stall' | 'hang';
 /** One call of `run`, and what is done to the pool just after it. */
 export interface Step {
   payload: unknown;
-  /** Whether the input also holds shared memory, and so goes by port. */
+  /** Whether the input also holds a `KeyObject`, which only Node can clone, and so goes by port. */
   byPort: boolean;
-  /** Whether the input also holds a buffer that is transferred. */
-  transfers: boolean;
+  /** The input also holds a view on shared memory: on a buffer that other calls use too, or on one of its own. */
+  view: 'common' | 'own' | undefined;
+  /** The input also holds a transferred buffer, which is small enough to be copied or large enough to be moved. */
+  transfers: 'copied' | 'moved' | undefined;
+  /** The input also holds the scenario's shared value, which may be captured anew before the call or unshared after it. */
+  shares: 'as it is' | 'anew' | 'for the last time' | undefined;
   /** Whether the call has an `onProgress`. */
   listens: boolean;
   /** Makes the task async. */
@@ -89,7 +93,9 @@ const fault = fc.constantFrom<Fault>('throw', 'throw', 'throw', 'stall', 'stall'
 const step = sparse<Step>({
   payload: fc.oneof(fc.integer(), fc.string(), fc.uint8Array(), fc.array(fc.double(), { maxLength: 3 })),
   byPort: sometimes(8, fc.constant(true)).map(Boolean),
-  transfers: sometimes(12, fc.constant(true)).map(Boolean),
+  view: sometimes(6, fc.constantFrom('common', 'own')),
+  transfers: sometimes(8, fc.constantFrom('copied', 'moved')),
+  shares: sometimes(5, fc.constantFrom('as it is', 'as it is', 'anew', 'for the last time')),
   listens: sometimes(6, fc.constant(true)).map(Boolean),
   napMs: sometimes(3, between(0, 8)),
   faults: sometimes(8, fc.array(fault, { minLength: 1, maxLength: 3 })).map((faults) => faults ?? []),

@@ -2,15 +2,28 @@ import { workerData } from 'node:worker_threads';
 
 /** A count of starts, then for each the item's position, its attempt and its worker. */
 const journal = workerData;
-const pillow = new Int32Array(new SharedArrayBuffer(4));
+const sleepWord = new Int32Array(new SharedArrayBuffer(4));
 
-function finish({ position, payload, moved }, fault, ctx) {
+function inspect({ secret, view, moved, config }) {
+  const bytes = moved && new Uint8Array(moved);
+  // The caller sees this only if the memory is shared.
+  if (view) view[1] = view[0];
+  return {
+    secret: secret?.export()[0],
+    view: view?.[0],
+    moved: bytes && [bytes.length, bytes[0], bytes.at(-1)],
+    config: config?.version,
+  };
+}
+
+function finish(input, fault, ctx) {
+  const { position, payload, view } = input;
   if (fault === 'exit') process.exit(1);
   if (fault === 'throw') throw Object.assign(new Error('as planned'), { position, attempt: ctx.attempt });
-  if (fault === 'hang') Atomics.wait(pillow, 0, 0);
-  while (fault === 'stall' && !ctx.aborted) Atomics.wait(pillow, 0, 0, 1);
+  if (fault === 'hang') Atomics.wait(sleepWord, 0, 0);
+  while (fault === 'stall' && !ctx.aborted) Atomics.wait(sleepWord, 0, 0, 1);
   const { attempt, itemId, key, context } = ctx;
-  return { position, payload, attempt, itemId, key, context, movedBytes: moved?.byteLength };
+  return { position, payload, attempt, itemId, key, context, view, found: inspect(input) };
 }
 
 /** Attempt n meets `faults[n - 1]`. */

@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Gate, isPending, occupy, record, recordWarnings, rejection, startPool, upTo } from '../fixtures/harness.js';
 
 describe('leaseMs', () => {
@@ -108,4 +108,18 @@ test("an application's fake timers do not stop the pool", async () => {
   } finally {
     vi.useRealTimers();
   }
+});
+
+test('a pool that was used under fake timers keeps its times once they are removed', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const pool = startPool({ retryOnError: true, backoff: { initialMs: 1 } });
+  expect(await pool.run('echo', 1)).toBe(1);
+  const delayed = pool.run('echo', 2, { delayMs: 20 });
+  vi.useRealTimers();
+  expect(await delayed).toBe(2);
+  expect(await pool.run('faulty', { faults: ['throw', 'exit'] }, { delayMs: 1 })).toMatchObject({ attempt: 3 });
+  const overdue = pool.run('hold', new Gate().id, { timeoutMs: 1, graceMs: 0, retryOnError: false });
+  expect(await rejection(overdue)).toMatchObject({ code: 'SKUA_TIMEOUT' });
+  await pool.close();
 });

@@ -8,8 +8,16 @@ import { claimOne, completion, FLOWS, job, TASKS } from './fixtures/runs.js';
 
 const database = await useDatabase();
 
-describe.skipIf(!hasRelease)('a process of the release', async () => {
-  if (!hasRelease) return;
+describe('a process of the release', async () => {
+  if (!hasRelease) {
+    it('is built from the history', ({ skip }) => {
+      const remedy = 'This clone lacks the commit of the release: run `git fetch --unshallow`';
+      if (process.env.GITHUB_ACTIONS) expect.fail(remedy);
+      console.warn(`The upgrade is not tested. ${remedy}`);
+      skip();
+    });
+    return;
+  }
   const folder = await buildRelease();
   const [durable, { postgres }] = await Promise.all(
     ['durable', 'postgres'].map((entry) => import(new URL(`dist/${entry}.js`, folder).href)),

@@ -69,7 +69,7 @@ test('a pending waitAsync keeps neither a thread nor the process alive, so the p
   expect(await runScript(wait)).toEqual({ stdout: '', stderr: '' });
 });
 
-test('a tick asked for in a microtask runs after all microtasks, which is how the pump knows it may wait', async () => {
+test('a tick asked for in a microtask runs after all microtasks, which is how the ack loop knows it may wait', async () => {
   const order: string[] = [];
   await Promise.resolve();
   const ticked = new Promise((resolve) => process.nextTick(() => resolve(order.push('tick'))));

@@ -1,18 +1,37 @@
 /** Runs the project's own tests, on real threads, in a copy of the source that has one fault planted. */
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ROOT } from '../simulator/build/bundle.js';
 import type { Fault } from './fault.js';
 
-/** A fault can hang a test's own thread, where Vitest cannot time it out. */
-const LONGEST_RUN_MS = 900_000;
+/** A fault can hang a test's own thread, where Vitest cannot time it out. Any other test ends within a minute. */
+const LONGEST_SILENCE_MS = 75_000;
 
 interface Failure {
   /** Not known if Vitest itself did not end well. */
   file: string | undefined;
   message: string;
+}
+
+/** Vitest gets a process group of its own, so that a worker that hangs is ended with it. */
+async function runVitest(cwd: string, filters: string[]): Promise<{ status: number | null; output: string }> {
+  const flags = ['--bail=1', '--maxWorkers=1', '--no-color', '--passWithNoTests', '--reporter=verbose'];
+  const command = ['node_modules/vitest/vitest.mjs', 'run', ...flags, ...filters];
+  const vitest = spawn(process.execPath, command, { cwd, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+  const silence = setTimeout(() => process.kill(-(vitest.pid as number), 'SIGKILL'), LONGEST_SILENCE_MS);
+  let output = '';
+  for (const stream of [vitest.stdout, vitest.stderr]) {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      output += text;
+      silence.refresh();
+    });
+  }
+  const [status] = await once(vitest, 'close');
+  clearTimeout(silence);
+  return { status, output };
 }
 
 export class Copy {
@@ -31,45 +50,32 @@ export class Copy {
    * The first test that fails among the files whose paths have one of these prefixes, if any. A crowded machine can
    * fail a test too, so a failure counts only if its file fails with the fault once more, and passes without it.
    */
-  firstFailure(prefixes: string[], fault: Fault): string | undefined {
+  async firstFailure(prefixes: string[], fault: Fault): Promise<string | undefined> {
     const excluded: string[] = [];
     for (;;) {
-      const failure = this.test([...prefixes, ...excluded], fault);
+      const failure = await this.test([...prefixes, ...excluded], fault);
       if (failure === undefined) return undefined;
       const files = failure.file === undefined ? prefixes : [failure.file];
-      if (this.test(files, fault) !== undefined && this.passes(files)) return failure.message;
+      if ((await this.test(files, fault)) !== undefined && (await this.passes(files))) return failure.message;
       console.log(`This failure does not follow from the fault, and is not counted: ${failure.message}`);
       if (failure.file === undefined) return undefined;
       excluded.push(`--exclude=${failure.file}`);
     }
   }
 
-  private passes(files: string[]): boolean {
-    if (!this.passing.has(files.join()) && this.test(files) === undefined) this.passing.add(files.join());
+  private async passes(files: string[]): Promise<boolean> {
+    if (!this.passing.has(files.join()) && (await this.test(files)) === undefined) this.passing.add(files.join());
     return this.passing.has(files.join());
   }
 
-  private test(filters: string[], fault?: Fault): Failure | undefined {
+  private async test(filters: string[], fault?: Fault): Promise<Failure | undefined> {
     const path = join(this.root, fault?.file ?? 'package.json');
     const original = readFileSync(path, 'utf8');
     writeFileSync(path, fault?.plant(original) ?? original);
-    const command = [
-      'node_modules/vitest/vitest.mjs',
-      'run',
-      '--bail=1',
-      '--maxWorkers=1',
-      '--no-color',
-      '--passWithNoTests',
-      ...filters,
-    ];
-    const { status, stdout, stderr } = spawnSync(process.execPath, command, {
-      cwd: this.root,
-      encoding: 'utf8',
-      timeout: LONGEST_RUN_MS,
-    });
+    const { status, output } = await runVitest(this.root, filters);
     writeFileSync(path, original);
     if (status === 0) return undefined;
-    const [, file, test, error] = /FAIL +(?:\|node\| +)?(\S+)(.*)\n(.*)/.exec(stdout + stderr) ?? [];
+    const [, file, test, error] = /FAIL +(?:\|node\| +)?(\S+)(.*)\n(.*)/.exec(output) ?? [];
     return { file, message: file ? `${file}${test}: ${error}` : `Vitest ended with ${status ?? 'a timeout'}` };
   }
 

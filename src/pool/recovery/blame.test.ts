@@ -50,17 +50,11 @@ describe('with several items in flight', () => {
 
   test('those whose leases are still running when their blocked thread is terminated are suspects too', async () => {
     const [pool, gate] = [startPool({ concurrency: 4, graceMs: 0 }), new Gate()];
-    const calls = [300, 60_000, 60_000].map((leaseMs) => pool.run('holdAsync', gate.id, { leaseMs }));
+    const calls = [300, 60_000, 60_000].map((leaseMs) => pool.run('countCompany', gate.id, { leaseMs }));
     await gate.reached(3);
-    const blocking = new Gate();
-    calls.push(pool.run('hold', blocking.id, { leaseMs: 60_000 }));
-    await next(pool, 'workerExit');
-    gate.open();
-    await blocking.reached(2);
-    // A bystander would have started beside the blocking task, and be held up by it.
-    expect(pool.stats().running).toBe(1);
-    blocking.open();
-    expect(await Promise.all(calls)).toMatchObject(upTo(4).map(() => ({ attempt: 2 })));
+    await pool.run('faulty', { faults: ['block'] }, { leaseMs: 60_000 });
+    // Bystanders would have run again together.
+    expect(await Promise.all(calls)).toEqual([0, 0, 0]);
   });
 
   test('a thread that is terminated for one aborted item charges no other', async () => {

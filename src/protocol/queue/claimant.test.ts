@@ -5,7 +5,7 @@ import { INTEGER } from '../memory/format.js';
 import { FIRST_OWN_LANE, HIGH_LANE, LOW_LANE, NORMAL_LANE, REDELIVERY_LANE } from '../memory/layout.js';
 import { ALONE } from '../memory/slot.js';
 import { ASLEEP, DOZING } from '../sleep/doorbell.js';
-import { PARKED, RUNNING, SEARCHING, WOKEN } from '../sleep/parking.js';
+import { PARKED, RUNNING, SEARCHING, WAITING, WOKEN } from '../sleep/parking.js';
 import { NOTHING } from './claimant.js';
 
 describe('claiming', () => {
@@ -140,6 +140,13 @@ describe('parking', () => {
     group.workers[1].park(false);
     group.workers[0].stopSearching(false);
     expect(states(group)).toEqual([RUNNING, WOKEN]);
+  });
+
+  test('a forked child wakes a worker that waits for its own, and may help with it', () => {
+    const group = new Group();
+    group.slotTable.parking.announce(1, WAITING);
+    group.offers.publish(group.offers.reserve(0), INTEGER, 0, 1, NO_OFFER);
+    expect(states(group)[1]).toBe(WOKEN);
   });
 
   test('publishers look for sleepers only once a worker has parked', () => {

@@ -167,3 +167,12 @@ test('a stolen child’s late heartbeat takes no lease back in time, and renews 
   thief.cells.heartbeatAsThief(root, 20);
   expect(renewals()).toEqual([10]);
 });
+
+test('work is shared while an item waits that any worker may run, whatever hints are left over', () => {
+  const group = new Group();
+  group.slotTable.withdraw(group.submit(1, HIGH_LANE));
+  group.submit(2, FIRST_OWN_LANE);
+  expect(group.slotTable.hasSharedWork()).toBe(false);
+  group.submit(3);
+  expect(group.slotTable.hasSharedWork()).toBe(true);
+});

@@ -133,7 +133,9 @@ export function checkError(job: Job, error: unknown, wasAccepted: boolean): void
 /** Called when the job's promise settles, however it does. */
 export function noteSettled(job: Job): void {
   const dueAt = job.submittedAt + job.call.deadlineMs + SLACK_MS + machine.main.stalledMs;
-  record.check(machine.time <= dueAt || job.replays > 0, 'as documented', `job ${job.id} outlasted its deadlineMs`);
+  // No timer can fire within a turn, and the monitor judges how long turns are.
+  const isInTime = machine.main.turnStartedAt <= dueAt;
+  record.check(isInTime || job.replays > 0, 'as documented', `job ${job.id} outlasted its deadlineMs`);
   job.isWaiting = false;
   job.settledAt = machine.time;
 }

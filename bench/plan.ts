@@ -35,7 +35,7 @@ export const RECORDING = {
   rounds: 3,
   finalists: 2,
   windowMs: 100,
-  realWindows: 3,
+  realWindows: 6,
   steadyWindows: 2,
   longestWarmUpMs: 400,
 };

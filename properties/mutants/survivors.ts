@@ -13,4 +13,5 @@ export const HARMLESS: Record<string, string> = {
     'The ack loop spins to the end of its allowance, and finds the ack before it sleeps. Only latency changes.',
   f23feff4: 'It is equivalent: the area of `NO_OWNER` is -1, so the second test passes over the slot too.',
   '9003c3da': 'It is equivalent: `wake` does nothing to a coordinator that is awake.',
+  '1e102515': 'It is equivalent: the writer reads the head once more than it must, and then tests the room again.',
 };

@@ -149,6 +149,13 @@ describe('parking', () => {
     expect(states(group)[1]).toBe(WOKEN);
   });
 
+  test('workers are counted by their state', () => {
+    const { workers, slotTable } = new Group({ threads: 3 });
+    workers[0].startSearching(SEARCHING);
+    for (const worker of workers.slice(1)) worker.park(false);
+    expect([SEARCHING, PARKED, WAITING].map((state) => slotTable.parking.count(state))).toEqual([1, 2, 0]);
+  });
+
   test('publishers look for sleepers only once a worker has parked', () => {
     const { workers, slotTable } = new Group();
     workers[0].startSearching(SEARCHING);

@@ -16,8 +16,10 @@ import { stripAssertionsPlugin } from './strip-assertions.js';
  * and they lend it their `import()`, which code from `vm` lacks.
  */
 function bootstrap(code: string, name: string): string {
+  // A template keeps the line breaks, and Node prints the whole line on which an uncaught error was made.
+  const template = `\`${code.replace(/[\\`]|\$(?=\{)/g, '\\$&')}\``;
   return `Promise.resolve((specifier) => import(specifier)).then(
-  process.getBuiltinModule("node:vm").runInThisContext(${JSON.stringify(code)}, { filename: "skua/${name}" }),
+  process.getBuiltinModule("node:vm").runInThisContext(${template}, { filename: "skua/${name}" }),
 )
 `;
 }

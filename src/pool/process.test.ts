@@ -70,7 +70,7 @@ describe('what a task logs', () => {
 describe('memory', () => {
   const MEASURE = `
     async function held() {
-      for (let round = 0; round < 3; round++) await new Promise((resolve) => setTimeout(resolve, 20)).then(gc);
+      for (let round = 0; round < 3; round++) await new Promise((resolve) => setTimeout(resolve, 20)).then(() => gc());
       const { heapUsed, arrayBuffers } = process.memoryUsage();
       return heapUsed + arrayBuffers;
     }`;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { startPool } from '../fixtures/harness.js';
 
-test('a value that can only be moved is refused where later threads need a copy', async () => {
+test('a value that cannot be copied is refused where later threads need a copy', async () => {
   const [pool, value] = [startPool(), { stream: new ReadableStream() }];
   const refusal = { code: 'SKUA_UNCLONEABLE' };
   expect(() => pool.share(value)).toThrow(expect.objectContaining(refusal));

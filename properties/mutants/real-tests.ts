@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { ROOT } from '../simulator/build/bundle.js';
 import type { Fault } from './fault.js';
 
@@ -51,16 +51,20 @@ export class Copy {
    * fail a test too, so a failure counts only if its file fails with the fault once more, and passes without it.
    */
   async firstFailure(prefixes: string[], fault: Fault): Promise<string | undefined> {
-    const excluded: string[] = [];
-    for (;;) {
-      const failure = await this.test([...prefixes, ...excluded], fault);
+    // Vitest's `--exclude` does not reach a project that has its own, so the files are listed here.
+    const tests = readdirSync(join(this.root, 'src'), { recursive: true, encoding: 'utf8' })
+      .map((name) => `src/${name.replaceAll(sep, '/')}`)
+      .filter((file) => file.endsWith('.test.ts') && prefixes.some((prefix) => file.startsWith(prefix)));
+    const left = new Set(tests);
+    while (left.size > 0) {
+      const failure = await this.test([...left], fault);
       if (failure === undefined) return undefined;
-      const files = failure.file === undefined ? prefixes : [failure.file];
+      const files = failure.file === undefined ? [...left] : [failure.file];
       if ((await this.test(files, fault)) !== undefined && (await this.passes(files))) return failure.message;
       console.log(`This failure does not follow from the fault, and is not counted: ${failure.message}`);
-      if (failure.file === undefined) return undefined;
-      excluded.push(`--exclude=${failure.file}`);
+      if (failure.file === undefined || !left.delete(failure.file)) return undefined;
     }
+    return undefined;
   }
 
   private async passes(files: string[]): Promise<boolean> {

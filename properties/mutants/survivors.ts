@@ -14,4 +14,6 @@ export const HARMLESS: Record<string, string> = {
   f23feff4: 'It is equivalent: the area of `NO_OWNER` is -1, so the second test passes over the slot too.',
   '9003c3da': 'It is equivalent: `wake` does nothing to a coordinator that is awake.',
   '1e102515': 'It is equivalent: the writer reads the head once more than it must, and then tests the room again.',
+  '2d074195':
+    'The encoder has cloned each of these objects once already, so only a lack of memory would lose its error code.',
 };

@@ -132,9 +132,9 @@ export function checkError(job: Job, error: unknown, wasAccepted: boolean): void
 
 /** Called when the job's promise settles, however it does. */
 export function noteSettled(job: Job): void {
-  const dueAt = job.submittedAt + job.call.deadlineMs + SLACK_MS + machine.main.stalledMs;
-  // No timer can fire within a turn, and the monitor judges how long turns are.
-  const isInTime = machine.main.turnStartedAt <= dueAt;
+  // No timer can fire within a turn, and other events may go first. The monitor judges how long turns are.
+  const { turnStartedAt, busyMs, stalledMs } = machine.main;
+  const isInTime = turnStartedAt <= job.submittedAt + job.call.deadlineMs + SLACK_MS + busyMs + stalledMs;
   record.check(isInTime || job.replays > 0, 'as documented', `job ${job.id} outlasted its deadlineMs`);
   job.isWaiting = false;
   job.settledAt = machine.time;

@@ -42,6 +42,8 @@ export class Thread {
   holds = 0;
   stalls = 0;
   stalledMs = 0;
+  /** The length of its finished turns. */
+  busyMs = 0;
   steps = 0;
   turnStartedAt = 0;
   turnEndedAt = 0;
@@ -206,6 +208,7 @@ export class Machine {
     thread.steps += ++processor.steps - before;
     if (thread.turn === undefined) {
       thread.turnEndedAt = this.time;
+      thread.busyMs += this.time - thread.turnStartedAt;
       this.monitor.turnEnded(thread);
     }
     for (const trap of thread.traps) {

@@ -27,6 +27,9 @@ function project(test: TestProjectInlineConfiguration['test'], ...plugins: Plugi
 
 const NEEDS_MORE = ['**/node_modules', '**/*.{pg,browser,promtool}.test.ts'];
 
+/** These start a process for each case, which is too slow for `npm test`. */
+const PROGRAMS = ['{examples,bench,src/cli}/**/*.test.ts', 'src/**/process{,-death}.test.ts'];
+
 const test: UserConfig = {
   // The other projects are slow, or need other programs or the registry, so they run only when `--project` names them.
   project: 'node',
@@ -38,9 +41,9 @@ const test: UserConfig = {
       name: 'node',
       setupFiles: ['scripts/test-setup.ts'],
       include: ['{src,properties,scripts}/**/*.test.ts'],
-      exclude: NEEDS_MORE,
+      exclude: [...NEEDS_MORE, ...PROGRAMS],
     }),
-    project({ name: 'programs', include: ['{examples,bench}/**/*.test.ts'], exclude: NEEDS_MORE }),
+    project({ name: 'programs', setupFiles: ['scripts/test-setup.ts'], include: PROGRAMS, exclude: NEEDS_MORE }),
     project(
       {
         name: 'postgres',

@@ -120,7 +120,7 @@ function messaging(results: Results): Verdict[] {
   return [
     compare('generator values/s', 'a port, each acknowledged', 'values', 'values', 10),
     compare('the same from an async generator', 'a port, each acknowledged', 'values, async generator', 'values', 10),
-    compare('generator values/s', 'a port that sends ahead', 'values', 'values, sent ahead', 10),
+    compare('the same values', 'a port that sends ahead', 'values', 'values, sent ahead', 10),
     ...results
       .caseNames('messages')
       .filter((name) => name.includes('calls'))

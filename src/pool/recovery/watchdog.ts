@@ -119,7 +119,7 @@ export class Watchdog {
     const { slotTable } = this.parts.group;
     let blames = this.blocked.get(thread)?.blames;
     if (!blames?.has(item)) {
-      const claims = this.ordinary(slotTable.claimsOf(thread.area));
+      const claims = this.ordinary(this.claimsAtOneTime(thread));
       if (claims.length <= 1) return 'charged';
       blames = this.suspect(claims);
       this.blocked.set(thread, { pulse: slotTable.cells[thread.area].lastPulse(), blames });
@@ -127,6 +127,13 @@ export class Watchdog {
     const blame = blames.get(item) ?? 'suspect';
     blames.delete(item);
     return blame;
+  }
+
+  /** A live thread may ack one item and claim the next during a scan. Those that outlast a second drain did overlap. */
+  private claimsAtOneTime({ area }: Thread): Claim<Item>[] {
+    const { slotTable } = this.parts.group;
+    const seen = new Set(slotTable.claimsOf(area).map(({ slot }) => slot));
+    return slotTable.claimsOf(area).filter(({ slot }) => seen.has(slot));
   }
 
   private forgetPastBlock(thread: Thread): void {

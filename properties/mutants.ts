@@ -26,7 +26,7 @@ async function hunt(mutant: Mutant | PoolMutant): Promise<{ message?: string; tr
     return violation ?? { trace: `  Nothing is broken in ${states} states of "${mutant.scenario.name}".` };
   }
   const simulator = await buildSimulator(editOf(mutant));
-  const failure = await findFailure(simulator, { seed: 1, from: 0, runs: MOST_RUNS });
+  const failure = await findFailure(simulator(), { seed: 1, from: 0, runs: MOST_RUNS });
   if (failure === undefined) return { trace: `  Nothing is broken in ${MOST_RUNS} runs.` };
   return { message: failure.problem, trace: explain(simulator, 1, failure) };
 }

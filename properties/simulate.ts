@@ -15,10 +15,12 @@ const RUNS_BETWEEN_REPORTS = 10_000;
 
 async function simulate({ seed, from, runs }: Runs): Promise<boolean> {
   const simulator = await buildSimulator();
+  // Each copy of the pool's modules takes V8 thousands of runs to optimise.
+  const play = simulator();
   const counts: Record<string, number> = {};
   for (let done = 0; done < runs; ) {
     const stretch = { seed, from: from + done, runs: Math.min(RUNS_BETWEEN_REPORTS, runs - done) };
-    const failure = await findFailure(simulator, stretch, counts);
+    const failure = await findFailure(play, stretch, counts);
     if (failure !== undefined) {
       console.log(explain(simulator, seed, failure));
       return false;

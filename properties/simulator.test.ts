@@ -7,7 +7,7 @@ const simulator = await buildSimulator();
 
 test('the pool keeps every promise in simulated runs', async () => {
   const counts = {};
-  const failure = await findFailure(simulator, { seed, from: 0, runs: 100 }, counts);
+  const failure = await findFailure(simulator(), { seed, from: 0, runs: 100 }, counts);
   if (failure) expect.fail(`\n${explain(simulator, seed, failure)}`);
   const events = ['results', 'kills', 'stalls', 'redeliveries', 'dead letters', 'reactions', 'inputs by port'];
   const features = ['shared value', 'shared view', 'transfer', 'generator', 'host call', 'fork'];

@@ -40,7 +40,7 @@ export async function findReach(faults: MechanicalFault[]): Promise<Reach> {
   const runsOf = new Map(faults.map((fault) => [fault, [] as number[]]));
   for (let run = 0; run < RUNS_SEARCHED; run++) {
     reached.set(atLoad);
-    const failure = await findFailure(() => play, { seed: SEED, from: run, runs: 1 });
+    const failure = await findFailure(play, { seed: SEED, from: run, runs: 1 });
     if (failure) throw new Error(`With no fault planted, run ${run} must pass, but: ${failure.problem}`);
     for (const [index, runs] of [...runsOf.values()].entries()) {
       if (reached[index] === 1 && runs.length < MOST_RUNS_OF_ONE_FAULT) runs.push(run);

@@ -29,7 +29,7 @@ async function simulate(fault: MechanicalFault, { seed, runsOf }: Reach): Promis
   try {
     const play = simulator();
     for (const from of runs) {
-      const failure = await findFailure(() => play, { seed, from, runs: 1 });
+      const failure = await findFailure(play, { seed, from, runs: 1 });
       if (failure) return `run ${from}, ${failure.problem.split('\n')[0]}`;
     }
     return undefined;

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
-import type { Simulator } from './build/bundle.js';
+import type { Play, Simulator } from './build/bundle.js';
 import type { Verdict } from './checks/record.js';
 import { type Scenario, scenarios } from './scenario.js';
 
@@ -32,11 +32,10 @@ export function scenarioOf(seed: number, run: number): Scenario {
 
 /** The first run that breaks a promise, if any. `counts` gains how often each thing of interest happened. */
 export async function findFailure(
-  simulator: Simulator,
+  play: Play,
   { seed, from, runs }: Runs,
   counts: Verdict['counts'] = {},
 ): Promise<Failure | undefined> {
-  const play = simulator();
   for (let run = from; run < from + runs; run++) {
     const verdict = play(scenarioOf(seed, run));
     if (verdict.problem !== undefined) return { run, problem: verdict.problem };

@@ -33,8 +33,10 @@ const PLAIN = /^(src\/(codec(?!\/channel\.ts)|options)|properties\/simulator\/(m
 /** Gives the text to build in place of a file's own. The path is from the root, with forward slashes. */
 export type Edit = (file: string, source: string) => string;
 
+export type Play = (scenario: Scenario) => Verdict;
+
 /** Each call gives a fresh copy of the pool's modules, since a run that fails may leave their state broken. */
-export type Simulator = () => (scenario: Scenario) => Verdict;
+export type Simulator = () => Play;
 
 const fromRoot = (path: string): string => relative(ROOT, path).replaceAll(sep, '/');
 
@@ -91,7 +93,7 @@ export async function buildSimulator(edit: Edit = (_, source) => source): Promis
     (() => { ${rewrite(bundle, (file) => PLAIN.test(file))} })();`;
   const load = compileFunction(script, ['module', 'requireBuiltIn'], { filename: 'simulator' });
   return () => {
-    const module = { exports: {} as { play(scenario: Scenario): Verdict } };
+    const module = { exports: {} as { play: Play } };
     load(module, createRequire(import.meta.url));
     return module.exports.play;
   };

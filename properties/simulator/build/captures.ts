@@ -3,7 +3,7 @@
  * Names are enough for that, since esbuild lets no variable shadow another.
  */
 import type { AnyNode } from 'acorn';
-import { type AnyFunction, childrenOf, isFunction, isKeyOf } from './syntax.js';
+import { type AnyFunction, childrenOf, isFunction, isKeyOf, isPlainAssignment } from './syntax.js';
 
 /** The variables that a pattern declares or assigns. */
 function namesIn(pattern: AnyNode | null | undefined): string[] {
@@ -18,6 +18,8 @@ class Usage {
   readonly read = new Set<string>();
   readonly declared = new Set<string>();
   readonly assigned = new Set<string>();
+  /** Those that are assigned other than by `name = value`, which a call of an accessor cannot stand for. */
+  readonly updated = new Set<string>();
   /** For each `const` and `let`, the place from which it may be read. */
   readonly readyAt = new Map<string, number>();
   /** Whether it has something that means nothing outside its class or function. */
@@ -36,8 +38,9 @@ class Usage {
     else if (isFunction(node)) add(this.declared, node.id, ...node.params);
     else if (node.type === 'CatchClause') add(this.declared, node.param);
     else if (node.type === 'ClassExpression' || node.type === 'ClassDeclaration') add(this.declared, node.id);
-    else if (node.type === 'AssignmentExpression') add(this.assigned, node.left);
-    else if (node.type === 'UpdateExpression') add(this.assigned, node.argument);
+    else if (isPlainAssignment(node)) add(this.assigned, node.left);
+    else if (node.type === 'AssignmentExpression') add(this.updated, node.left);
+    else if (node.type === 'UpdateExpression') add(this.updated, node.argument);
     else if (node.type === 'VariableDeclaration') {
       add(this.declared, ...node.declarations.map(({ id }) => id));
       if (node.kind !== 'var')
@@ -68,9 +71,9 @@ export function capturesOf(closure: AnyFunction, outermost: AnyNode, className?:
   const [inner, outer] = [usageOf(closure), usageOf(outermost)];
   const isOwn = (name: string): boolean => inner.declared.has(name) && name !== closure.id?.name;
   const names = [...inner.read].filter((name) => (outer.declared.has(name) || name === className) && !isOwn(name));
-  if (inner.isTied || inner.read.has('arguments') || names.some((name) => inner.assigned.has(name))) return undefined;
+  if (inner.isTied || inner.read.has('arguments') || names.some((name) => inner.updated.has(name))) return undefined;
   return names.map((name) => ({
     name,
-    isFixed: !outer.assigned.has(name) && (outer.readyAt.get(name) ?? 0) <= closure.start,
+    isFixed: !outer.assigned.has(name) && !outer.updated.has(name) && (outer.readyAt.get(name) ?? 0) <= closure.start,
   }));
 }

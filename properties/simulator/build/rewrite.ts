@@ -14,6 +14,7 @@ import {
   isKeyOf,
   isLoop,
   isNewPromise,
+  isPlainAssignment,
   isSharedAccess,
   nameOf,
 } from './syntax.js';
@@ -32,6 +33,11 @@ function definerOf(node: AnyFunction): string {
   return node.generator ? '$generator' : '$define';
 }
 
+/** A function that reads a variable, or assigns it if it is given a value. */
+function accessorOf(name: string): string {
+  return `(...$value) => ($value.length === 0 ? ${name} : (${name} = $value[0]))`;
+}
+
 function delegating(call: string): string {
   return `($started($result = ${call}) ? yield* $result : $result)`;
 }
@@ -44,8 +50,8 @@ class Rewriter {
   /** The functions that are being printed, from the outside in, and the name that their class has for itself. */
   private readonly enclosing: AnyNode[] = [];
   private className: string | undefined;
-  /** The captured variables that may change, for each of which the body that is being printed has a getter. */
-  private getters = new Set<string>();
+  /** The captured variables that may change, for each of which the body that is being printed has an accessor. */
+  private accessors = new Set<string>();
 
   constructor(source: string, suspendable: Suspendable) {
     this.source = source;
@@ -64,7 +70,10 @@ class Rewriter {
       case 'ClassBody':
         return this.classBody(node);
       case 'Identifier':
-        return this.getters.has(node.name) ? `(${node.name}())` : node.name;
+        return this.accessors.has(node.name) ? `(${node.name}())` : node.name;
+      case 'AssignmentExpression':
+        if (!isPlainAssignment(node) || !this.accessors.has(node.left.name)) break;
+        return `(${node.left.name}(${this.operand(node.right, mayYield)}))`;
       case 'Property':
         if (node.shorthand && node.value.type === 'Identifier')
           return `${node.value.name}: ${this.print(node.value, false)}`;
@@ -137,12 +146,12 @@ class Rewriter {
     const captures = outermost && capturesOf(node, outermost, this.className);
     const isBound = usesThis(node);
     if (!captures) return `function* ${name}${this.signatureAndBody(node)}${isBound ? '.bind(this)' : ''}`;
-    const outerGetters = this.getters;
+    const outerAccessors = this.accessors;
     const names = captures.map(({ name }) => name);
-    const values = captures.map(({ name, isFixed }) => (isFixed || outerGetters.has(name) ? name : `() => ${name}`));
-    this.getters = new Set(names.filter((name, index) => !captures[index].isFixed || outerGetters.has(name)));
+    const values = captures.map(({ name, isFixed }) => (isFixed || outerAccessors.has(name) ? name : accessorOf(name)));
+    this.accessors = new Set(names.filter((name, index) => !captures[index].isFixed || outerAccessors.has(name)));
     const text = this.signatureAndBody(node, names);
-    this.getters = outerGetters;
+    this.accessors = outerAccessors;
     const body = `$closure${this.lifted.length}`;
     this.lifted.push(`function* ${body}${text}`);
     const start = `${body}.call(${['this', ...values, '...$args'].join(', ')})`;

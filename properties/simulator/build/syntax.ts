@@ -1,5 +1,5 @@
 /** Walks the syntax tree of a script. */
-import type { AnyNode, Function as FunctionNode } from 'acorn';
+import type { AnyNode, AssignmentExpression, Function as FunctionNode, Identifier } from 'acorn';
 
 export type AnyFunction = AnyNode & FunctionNode;
 
@@ -24,6 +24,11 @@ export function isFunction(node: AnyNode | null | undefined): node is AnyFunctio
 
 export function isLoop(node: AnyNode): node is AnyNode & { body: AnyNode } {
   return ['ForStatement', 'ForOfStatement', 'WhileStatement', 'DoWhileStatement'].includes(node.type);
+}
+
+/** Whether the node is `name = value`. */
+export function isPlainAssignment(node: AnyNode): node is AssignmentExpression & { operator: '='; left: Identifier } {
+  return node.type === 'AssignmentExpression' && node.operator === '=' && node.left.type === 'Identifier';
 }
 
 /** The name of a property that is written out, as in `a.name` or `{ name: 1 }`. */

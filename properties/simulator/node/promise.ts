@@ -98,10 +98,11 @@ export class SimulatedPromise {
   }
 
   private settlers(): Parameters<Executor> {
-    let calls = 0;
+    // A closure that counts in a variable could not share its generator with others, and there are many promises.
+    const used = { times: 0 };
     return [
-      (value) => (calls++ === 0 ? this.adopt(value) : undefined),
-      (reason) => (calls++ === 0 ? this.conclude('rejected', reason) : undefined),
+      (value) => (used.times++ === 0 ? this.adopt(value) : undefined),
+      (reason) => (used.times++ === 0 ? this.conclude('rejected', reason) : undefined),
     ];
   }
 

@@ -18,6 +18,10 @@ export const POOL_MUTANTS: PoolMutant[] = [
     "thread.post({ type: 'input', slot, id: item.id, payload: undefined });",
     '',
   ]),
+  mutant('a grace that begins before the input is sent', 'pool/dispatch/fences.ts', /is healthy/, [
+    'if (!awaitsInput) fenced.grace',
+    'fenced.grace',
+  ]),
   mutant(
     'handles posted to a thread that has already started',
     'pool/group.ts',

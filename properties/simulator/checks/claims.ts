@@ -1,11 +1,12 @@
 /** Reads claims and acks off shared memory at the step that makes them, and judges each claim. */
-import { FETCH } from '../../../src/protocol/memory/format.js';
+import { BY_PORT, FETCH, KIND_MASK } from '../../../src/protocol/memory/format.js';
 import {
   ACK_FORMAT,
   ACK_SLOT,
   ACK_WORDS,
   OUTBOX_TAIL,
   SLOT_ATTEMPT,
+  SLOT_FORMAT,
   SLOT_ID,
   SLOT_TASK,
   SLOT_WORDS,
@@ -40,6 +41,7 @@ function noteClaim(worker: WorkerRecord, slot: number): void {
     mainStalledMs: machine.main.stalledMs,
     heartbeats: [],
     ackedAt: Infinity,
+    mustAsk: (words[base + SLOT_FORMAT] & KIND_MASK) === BY_PORT,
     start: undefined,
     failure: undefined,
     reports: 0,
@@ -62,7 +64,8 @@ function noteAck(worker: WorkerRecord, position: number): void {
   const isFetch = (words[at + ACK_FORMAT] & FETCH) !== 0;
   record.happen(`${isFetch ? 'asks for the input of' : 'acks'} item ${claim.itemId}`);
   record.count(isFetch ? 'inputs by port' : 'acks');
-  if (!isFetch) claim.ackedAt = machine.time;
+  if (isFetch) claim.mustAsk = false;
+  else claim.ackedAt = machine.time;
 }
 
 function checkClaim(claim: Claim): void {

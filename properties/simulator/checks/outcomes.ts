@@ -2,7 +2,7 @@
 import { machine } from '../machine/machine.js';
 import { checkExpiry } from './failures.js';
 import { idOf } from './payloads.js';
-import { type Call, type Job, ROUNDING_MS, record, SLACK_MS, type Start } from './record.js';
+import { type Call, deadlineActedOnBy, type Job, ROUNDING_MS, record, SLACK_MS, type Start } from './record.js';
 
 /** The callers of one key share an item, and so its outcome. */
 function isStartOf(job: Job, start: Start | undefined): start is Start {
@@ -63,11 +63,10 @@ function hasExpired(job: Job): boolean {
   const mayBeOwn = claims.filter(
     ({ start, failure }) => failure === undefined && (start === undefined || isStartOf(job, start)),
   );
-  const [oldest] = mayBeOwn;
   // A generator's reader meets the error only when it next reads, which may be after a stale ack.
-  if (mayBeOwn.length === 1 && job.call.plan.method !== 'iterate') checkExpiry(oldest, 'timeout');
+  if (mayBeOwn.length === 1 && job.call.plan.method !== 'iterate') checkExpiry(mayBeOwn[0], 'timeout');
   const isFinal = retryOnError !== true && retryOnError !== 'asks';
-  return isFinal && oldest !== undefined && machine.time + ROUNDING_MS >= oldest.stampedAt + timeoutMs;
+  return isFinal && mayBeOwn.some(({ stampedAt }) => machine.time + ROUNDING_MS >= stampedAt + timeoutMs);
 }
 
 function mayBeClosed({ call, submittedAt }: Job, wasAccepted: boolean): boolean {
@@ -132,9 +131,8 @@ export function checkError(job: Job, error: unknown, wasAccepted: boolean): void
 
 /** Called when the job's promise settles, however it does. */
 export function noteSettled(job: Job): void {
-  // No timer can fire within a turn, and other events may go first. The monitor judges how long turns are.
-  const { turnStartedAt, busyMs, stalledMs } = machine.main;
-  const isInTime = turnStartedAt <= job.submittedAt + job.call.deadlineMs + SLACK_MS + busyMs + stalledMs;
+  const { turnStartedAt, stalledMs } = machine.main;
+  const isInTime = turnStartedAt <= deadlineActedOnBy(job) + SLACK_MS + stalledMs;
   record.check(isInTime || job.replays > 0, 'as documented', `job ${job.id} outlasted its deadlineMs`);
   job.isWaiting = false;
   job.settledAt = machine.time;

@@ -44,6 +44,8 @@ export interface Job {
   id: number;
   call: Call;
   submittedAt: number;
+  /** The length of the main thread's finished turns by then. */
+  mainBusyMs: number;
   starts: Start[];
   /** From when the pool's method has returned until its promise has settled. */
   isWaiting: boolean;
@@ -78,6 +80,8 @@ export interface Claim {
   /** When each heartbeat began and ended. */
   heartbeats: [number, number][];
   ackedAt: number;
+  /** Whether its input goes by port, and its worker has yet to ask for it. */
+  mustAsk: boolean;
   mainStalledMs: number;
   start: Start | undefined;
   /** When the pool said that the attempt had failed, and how long the next was to wait. */
@@ -216,6 +220,7 @@ export class RunRecord {
       id: this.jobs.length,
       call,
       submittedAt: machine.time,
+      mainBusyMs: machine.main.busyMs,
       starts: [],
       isWaiting: false,
       settledAt: Infinity,
@@ -231,6 +236,11 @@ export class RunRecord {
 export const SLACK_MS = 30;
 /** Leases are stamped in whole microseconds. */
 export const ROUNDING_MS = 0.002;
+
+/** No timer can fire within a turn, and other events may go first. The monitor judges how long turns are. */
+export function deadlineActedOnBy({ submittedAt, call, mainBusyMs }: Job): number {
+  return submittedAt + call.deadlineMs + machine.main.busyMs - mainBusyMs;
+}
 
 export function nameOfClaim({ call, itemId, attempt }: Claim): string {
   return `item ${itemId} (${call.name}), attempt ${attempt}`;

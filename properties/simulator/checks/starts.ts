@@ -1,7 +1,7 @@
 /** Judges what a task sees when it starts and when it ends. */
 import type { TaskContext } from '../../../src/api/task-types.js';
 import { machine } from '../machine/machine.js';
-import { type Job, nameOfClaim, record, SLACK_MS, type Start } from './record.js';
+import { deadlineActedOnBy, type Job, nameOfClaim, record, SLACK_MS, type Start } from './record.js';
 import { unwantedFrom } from './terminations.js';
 
 function checkAffinity({ job, worker }: Start): void {
@@ -104,7 +104,7 @@ export function noteEnd(start: Start, outcome: Start['outcome'], isAborted: bool
   const overAt = Math.min(
     job.call.abortedAt,
     claim.at + limitMs,
-    job.submittedAt + job.call.deadlineMs + (job.call.plan.method === 'keyed' ? Infinity : 0),
+    plan.method === 'keyed' ? Infinity : deadlineActedOnBy(job),
   );
   const lateMs = readAt - overAt - SLACK_MS - machine.main.stalledMs - worker.thread.stalledMs;
   const mayHaveWaited = job.call.plan.input !== 'number' && overAt !== job.call.abortedAt && worker.claims.length > 1;

@@ -19,7 +19,8 @@ export function unwantedFrom({ call, stampedAt }: Claim): number {
 }
 
 function outlastsGrace(worker: WorkerRecord): boolean {
-  const isOverdue = (claim: Claim): boolean => unwantedFrom(claim) + claim.call.graceMs <= machine.time + ROUNDING_MS;
+  const isOverdue = (claim: Claim): boolean =>
+    !claim.mustAsk && unwantedFrom(claim) + claim.call.graceMs <= machine.time + ROUNDING_MS;
   const { thread, claims, guests } = worker;
   const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
   // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.

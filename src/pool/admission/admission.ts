@@ -33,7 +33,7 @@ import type { Watchdog } from '../recovery/watchdog.js';
 import type { Affinity } from './affinity.js';
 import type { Backpressure } from './backpressure.js';
 import { canCancel, throwIfCancelled, Watch } from './cancellation.js';
-import { encodeWithTransfer, storeMoved } from './transfers.js';
+import { encodeWithTransfer } from './transfers.js';
 
 /** What the layers above the pool can say about an item, beyond the run options. */
 export interface Placement {
@@ -263,9 +263,7 @@ export class Admission {
     this.throwIfStopped();
     item.handles ??= encoder?.handles as HandleEntry[] | undefined;
     if (encoder !== undefined && !direct) {
-      const { inputs } = this.parts;
-      item.input =
-        item.extras.transfer === 'moved' ? storeMoved(inputs, encoder, transfer ?? []) : inputs.store(encoder);
+      item.input = this.parts.inputs.store(encoder, item.extras.transfer === 'moved' ? transfer : undefined);
     }
     item.id = terms.id ?? 0;
     this.enter(item, terms.id === undefined ? ids : 0);

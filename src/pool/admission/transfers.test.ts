@@ -30,6 +30,18 @@ test('an entry that cannot be moved is named with its remedy, on every route', a
   }
 });
 
+test('a buffer that a getter in the input transfers elsewhere is refused, and not sent empty', async () => {
+  const buffer = new ArrayBuffer(2 ** 20);
+  const input = {
+    buffer,
+    get thief() {
+      return structuredClone(buffer, { transfer: [buffer] }).byteLength;
+    },
+  };
+  const error = await rejection(start().run('echo', input, { transfer: [buffer] }));
+  expect(error).toMatchObject(refusal('entry 0 of its transfer list has been transferred already'));
+});
+
 test('an empty buffer is not taken for one that has been transferred', async () => {
   const empty = new ArrayBuffer(0);
   expect(await start().run('echo', empty, { transfer: [empty] })).toEqual(new ArrayBuffer(0));

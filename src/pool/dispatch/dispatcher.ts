@@ -165,6 +165,7 @@ export class Dispatcher {
     if (slot === NO_ROOM) {
       // An arena that is full of large inputs must not leave workers idle.
       if (fits && lane.occupied > capacity && !isNested) return false;
+      stored.isOwed = true;
       this.publish(item, slotTable.reserve(lane, 0), (format & ~KIND_MASK) | BY_PORT, 0);
       return true;
     }

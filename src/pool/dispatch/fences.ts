@@ -77,23 +77,19 @@ export class Fences {
     if (!slotTable.fence(slot) || thread.stuck) return;
     fenced.block = extras.place?.block();
     fenced.reader = extras.reader?.fenced();
-    const mayAwaitInput = item.input instanceof StoredInput;
     const doom = (): void => {
-      const { grace } = fenced;
-      // If this thread has been busy, the worker may be waiting for the answer to a request that lies unread.
-      if (mayAwaitInput) slotTable.drain(thread.area, Infinity);
-      if (this.fenced.get(slot)?.grace !== grace) return;
       if (!slotTable.doom(slot)) return;
       const problem = `Task "${task.name}" ran on for ${graceMs} ms after it was signalled (${reason})`;
       supervisor.terminate(thread, 'terminated', new SkuaError('SKUA_WORKER_EXIT', problem));
     };
     fenced.expire = () => transition(doom);
-    fenced.grace = timers.after(graceMs, fenced.expire);
+    const awaitsInput = item.input instanceof StoredInput && item.input.isOwed;
+    if (!awaitsInput) fenced.grace = timers.after(graceMs, fenced.expire);
     thread.post({ type: 'signal', slot, reason });
     group.offers.alert(thread.area);
   }
 
-  /** An attempt cannot stop while it waits for its input, so its grace begins again when it has had an answer. */
+  /** An attempt cannot stop while it waits for its input, so its grace begins when it has had an answer. */
   answered(slot: number): void {
     const fenced = this.fenced.get(slot);
     if (fenced?.expire === undefined || this.stranded.has(slot)) return;

@@ -23,6 +23,7 @@ export class PortInputs {
     const stored = item.input instanceof StoredInput ? item.input : undefined;
     if (stored?.sentAheadTo === thread) return;
     if (stored !== undefined && item.slot === slot) {
+      stored.isOwed = false;
       try {
         const moved = stored.externals?.slice(0, stored.transferred) as object[] | undefined;
         thread.post({ type: 'input', slot, id: item.id, payload: this.inputs.payloadOf(item) }, moved);

@@ -4,6 +4,7 @@ import { describeError, SkuaError } from '../../api/errors.js';
 import { copyBytes, Decoder, Encoder, Region, SHAPE_TABLE_BYTES, ShapeReader, ShapeWriter } from '../../codec/index.js';
 import type { ToWorker } from '../../codec/port-messages.js';
 import { allocate, type PortPayload, pack, refusedByPort, unpack } from '../../codec/port-payload.js';
+import { refuseDetached } from '../../codec/transfer-list.js';
 import { types } from '../../platform/builtins.js';
 import { structuredClone } from '../../platform/globals.js';
 import { BYTES, KIND_MASK } from '../../protocol/memory/format.js';
@@ -19,6 +20,7 @@ import type { Item } from './item.js';
 const LEAST_SIZE_ORDER = 8;
 const MAX_SLAB_INPUT = 4096;
 const INPUTS_PER_SLAB = 4;
+const NOTHING_MOVED: readonly object[] = [];
 
 /** An encoded input in the coordinator's own memory. */
 export class StoredInput {
@@ -28,6 +30,8 @@ export class StoredInput {
   handles: readonly HandleEntry[] | undefined = undefined;
   /** How many of the externals, from the first, are moved rather than copied. */
   transferred = 0;
+  /** Whether the current attempt gets it by port, and has not been sent it yet. */
+  isOwed = false;
   /** When it was last posted to a claimant, whose lease does not count the wait for it. */
   postedAt = 0;
   /** The thread that was sent it ahead of its claim, and whose request for it needs no answer. */
@@ -108,23 +112,23 @@ export class Inputs {
     }
   }
 
-  /** Externals are cloned, and the first `transferred` of them moved, so that later changes do not reach the task. */
-  store(encoder: Encoder, transferred = 0): StoredInput {
+  /** Externals are cloned, or moved if they are in the transfer list, so that later changes do not reach the task. */
+  store(encoder: Encoder, moved: readonly object[] = NOTHING_MOVED): StoredInput {
     const stored = this.allocate(encoder.size);
     const { externals } = encoder;
     stored.handles = encoder.handles as HandleEntry[] | undefined;
     encoder.writeTo(stored.region, stored.offset);
     if (externals === undefined) return stored;
     encoder.reset();
+    // A getter in the input may have detached a buffer since the encoder looked.
+    refuseDetached(moved, 'input');
+    stored.transferred = new Set(moved).size;
     try {
-      const transfer = externals.slice(0, transferred) as Transferable[];
-      // Node 20 would send a detached buffer as an empty one. A view on it throws.
-      for (const moved of transfer) if (moved instanceof ArrayBuffer) new Uint8Array(moved);
+      const transfer = externals.slice(0, stored.transferred) as Transferable[];
       stored.externals = structuredClone(externals, { transfer });
     } catch (cause) {
-      throw refusedByPort('input', cause);
+      throw refusedByPort('input', cause, moved);
     }
-    stored.transferred = transferred;
     return stored;
   }
 

@@ -65,6 +65,14 @@ export function checkLineLength(file: OpenFile, lineStart: number, bytes: Buffer
   throw new SkuaError('SKUA_TOO_LARGE', problem);
 }
 
+/** Throws if `bytes` is the whole file and a single line with a CR inside it, as Excel's "CSV (Macintosh)" would be. */
+export function checkLineEnds(file: OpenFile, bytes: Buffer): void {
+  if (bytes.length < file.size) return;
+  const inside = bytes.subarray(0, bytes.at(-1) === LINE_FEED ? -2 : -1);
+  if (inside.includes(LINE_FEED) || !inside.includes(CARRIAGE_RETURN)) return;
+  throw new SkuaError('SKUA_UNREADABLE', `The lines of ${file.path} end in CR alone. Save it with LF or CRLF`);
+}
+
 /** Where the first line that is not UTF-8 starts, or the length of the bytes if there is none. */
 export function validLength(bytes: Buffer): number {
   if (isUtf8(bytes)) return bytes.length;
@@ -97,6 +105,7 @@ export function decodeLines(file: OpenFile, start: number, bytes: Buffer): strin
       throw notUtf8(file, start + validLength(bytes));
     }
   }
+  checkLineEnds(file, bytes);
   return lines;
 }
 

@@ -133,6 +133,8 @@ describe('lines', () => {
       [fileWith(Buffer.from('\ufeffwide\n', 'utf16le')), 'SKUA_UNREADABLE', /byte 0 .* not UTF-8/],
       [fileWith(Buffer.from('ok\n😀').subarray(0, -1)), 'SKUA_UNREADABLE', /byte 3 .* not UTF-8/],
       [fileWith(gzipSync('ok\n')), 'SKUA_UNREADABLE', /byte 0 .* if it is compressed/],
+      [fileWith('id,name\r1,Ann\r2,Bo'), 'SKUA_UNREADABLE', 'CR alone'],
+      [fileWith(`\ufeff${'1,Ann\r'.repeat(400_000)}\n`), 'SKUA_UNREADABLE', 'CR alone'],
       [long, 'SKUA_TOO_LARGE', /byte 6 .* longer than 64 MiB/],
     ];
     if (onLinux) {

@@ -1,6 +1,7 @@
 /** Goes through a file from its start, and cuts it into runs of whole lines that are checked and counted but not decoded. */
 import { Buffer } from 'node:buffer';
 import {
+  checkLineEnds,
   checkLineLength,
   decodeLines,
   LINE_FEED,
@@ -60,6 +61,7 @@ export class LineScanner {
     if (this.position === 0 && bytes.equals(BYTE_ORDER_MARK)) return false;
     this.checked = validLength(hasAll() ? bytes : bytes.subarray(0, bytes.lastIndexOf(LINE_FEED) + 1));
     if (this.checked === 0) throw notUtf8(file, this.position);
+    checkLineEnds(file, bytes);
     return true;
   }
 

@@ -166,6 +166,15 @@ test('a sick system looks sick, and work that is not due is no backlog', async (
 });
 
 describe("a run's page", () => {
+  test('says what keeps a job or a step from starting', async () => {
+    const { app } = await newApp();
+    await app.pauseTask('echo');
+    const job = await app.enqueue('echo', 1, { delayMs: 3_600_000 });
+    await shows(main(await openAt(app, `run?id=${job.id}`)), /Due\s+.*\d\d:\d\d.*\s+Paused task\s+echo/i);
+    const instance = await app.start('order');
+    await shows(main(await openAt(app, `run?id=${instance.id}`)), /charge\s+echo \(paused\)/);
+  });
+
   test('links a parked instance to its failed compensation, and retries that', async () => {
     const gate = new Gate();
     const workflows = {

@@ -87,6 +87,8 @@ function Facts({ run }: { run: RunDetail }): VNode {
     Cancelled: run.state === 'cancelled' && run.finishedAt && formatTime(run.finishedAt),
     Parent: run.parentId && <RunLink id={run.parentId} />,
     Created: formatTime(run.createdAt),
+    Due: run.dueAt !== undefined && run.dueAt > Date.now() && formatTime(run.dueAt),
+    'Paused task': run.paused && run.name,
     Took: run.finishedAt && formatSpan(run.finishedAt - run.createdAt),
   };
   return (
@@ -113,9 +115,10 @@ function UnderWay({ run: { steps = [], maps = [] } }: { run: RunDetail }): VNode
           <progress value={done} max={total} aria-label={name} />
         </p>
       ))}
-      {steps.map(({ id, type, name, task, progress }) => (
+      {steps.map(({ id, type, name, task, paused, progress }) => (
         <p key={id} class="note">
           <span class="faint">{type}</span> <b>{type === 'child' ? <RunLink id={id}>{name}</RunLink> : name}</b> {task}{' '}
+          {paused && '(paused) '}
           <code>{progress}</code>
         </p>
       ))}

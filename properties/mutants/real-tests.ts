@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join, sep } from 'node:path';
 import { ROOT } from '../simulator/build/bundle.js';
 import type { Fault } from './fault.js';
@@ -21,7 +21,15 @@ async function runVitest(cwd: string, filters: string[]): Promise<{ status: numb
   const flags = ['--bail=1', '--maxWorkers=1', '--no-color', '--passWithNoTests', '--reporter=verbose'];
   const command = ['node_modules/vitest/vitest.mjs', 'run', ...flags, ...filters];
   const vitest = spawn(process.execPath, command, { cwd, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
-  const silence = setTimeout(() => process.kill(-(vitest.pid as number), 'SIGKILL'), LONGEST_SILENCE_MS);
+  const kill = (): unknown => process.kill(-(vitest.pid as number), 'SIGKILL');
+  const silence = setTimeout(kill, LONGEST_SILENCE_MS);
+  // Ctrl-C does not reach that group.
+  const interrupt = (signal: NodeJS.Signals): void => {
+    kill();
+    rmSync(cwd, { recursive: true, force: true, maxRetries: 3 });
+    process.exit(128 + constants.signals[signal]);
+  };
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   let output = '';
   for (const stream of [vitest.stdout, vitest.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
@@ -31,6 +39,7 @@ async function runVitest(cwd: string, filters: string[]): Promise<{ status: numb
   }
   const [status] = await once(vitest, 'close');
   clearTimeout(silence);
+  process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
   return { status, output };
 }
 

@@ -86,6 +86,10 @@ Object.defineProperties(SkuaError.prototype, {
 // The codec knows the class by its name, which an application's own minifier would change.
 Object.defineProperty(SkuaError, 'name', { value: 'SkuaError' });
 
+export function hasCode(error: unknown, code: SkuaErrorCode): error is SkuaError {
+  return error instanceof SkuaError && error.code === code;
+}
+
 /** The error of an aborted call, shaped as Node's own. */
 export function abortError(reason?: unknown): Error {
   const error = new Error('The operation was aborted', { cause: reason });

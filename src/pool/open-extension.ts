@@ -1,5 +1,5 @@
 /** Implements the extension interface, through which the layers above use a pool. */
-import { abortError, type FailedAttempt, SkuaError } from '../api/errors.js';
+import { abortError, type FailedAttempt, hasCode } from '../api/errors.js';
 import type { Coordinator } from './coordinator.js';
 import type { Outcome, PoolExtension } from './extension.js';
 import type { CancelReason, Item } from './items/item.js';
@@ -18,7 +18,7 @@ export function openExtension(coordinator: Coordinator): PoolExtension {
     supervisor.threads.find((thread) => thread.workerId === workerId && !thread.stuck);
 
   function refusalOutcome(error: unknown): Outcome {
-    const isFull = error instanceof SkuaError && error.code === 'SKUA_QUEUE_FULL';
+    const isFull = hasCode(error, 'SKUA_QUEUE_FULL');
     return { kind: 'refused', reason: !status.isOpen ? 'closed' : isFull ? 'full' : 'invalid', accepted: false, error };
   }
 

@@ -1,11 +1,11 @@
 /** `skua dead-letters`: lists, replays and discards them. */
-import { SkuaError } from '../../api/errors.js';
+import { hasCode } from '../../api/errors.js';
 import type { DurableDeadLetter, DurableDeadLetters, DurableOperator } from '../../durable/index.js';
 import { shorten } from '../../observe/text.js';
 import { valueInBrief } from '../../observe/values.js';
 import { type Command, parseArguments, UsageError } from '../../toolkit/command.js';
 import { formatCount } from '../../toolkit/figures.js';
-import { isNotFound, lookUp } from './finding.js';
+import { lookUp } from './finding.js';
 import { formatTime, remark, report, textTable } from './output.js';
 import { PAGE_HELP, PAGE_OPTIONS, pageOf, remarkOnFullPage } from './paging.js';
 import { expectArguments, STORE_HELP, STORE_OPTIONS, withStore } from './store.js';
@@ -30,7 +30,7 @@ const CHANGES = {
         await letters.replay(id, { wait: false });
         return true;
       } catch (error) {
-        if (isNotFound(error)) return false;
+        if (hasCode(error, 'SKUA_NOT_FOUND')) return false;
         throw error;
       }
     },
@@ -72,8 +72,8 @@ async function replayUnlessKeyIsHeld(store: DurableOperator, id: string): Promis
   try {
     return (await store.status(id)).deadLetterId === id && (await store.retry(id));
   } catch (error) {
-    if (isNotFound(error)) return false;
-    if (!(error instanceof SkuaError) || error.code !== 'SKUA_INVALID_OPTION') throw error;
+    if (hasCode(error, 'SKUA_NOT_FOUND')) return false;
+    if (!hasCode(error, 'SKUA_INVALID_OPTION')) throw error;
     remark(error.message);
     return 'held';
   }

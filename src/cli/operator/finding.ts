@@ -1,5 +1,5 @@
 /** Finds the job or instance that an operator names, by its id or by its idempotency key. */
-import { SkuaError } from '../../api/errors.js';
+import { hasCode, SkuaError } from '../../api/errors.js';
 import type { DurableOperator, ListFilter, Status } from '../../durable/index.js';
 import { KEY } from '../../durable/options.js';
 import { UsageError } from '../../toolkit/command.js';
@@ -10,10 +10,6 @@ export const FIND_OPTIONS = { name: { type: 'string' } } as const;
 export const FIND_HELP = '  --name <name>      the task or workflow, if several have used the key';
 
 export type Scope = Pick<ListFilter, 'kind' | 'name'>;
-
-export function isNotFound(error: unknown): boolean {
-  return error instanceof SkuaError && error.code === 'SKUA_NOT_FOUND';
-}
 
 /** A key is free again after a failure, so it stands for its newest run. It is never guessed between two names. */
 async function newestWithKey(store: DurableOperator, key: string, scope: Scope): Promise<Status | undefined> {
@@ -32,7 +28,7 @@ export async function lookUp(store: DurableOperator, typed: string, scope: Scope
   try {
     return await store.status(typed.trim());
   } catch (error) {
-    if (!isNotFound(error)) throw error;
+    if (!hasCode(error, 'SKUA_NOT_FOUND')) throw error;
   }
   return (await newestWithKey(store, typed, scope)) ?? newestWithKey(store, typed.trim(), scope);
 }

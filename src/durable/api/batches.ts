@@ -1,7 +1,6 @@
 /** Stores a long or slow source of inputs a batch at a time, in order, in bounded memory and without holding the event loop. */
-import { describeError, SkuaError } from '../../api/errors.js';
+import { describeError, hasCode, SkuaError } from '../../api/errors.js';
 import { now, setImmediate } from '../../platform/clock.js';
-import { hasCode } from '../engine/gateway.js';
 import type { NewRun } from '../store/contract.js';
 import type { Accepted } from '../types.js';
 

@@ -1,6 +1,7 @@
 /** Keeps the callers of `result` waiting until their runs have finished. */
 
-import { type Gateway, hasCode } from '../engine/gateway.js';
+import { hasCode } from '../../api/errors.js';
+import type { Gateway } from '../engine/gateway.js';
 import { isFinal, type Run } from '../store/contract.js';
 import { closedError, notFound, resultOf } from './status.js';
 

@@ -1,7 +1,7 @@
 /** What the runners of one app share: the store, the time, the events, and acks that outlast an outage. */
 
 import { EventEmitter } from 'node:events';
-import { describeError } from '../../api/errors.js';
+import { describeError, hasCode } from '../../api/errors.js';
 import { nextTick } from '../../platform/clock.js';
 import type { DurableObserver } from '../extension.js';
 import type { Ack, Advance, Advanced, Claim, FinalState } from '../store/contract.js';
@@ -9,7 +9,7 @@ import type { DurableEvents } from '../types.js';
 import { Activity } from './activity.js';
 import type { Catalogue } from './catalogue.js';
 import { type AppClock, SYSTEM_CLOCK } from './clock.js';
-import { type Gateway, hasCode } from './gateway.js';
+import type { Gateway } from './gateway.js';
 
 /** The wait before background work that failed is tried again. */
 export const RETRY_PAUSE_MS = 1000;

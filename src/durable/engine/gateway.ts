@@ -1,6 +1,6 @@
 /** Makes every call to the store: it batches the frequent ones, and repeats any that could not get through. */
 
-import { SkuaError, type SkuaErrorCode } from '../../api/errors.js';
+import { hasCode } from '../../api/errors.js';
 import { clearTimeout, now, setTimeout } from '../../platform/clock.js';
 import type { Ack, Advance, Advanced, Definition, NewRun, Run, Store, StoredEvent } from '../store/contract.js';
 import { Batcher } from './batcher.js';
@@ -10,10 +10,6 @@ const PATIENCE_MS = 60_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 const EVENTS_PER_READ = 1000;
-
-export function hasCode(error: unknown, code: SkuaErrorCode): error is SkuaError {
-  return error instanceof SkuaError && error.code === code;
-}
 
 const FAULTS_OF_ONE_ITEM = ['SKUA_STORE_FULL', 'SKUA_STORE_FAILED', 'SKUA_LIMIT_CONFLICT'] as const;
 const mayBeOneItem = (error: unknown) => FAULTS_OF_ONE_ITEM.some((code) => hasCode(error, code));

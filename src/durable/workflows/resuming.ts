@@ -1,8 +1,8 @@
 /** Gives parked instances a turn with this process's code, which may be the deploy that mends them. */
-import { SkuaError } from '../../api/errors.js';
+import { hasCode, SkuaError } from '../../api/errors.js';
 import { BackgroundLoop } from '../engine/background-loop.js';
 import type { Engine } from '../engine/engine.js';
-import { type Gateway, hasCode } from '../engine/gateway.js';
+import type { Gateway } from '../engine/gateway.js';
 import type { Run } from '../store/contract.js';
 import { readInstanceState } from './state.js';
 import { hasCodeFor } from './versions.js';

@@ -1,5 +1,5 @@
 /** The routes that show and operate a store's jobs, instances, tasks and schedules. */
-import { SkuaError } from '../../api/errors.js';
+import { hasCode } from '../../api/errors.js';
 import type { DurableOperator, HistoryEntry, InstanceProgress, ListFilter, Status } from '../../durable/types.js';
 import { valueInBrief, valueInFull } from '../values.js';
 import { type Call, insist, PAGE_SIZE, pageOf, type Routes } from './routes.js';
@@ -53,7 +53,7 @@ async function listRuns(store: DurableOperator, { state, name, after, find }: Ca
     try {
       return { rows: [runRow(await store.status(find.trim()))] };
     } catch (error) {
-      if (!(error instanceof SkuaError && error.code === 'SKUA_NOT_FOUND')) throw error;
+      if (!hasCode(error, 'SKUA_NOT_FOUND')) throw error;
     }
   }
   const filter = { state, name, after, key: find, order: 'newest', limit: PAGE_SIZE + 1 } as ListFilter;

@@ -1,5 +1,5 @@
 // Gives the errors of the driver and the server their codes.
-import { describeError, SkuaError, type SkuaErrorCode } from '../../../api/errors.js';
+import { describeError, hasCode, SkuaError, type SkuaErrorCode } from '../../../api/errors.js';
 
 type Verdict = readonly [code: SkuaErrorCode, summary: string];
 
@@ -42,7 +42,7 @@ export function storeFailure(cause: unknown): SkuaError {
 }
 
 export function isUnavailable(error: unknown): boolean {
-  return error instanceof SkuaError && error.code === 'SKUA_STORE_UNAVAILABLE';
+  return hasCode(error, 'SKUA_STORE_UNAVAILABLE');
 }
 
 export function isDeadlock(error: unknown): boolean {

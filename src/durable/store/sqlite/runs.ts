@@ -191,8 +191,8 @@ export class Runs {
     return holder === undefined ? undefined : idOf(holder, this.#tag);
   }
 
-  /** Makes a failed run pending again. */
-  reopen(run: Head, attemptState: Uint8Array | null): void {
+  /** Makes a failed run pending again. It takes back its key, unless `rival`, from `rivalOf`, has that. */
+  reopen(run: Head, attemptState: Uint8Array | null, rival?: string): void {
     const { now } = this.#transaction;
     const [own] = this.#connection.all<LimitColumns & { key: string | null }>(
       `SELECT key, ${LIMIT_COLUMNS} FROM runs WHERE id = ?`,
@@ -200,7 +200,7 @@ export class Runs {
     );
     const ownLimit = limitOf(own);
     const limit = ownLimit && this.#inForce(ownLimit);
-    const holdsKey = own.key !== null && this.#holderOf(own.key, run.kind, run.name) === undefined;
+    const holdsKey = own.key !== null && rival === undefined;
     this.#connection.run(
       `UPDATE runs SET state = ${PENDING}, dead = 0, finished_at = NULL, outcome = NULL, progress = NULL,
          ledger = ?, due = ?, key_until = ?, concurrency = ?, per_second = ?

@@ -85,8 +85,10 @@ export class Writes {
 
   revive(id: string, attemptState: Uint8Array, needsKey: boolean): boolean {
     const letter = this.#runs.find(id, 'dead = 1');
-    if (!letter || (needsKey && this.#runs.rivalOf(letter))) return false;
-    this.#runs.reopen(letter, attemptState);
+    if (!letter) return false;
+    const rival = this.#runs.rivalOf(letter);
+    if (rival && needsKey) return false;
+    this.#runs.reopen(letter, attemptState, rival);
     return true;
   }
 

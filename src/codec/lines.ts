@@ -65,11 +65,9 @@ export function checkLineLength(file: OpenFile, lineStart: number, bytes: Buffer
   throw new SkuaError('SKUA_TOO_LARGE', problem);
 }
 
-/** Throws if `bytes` is the whole file and a single line with a CR inside it, as Excel's "CSV (Macintosh)" would be. */
+/** Throws if `bytes` is the whole file and has a CR inside it but no LF, as Excel's "CSV (Macintosh)" does. */
 export function checkLineEnds(file: OpenFile, bytes: Buffer): void {
-  if (bytes.length < file.size) return;
-  const inside = bytes.subarray(0, bytes.at(-1) === LINE_FEED ? -2 : -1);
-  if (inside.includes(LINE_FEED) || !inside.includes(CARRIAGE_RETURN)) return;
+  if (bytes.length < file.size || bytes.includes(LINE_FEED) || !bytes.subarray(0, -1).includes(CARRIAGE_RETURN)) return;
   throw new SkuaError('SKUA_UNREADABLE', `The lines of ${file.path} end in CR alone. Save it with LF or CRLF`);
 }
 

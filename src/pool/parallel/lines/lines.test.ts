@@ -55,6 +55,9 @@ const TEXTS = [
   ['\n', ['']],
   ['\ufeff\r\n\r\n', ['', '']],
   ['a', ['a']],
+  ['a\r\n\n', ['a', '']],
+  ['1,"Ann\rLee"\r\n', ['1,"Ann\rLee"']],
+  ['10%\r100%\n', ['10%\r100%']],
   ['\ufeffa\r\n\nþ😀\n\ufeffb\rc\r\r\n\0\u2028\r', ['a', '', 'þ😀', '\ufeffb\rc\r', '\0\u2028\r']],
 ];
 
@@ -134,7 +137,7 @@ describe('lines', () => {
       [fileWith(Buffer.from('ok\n😀').subarray(0, -1)), 'SKUA_UNREADABLE', /byte 3 .* not UTF-8/],
       [fileWith(gzipSync('ok\n')), 'SKUA_UNREADABLE', /byte 0 .* if it is compressed/],
       [fileWith('id,name\r1,Ann\r2,Bo'), 'SKUA_UNREADABLE', 'CR alone'],
-      [fileWith(`\ufeff${'1,Ann\r'.repeat(400_000)}\n`), 'SKUA_UNREADABLE', 'CR alone'],
+      [fileWith(`\ufeff${'1,Ann\r'.repeat(400_000)}`), 'SKUA_UNREADABLE', 'CR alone'],
       [long, 'SKUA_TOO_LARGE', /byte 6 .* longer than 64 MiB/],
     ];
     if (onLinux) {

@@ -79,7 +79,7 @@ export class Fences {
     fenced.reader = extras.reader?.fenced();
     const doom = (): void => {
       if (!slotTable.doom(slot)) return;
-      const problem = `Task "${task.name}" ran on for ${graceMs} ms after it was signalled (${reason})`;
+      const problem = `Task "${task.name}" had not ended ${graceMs} ms after it was signalled (${reason})`;
       supervisor.terminate(thread, 'terminated', new SkuaError('SKUA_WORKER_EXIT', problem));
     };
     fenced.expire = () => transition(doom);

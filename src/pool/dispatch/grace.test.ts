@@ -11,6 +11,8 @@ const CALLS: Record<string, (pool: Pool, gate: number, options: RunOptions) => P
   'stolen child': (pool, gate, options) => pool.run('holdInChild', gate, options),
 };
 
+const block = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
 async function abandon(pool: Pool, kind: string, graceMs: number): Promise<Gate> {
   const gate = new Gate();
   const stop = new AbortController();
@@ -37,7 +39,10 @@ test("a call's graceMs ends its thread in a pool that would wait for ever", asyn
   const pool = startPool({ graceMs: Infinity }, TASKS);
   const exit = next(pool, 'workerExit');
   await abandon(pool, 'call', 1);
-  expect(await exit).toMatchObject({ reason: 'terminated', cause: { message: expect.stringContaining('for 1 ms') } });
+  expect(await exit).toMatchObject({
+    reason: 'terminated',
+    cause: { message: expect.stringContaining(' 1 ms after') },
+  });
 });
 
 test('a busy main thread does not cost a worker its thread for an aborted call whose input it had yet to send', async () => {
@@ -46,7 +51,6 @@ test('a busy main thread does not cost a worker its thread for an aborted call w
   const exits = record(pool, 'workerExit');
   const stop = new AbortController();
   const byPort = new ArrayBuffer(2 ** 20);
-  const block = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
   await pool.started();
   // From here the event loop comes to its timers before the pool has another turn.
   await setImmediate();
@@ -58,4 +62,21 @@ test('a busy main thread does not cost a worker its thread for an aborted call w
   await until(() => pool.stats().staleAcks + exits.length > 0);
   expect(await pool.run('echo', 1)).toBe(1);
   expect(exits).toEqual([]);
+});
+
+test('a thread that blocks before it reads the input of an aborted call is terminated', async () => {
+  const pool = startPool({ threads: 1, graceMs: 20 }, TASKS);
+  const exit = next(pool, 'workerExit');
+  const [start, held] = [new Gate(), new Gate()];
+  const stop = new AbortController();
+  const byPort = new ArrayBuffer(2 ** 20);
+  await pool.run('holdAfterReturning', [start.id, held.id]);
+  const aborted = rejection(pool.run('list', byPort, { signal: stop.signal, transfer: [byPort] }));
+  // This thread keeps its turn, so the worker's request for the input has had no answer at the abort.
+  while (pool.stats().running === 0) block(1);
+  start.open();
+  held.blockUntilReached();
+  stop.abort();
+  await aborted;
+  expect(await exit).toMatchObject({ reason: 'terminated' });
 });

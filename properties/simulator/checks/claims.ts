@@ -41,6 +41,7 @@ function noteClaim(worker: WorkerRecord, slot: number): void {
     mainStalledMs: machine.main.stalledMs,
     heartbeats: [],
     ackedAt: Infinity,
+    ackedInTurn: Infinity,
     mustAsk: (words[base + SLOT_FORMAT] & KIND_MASK) === BY_PORT,
     start: undefined,
     failure: undefined,
@@ -65,7 +66,10 @@ function noteAck(worker: WorkerRecord, position: number): void {
   record.happen(`${isFetch ? 'asks for the input of' : 'acks'} item ${claim.itemId}`);
   record.count(isFetch ? 'inputs by port' : 'acks');
   if (isFetch) claim.mustAsk = false;
-  else claim.ackedAt = machine.time;
+  else {
+    claim.ackedAt = machine.time;
+    claim.ackedInTurn = worker.thread.turnEnds.length;
+  }
 }
 
 function checkClaim(claim: Claim): void {

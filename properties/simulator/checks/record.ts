@@ -80,6 +80,8 @@ export interface Claim {
   /** When each heartbeat began and ended. */
   heartbeats: [number, number][];
   ackedAt: number;
+  /** The number of its worker's turn in which it was acked. */
+  ackedInTurn: number;
   /** Whether its input goes by port, and its worker has yet to ask for it. */
   mustAsk: boolean;
   mainStalledMs: number;

@@ -23,16 +23,16 @@ function outlastsGrace(worker: WorkerRecord): boolean {
     !claim.mustAsk && unwantedFrom(claim) + claim.call.graceMs <= machine.time + ROUNDING_MS;
   const { thread, claims, guests } = worker;
   const hasForks = [...record.calls.values()].some(({ plan }) => plan.children > 0);
-  // A worker that has been held up since its ack, or since it stole a child, cannot be told from one that runs on.
+  const overlapsThisTurn = (turn: number): boolean => (thread.turnEnds[turn] ?? Infinity) > machine.main.turnStartedAt;
+  // A worker leaves its cell later in the turn in which it acks, and can be doomed until then.
+  if (claims.some((claim) => claim.ackedAt < Infinity && overlapsThisTurn(claim.ackedInTurn) && isOverdue(claim)))
+    return true;
+  // One that has been held up, or has stolen a child, cannot be told from one that runs on.
   if (!thread.isAtRest()) {
-    if (thread.stalledMs + machine.main.stalledMs >= HUNG_AFTER_MS) return true;
-    const since = Math.min(thread.turnStartedAt, machine.main.turnStartedAt);
-    return hasForks || claims.some((claim) => claim.ackedAt >= since && isOverdue(claim));
+    const isHeldUp = thread.stalledMs + machine.main.stalledMs >= HUNG_AFTER_MS;
+    return isHeldUp || hasForks || openClaims(worker).some(isOverdue);
   }
-  // One that was doomed between its ack and leaving its cell, or over a stolen child, may have come to rest since.
-  const wasLeaving = (claim: Claim): boolean => claim.ackedAt >= thread.turnStartedAt && claim.ackedAt < Infinity;
-  const hasJustRested = thread.turnEndedAt > machine.main.turnStartedAt;
-  if (hasJustRested && (hasForks || claims.filter(wasLeaving).some(isOverdue))) return true;
+  if (hasForks && overlapsThisTurn(thread.turnEnds.length - 1)) return true;
   // One that rests must have a task to answer for, and not just an input that it is waiting for.
   const isRunning = ({ start, call, ackedAt }: Claim): boolean =>
     start !== undefined || call.isUnmatched || ackedAt < Infinity || call.graceMs === 0;

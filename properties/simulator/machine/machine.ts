@@ -46,7 +46,7 @@ export class Thread {
   busyMs = 0;
   steps = 0;
   turnStartedAt = 0;
-  turnEndedAt = 0;
+  readonly turnEnds: number[] = [];
   stepsBeforeTurn = 0;
   lastClockReading = 0;
 
@@ -207,7 +207,7 @@ export class Machine {
     // A turn takes a step even if it touches nothing shared, so that time passes in any endless run.
     thread.steps += ++processor.steps - before;
     if (thread.turn === undefined) {
-      thread.turnEndedAt = this.time;
+      thread.turnEnds.push(this.time);
       thread.busyMs += this.time - thread.turnStartedAt;
       this.monitor.turnEnded(thread);
     }

@@ -254,6 +254,40 @@ describe('a function that calls the pool', () => {
     expect(await two.run('askSync', { name: 'nested' })).toBe('done');
   });
 
+  test("is not taken for the maker of a call that somebody else's callback makes meanwhile", async () => {
+    const gate = new Gate();
+    let bystander: Promise<unknown> | undefined;
+    async function wait() {
+      // The pool's one timer is set again for this deadline, and so fires in this context from now on.
+      await rejection(pool.run('echo', 0, { group: 'side', deadlineMs: 1 }));
+      await until(() => bystander !== undefined);
+      await sleep(20);
+    }
+    const pool = start({ wait }, { groups: { side: { threads: 1 } } });
+    const retryOnError = () => {
+      bystander = pool.run('echo', 'bystander').catch((error) => error);
+      return false;
+    };
+    await pool.started();
+    const held = rejection(
+      pool.run('hold', gate.id, { group: 'side', timeoutMs: 500, graceMs: Infinity, retryOnError }),
+    );
+    await gate.reached();
+    await pool.run('askSync', { name: 'wait' }).finally(() => gate.open());
+    expect([(await held).code, await bystander]).toEqual(['SKUA_TIMEOUT', 'bystander']);
+  });
+
+  test("is not taken for the maker of the calls of somebody else's generator, which keeps its own context", async () => {
+    const storage = new AsyncLocalStorage();
+    const pool = start({ same });
+    function* contexts() {
+      for (let index = 0; index < 20_000; index++) yield storage.getStore();
+    }
+    const names = ['first', 'second'];
+    const loops = names.map((name) => storage.run(name, () => pool.map('echo', contexts())));
+    expect((await Promise.all(loops)).map((seen) => [...new Set(seen)])).toEqual([['first'], ['second']]);
+  });
+
   test('for hostSync starts another thread, though the blocked one has free cells', async () => {
     const pool = start({ nested: () => pool.run('echo', 'done') }, { threads: 2, minThreads: 1, concurrency: 4 });
     expect(await pool.run('askSync', { name: 'nested' })).toBe('done');

@@ -14,7 +14,7 @@ import {
 import { encodeFailure } from '../../codec/index.js';
 import { lostByPort, refusedByPort } from '../../codec/port-payload.js';
 import type { Timers } from '../../platform/timers.js';
-import { afterTransition } from '../items/callbacks.js';
+import { afterTransition, hostCallStorages } from '../items/callbacks.js';
 import type { Item } from '../items/item.js';
 import type { Thread } from '../threads/thread.js';
 
@@ -140,6 +140,7 @@ export class Host {
 
   private track(): void {
     this.isTracking = true;
+    hostCallStorages.add(this.storage);
     this.timers.after(TRACKING_MS, () => {
       if (this.unanswered.size > 0) this.track();
       else this.stopTracking();
@@ -149,6 +150,7 @@ export class Host {
   /** Also called when the pool has ended. */
   stopTracking(): void {
     this.isTracking = false;
+    hostCallStorages.delete(this.storage);
     this.storage.disable();
   }
 

@@ -2,6 +2,7 @@
  * Keeps users' code out of the middle of a transition. Whatever would call a listener, `onProgress` or `retryOnError`
  * while items or slots are being moved waits until the move is complete, so that code may do anything to the pool.
  */
+import type { AsyncLocalStorage } from 'node:async_hooks';
 import { describeError } from '../../api/errors.js';
 import { assert } from '../../platform/assert.js';
 
@@ -52,12 +53,23 @@ export function warn(message: string, cause?: unknown): void {
   process.emitWarning(Object.assign(warning, { name: 'SkuaWarning' }));
 }
 
+/** Where each pool that is running host functions keeps the current one's call. */
+export const hostCallStorages = new Set<AsyncLocalStorage<unknown>>();
+
+/** A turn of a pool inherits the context of whatever scheduled it, but a listener's calls are no host function's. */
+function outsideHostCalls<Result>(callback: () => Result): Result {
+  for (const storage of hostCallStorages) {
+    if (storage.getStore() !== undefined) return storage.run(undefined, outsideHostCalls, callback) as Result;
+  }
+  return callback();
+}
+
 /** Calls users' code. What it throws becomes a warning, because the coordinator must go on. */
 export function callUser<Result>(what: string, callback: () => Result): Result | undefined {
   assert(depth === 0, `${what} was called in the middle of a transition`);
   const report = (error: unknown): void => warn(`${what} threw: ${describeError(error)}`, error);
   try {
-    const result = callback();
+    const result = outsideHostCalls(callback);
     if (result instanceof Promise) result.catch(report);
     return result;
   } catch (error) {

@@ -17,8 +17,11 @@ export abstract class SourceLoop extends ParallelLoop {
   /** Pulls and submits inputs while there is room, for one slice of time. */
   fill(until = now() + SLICE_MS): void {
     const { source } = this;
+    const { caller } = this.terms;
     while (!this.drained && !source.pulling && this.hasRoom()) {
-      this.pull()?.then(() => this.fill(until));
+      // A generator may call the pool, which must know whether a host function waits for that.
+      const pulling = caller === undefined ? this.pull() : caller.runInAsyncScope(this.pull, this);
+      pulling?.then(() => this.fill(until));
       if (now() < until) continue;
       this.fillSoon(setImmediate);
       return;

@@ -46,6 +46,15 @@ export interface FailedAttempt {
 
 const BRAND = Symbol.for('skua.error');
 
+/**
+ * Until an error's stack is first read, V8 keeps the receiver of each frame. A caller that kept one error would so keep
+ * the pool that made it, and all its memory, after `close`.
+ */
+export function releaseFrames<Made extends Error>(error: Made): Made {
+  void error.stack;
+  return error;
+}
+
 /** An error of skua itself, as opposed to one that a task threw. */
 export class SkuaError extends Error {
   readonly code: SkuaErrorCode;
@@ -66,6 +75,7 @@ export class SkuaError extends Error {
     super(message, details);
     this.code = code;
     if (details?.attempts) this.attempts = details.attempts;
+    releaseFrames(this);
   }
 
   /**
@@ -93,7 +103,7 @@ export function hasCode(error: unknown, code: SkuaErrorCode): error is SkuaError
 /** The error of an aborted call, shaped as Node's own. */
 export function abortError(reason?: unknown): Error {
   const error = new Error('The operation was aborted', { cause: reason });
-  return Object.assign(error, { name: 'AbortError', code: 'ABORT_ERR' });
+  return releaseFrames(Object.assign(error, { name: 'AbortError', code: 'ABORT_ERR' }));
 }
 
 /** A thrown value in a few words, for use inside another error's message. */

@@ -284,6 +284,8 @@ function blankError(): object {
     className === 'DOMException'
       ? new DOMException(read() as string, read() as string)
       : Object.setPrototypeOf(new Error(), (className === 'SkuaError' ? SkuaError : globals[className]).prototype);
+  // Deleting the stack alone would leave its frames, which keep the pool alive.
+  error.stack = undefined;
   delete error.stack;
   if (own >= 0) Object.setPrototypeOf(error, (ownPrototype as OwnPrototype)(own, Object.getPrototypeOf(error)));
   return error;

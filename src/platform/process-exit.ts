@@ -5,6 +5,11 @@ const hooks = new Set<() => Generator<void>>();
 let hasRunDry = false;
 let isListening = false;
 
+/** As a closure in `onNaturalExit`, this would keep the first hook, and so its pool, for ever. */
+function noteRunDry(): void {
+  hasRunDry = true;
+}
+
 function runHooks(): void {
   // `process.exit()` and an uncaught exception are meant to be prompt.
   if (!hasRunDry) return;
@@ -27,9 +32,7 @@ export function onNaturalExit(worker: Worker, hook: () => Generator<void>): () =
   if (!(worker instanceof Worker)) return () => {};
   if (!isListening) {
     isListening = true;
-    process.on('exit', runHooks).on('beforeExit', () => {
-      hasRunDry = true;
-    });
+    process.on('exit', runHooks).on('beforeExit', noteRunDry);
   }
   hooks.add(hook);
   return () => hooks.delete(hook);

@@ -76,6 +76,34 @@ describe('memory', () => {
     }`;
   const measure = async (script: string) => JSON.parse(await output(MEASURE + script, ['--expose-gc']));
 
+  test('of a closed pool is let go though its errors are kept', async () => {
+    const alive = await measure(`
+      const { Piscina } = await import('skua/piscina');
+      const signal = () => AbortSignal.timeout(1);
+      const failures = {
+        thrown: (pool) => pool.run('fail', 'no'),
+        element: (pool) => pool.map('fail', ['no']),
+        deadline: (pool) => pool.run('echo', 0, { delayMs: 1e6, deadlineMs: 1 }),
+        aborted: (pool) => pool.run('echo', 0, { delayMs: 1e6, signal: signal() }),
+        uncloneable: (pool) => pool.run('echo', () => {}),
+        closed: (pool) => pool.close().then(() => pool.run('echo', 0)),
+        dropInAborted: (pool) => pool.run(1e6, { name: 'nap', signal: signal() }),
+        dropInDestroyed: (pool) => Promise.all([pool.run(1e6, { name: 'nap' }), pool.destroy()]),
+      };
+      async function failOnce(name) {
+        const isDropIn = name.startsWith('dropIn');
+        const pool = isDropIn ? new Piscina({ filename: tasks, maxThreads: 1 }) : createPool(tasks, { threads: 1 });
+        const error = await failures[name](pool).then(() => process.exit(1), (error) => error);
+        await pool.destroy();
+        return { name, error, pool: new WeakRef(pool) };
+      }
+      const kept = [];
+      for (const name of Object.keys(failures)) kept.push(await failOnce(name));
+      await held();
+      console.log(JSON.stringify(kept.filter(({ pool }) => pool.deref()).map(({ name }) => name)));`);
+    expect(alive).toEqual([]);
+  });
+
   test('for waiting items, keys and affinity values is so much each, and is all given back', async () => {
     const perItem = await measure(`
       const COUNT = 30_000;
@@ -155,6 +183,8 @@ describe('memory', () => {
         refs.sharedResult = new WeakRef((await open.run('echo', { shared })).shared);
         refs.result = new WeakRef(await open.run('echo', { plain: true }));
       })();
+      // Idle handles are swept within 100 ms, and the pool's timers fire in order.
+      await open.run('echo', 0, { delayMs: 100 });
       await held();
       console.log(JSON.stringify(Object.keys(refs).filter((name) => refs[name].deref())));
       await open.close();`);

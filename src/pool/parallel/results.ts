@@ -1,4 +1,5 @@
 /** Labels the outcomes of a loop's elements, and puts them back in the order of their inputs. */
+import { releaseFrames } from '../../api/errors.js';
 import type { Settled } from '../../api/pool-types.js';
 import type { ValueBatch } from '../../codec/value-batch.js';
 
@@ -32,9 +33,8 @@ export function rejected(index: number, reason: unknown): Settled<unknown> {
 export function withIndex(error: unknown, index: number): unknown {
   const property = { value: index, enumerable: true, writable: true, configurable: true };
   if (typeof error === 'object' && error !== null && Reflect.defineProperty(error, 'index', property)) return error;
-  return Object.assign(new Error(`The element at index ${index} failed: ${String(error)}`, { cause: error }), {
-    index,
-  });
+  const wrapper = new Error(`The element at index ${index} failed: ${String(error)}`, { cause: error });
+  return Object.assign(releaseFrames(wrapper), { index });
 }
 
 /** Puts runs of consecutive outcomes back in the order of their inputs. */

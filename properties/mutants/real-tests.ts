@@ -24,12 +24,7 @@ async function runVitest(cwd: string, filters: string[]): Promise<{ status: numb
   const kill = (): unknown => process.kill(-(vitest.pid as number), 'SIGKILL');
   const silence = setTimeout(kill, LONGEST_SILENCE_MS);
   // Ctrl-C does not reach that group.
-  const interrupt = (signal: NodeJS.Signals): void => {
-    kill();
-    rmSync(cwd, { recursive: true, force: true, maxRetries: 3 });
-    process.exit(128 + constants.signals[signal]);
-  };
-  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  process.prependOnceListener('exit', kill);
   let output = '';
   for (const stream of [vitest.stdout, vitest.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
@@ -39,7 +34,7 @@ async function runVitest(cwd: string, filters: string[]): Promise<{ status: numb
   }
   const [status] = await once(vitest, 'close');
   clearTimeout(silence);
-  process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+  process.off('exit', kill);
   return { status, output };
 }
 
@@ -48,6 +43,10 @@ export class Copy {
   private readonly passing = new Set<string>();
 
   constructor() {
+    // A signal with no listener would end the process without its `exit` event.
+    for (const signal of ['SIGINT', 'SIGTERM'] as const)
+      process.once(signal, () => process.exit(128 + constants.signals[signal]));
+    process.once('exit', () => rmSync(this.root, { recursive: true, force: true, maxRetries: 3 }));
     const settings = readdirSync(ROOT).filter((name) => /\.(json|config\.ts)$/.test(name));
     for (const name of ['src', 'scripts', 'properties', 'dist', ...settings]) {
       cpSync(join(ROOT, name), join(this.root, name), { recursive: true });
@@ -90,9 +89,5 @@ export class Copy {
     if (status === 0) return undefined;
     const [, file, test, error] = /FAIL +(?:\|node\| +)?(\S+)(.*)\n(.*)/.exec(output) ?? [];
     return { file, message: file ? `${file}${test}: ${error}` : `Vitest ended with ${status ?? 'a timeout'}` };
-  }
-
-  remove(): void {
-    rmSync(this.root, { recursive: true, force: true });
   }
 }

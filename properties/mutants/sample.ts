@@ -68,19 +68,15 @@ function checksIn(copy: Copy): Check[] {
 export async function huntSample(faults: MechanicalFault[], depth: number, journal: Journal): Promise<boolean> {
   const copy = new Copy();
   const uncaught = (): MechanicalFault[] => faults.filter(({ id }) => journal.catchOf(id) === undefined);
-  try {
-    for (const { name: check, prepare } of checksIn(copy).slice(0, depth)) {
-      const untried = uncaught().filter(({ id }) => !journal.has(id, check) && !(id in HARMLESS));
-      const trial = untried.length > 0 ? await prepare(untried) : undefined;
-      for (const fault of untried) {
-        const failure = await trial?.(fault);
-        journal.add({ id: fault.id, check, failure });
-        if (failure !== undefined) console.log(`Caught ${fault.id} ${fault.name}\n  ${failure}`);
-      }
-      console.log(`\n${faults.filter(({ id }) => journal.catchOf(id)?.check === check).length} caught by ${check}.\n`);
+  for (const { name: check, prepare } of checksIn(copy).slice(0, depth)) {
+    const untried = uncaught().filter(({ id }) => !journal.has(id, check) && !(id in HARMLESS));
+    const trial = untried.length > 0 ? await prepare(untried) : undefined;
+    for (const fault of untried) {
+      const failure = await trial?.(fault);
+      journal.add({ id: fault.id, check, failure });
+      if (failure !== undefined) console.log(`Caught ${fault.id} ${fault.name}\n  ${failure}`);
     }
-  } finally {
-    copy.remove();
+    console.log(`\n${faults.filter(({ id }) => journal.catchOf(id)?.check === check).length} caught by ${check}.\n`);
   }
   const left = uncaught();
   for (const { id, name } of left) console.log(`SURVIVED ${id} ${name}${id in HARMLESS ? `\n  ${HARMLESS[id]}` : ''}`);

@@ -6,7 +6,7 @@ import { lowerThreadPriority } from '../platform/priority.js';
 import { RUNTIME } from '../platform/runtime.js';
 import { exitThread, pollPort, portOf } from '../platform/threads.js';
 import { announceExit, flushPendingWork } from './flush.js';
-import { forwardOutput } from './output.js';
+import { forwardOutput, paceMessages } from './output.js';
 import { importPreloads } from './preloads.js';
 import { runWorker } from './run-worker.js';
 
@@ -22,7 +22,10 @@ function start(boot: Boot): void {
     await flushPendingWork(isProcessEnding);
     if (isProcessEnding) announceLast();
   }
-  runWorker(boot, { port: boot.port, loadModule, exit: exitThread, forwardOutput, flush });
+  runWorker(boot, {
+    ...{ port: boot.port, loadModule, exit: exitThread, forwardOutput, flush },
+    paceMessages: (window) => paceMessages(parent, window),
+  });
 }
 
 // Node gives a script that starts from a string these globals, which would make an ES module take itself for CommonJS.

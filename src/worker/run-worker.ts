@@ -33,6 +33,8 @@ export interface WorkerEnvironment {
   exit(code: number): void;
   /** Called before the module loads, with a `post` whose messages are read before the worker's next ack. */
   forwardOutput?(post: (message: ToCoordinator) => void): void;
+  /** Called before the module loads, with the window that is to hold back its messages on `parentPort`. */
+  paceMessages?(window: SendWindow): void;
   /** Awaited after `teardown`, so that writes under way can finish. */
   flush?(isProcessEnding: boolean): Promise<void>;
 }
@@ -105,6 +107,7 @@ export function runWorker(boot: WorkerBoot, environment: WorkerEnvironment): Run
   }
 
   environment.forwardOutput?.((message) => port.post(message));
+  if (window !== undefined) environment.paceMessages?.(window);
   start();
   return { halt };
 }

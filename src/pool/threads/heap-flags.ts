@@ -3,7 +3,7 @@ import type { ResourceLimits } from 'node:worker_threads';
 import { warn } from '../items/callbacks.js';
 
 const OVERRIDES = [
-  ['maxOldGenerationSizeMb', /--max[-_]old[-_]space[-_]size[\w-]*/],
+  ['maxOldGenerationSizeMb', /--max[-_](old[-_]space|heap)[-_]size[\w-]*/],
   ['maxYoungGenerationSizeMb', /--max[-_]semi[-_]space[-_]size/],
 ] as const;
 

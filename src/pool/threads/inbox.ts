@@ -3,7 +3,7 @@
  * send window is credited only with what has been passed on, so a slow listener or pipe holds the sender back.
  */
 import type { ToCoordinator } from '../../codec/port-messages.js';
-import { unitsOf } from '../../codec/traffic.js';
+import { PARENT_MESSAGE_UNITS, unitsOf } from '../../codec/traffic.js';
 import { now, setImmediate } from '../../platform/clock.js';
 import type { SendWindow } from '../../protocol/queue/send-window.js';
 import { afterTransition } from '../items/callbacks.js';
@@ -24,6 +24,8 @@ export class Inbox {
   private spentMs: number | undefined;
   private isDelivering = false;
   private owedUnits = 0;
+  /** How many messages have come on `parentPort` in this turn of the event loop. */
+  private parentMessages = 0;
   private isSinkFull = false;
   private creditedAt = 0;
   private lastHeldAt = 0;
@@ -39,6 +41,16 @@ export class Inbox {
     this.queue.push(entry);
     afterTransition(this.deliver);
   }
+
+  /** Node delivers these itself. Their credit waits for the turn's end, or the sender could make the turn endless. */
+  readonly countParentMessage = (): void => {
+    if (this.parentMessages++ > 0) return;
+    setImmediate(() => {
+      this.owedUnits += this.parentMessages * PARENT_MESSAGE_UNITS;
+      this.parentMessages = 0;
+      if (!this.isSinkFull) this.credit();
+    });
+  };
 
   isEmpty(): boolean {
     return this.queue.length === 0;

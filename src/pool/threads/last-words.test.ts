@@ -43,8 +43,11 @@ test('close() lets the writes that are under way finish', async () => {
   expect(logged(folder, 'stream', 'exit')).toEqual(['logged', 'logged']);
 });
 
-test('a V8 flag that overrides resourceLimits is one warning', async () => {
-  const make = `createPool(tasks, { minThreads: 0, resourceLimits: { maxOldGenerationSizeMb: 16 } });`;
-  const { stderr } = await runScript(make + make, ['--max-old-space-size=512']);
-  expect(stderr.match(/maxOldGenerationSizeMb has no effect.*--max-old-space-size/g)).toHaveLength(1);
-});
+test.each(['--max-old-space-size', '--max-heap-size'])(
+  '%s, which overrides resourceLimits, is one warning',
+  async (flag) => {
+    const make = `createPool(tasks, { minThreads: 0, resourceLimits: { maxOldGenerationSizeMb: 16 } });`;
+    const { stderr } = await runScript(make + make, [`${flag}=512`]);
+    expect(stderr.match(new RegExp(`maxOldGenerationSizeMb has no effect.*${flag}`, 'g'))).toHaveLength(1);
+  },
+);

@@ -123,6 +123,8 @@ export class Thread {
     worker.on('error', (error) => {
       this.cause ??= error;
     });
+    worker.on('message', this.inbox.countParentMessage);
+    worker.on('messageerror', this.inbox.countParentMessage);
     const onClose = (): void => listener.hungUp(this);
     const unhook = onNaturalExit(worker, () => this.endWithProcess());
     worker.on('exit', (exitCode) => {

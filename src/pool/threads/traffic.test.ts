@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Piscina } from '../../piscina/index.js';
 import { fixture, Gate, rejection, runScript, startPool, upTo } from '../fixtures/harness.js';
 
 const TASKS = fixture('traffic-tasks.js');
@@ -6,9 +7,10 @@ const block = (ms: number) => new Gate(0).block(ms);
 
 describe('a task that reports faster than its listener listens', () => {
   test.each([
-    [0, 2000, 256],
-    [2 ** 20, 20, 4],
-  ])('with %i bytes a report, is held back and loses none of %i', async (bytes, count, window) => {
+    [0, 2000, 256, false],
+    [2 ** 20, 20, 4, false],
+    [2 ** 20, 21, 4, true],
+  ])('with %i bytes a report, is held back and loses none of %i', async (bytes, count, window, inBlob) => {
     const [pool, gate] = [startPool({}, TASKS), new Gate()];
     const [heard, leads]: number[][] = [[], []];
     const onProgress = (value: unknown) => {
@@ -16,7 +18,7 @@ describe('a task that reports faster than its listener listens', () => {
       leads.push(gate.arrivals - heard.length);
       heard.push((value as { index: number }).index);
     };
-    await pool.run('flood', { count, bytes, gate: gate.id }, { onProgress });
+    await pool.run('flood', { count, bytes, inBlob, gate: gate.id }, { onProgress });
     expect([heard, Math.max(...leads)]).toEqual([upTo(count), window]);
   });
 
@@ -56,6 +58,34 @@ describe('a task that reports faster than its listener listens', () => {
     gate.blockUntilReached(400);
     block(600);
     expect(await attempt).toBe(1);
+  });
+});
+
+describe('a task that floods parentPort', () => {
+  test('still meets its timeout, though nobody listens', async () => {
+    const pool = startPool({ graceMs: 0 }, TASKS).on('workerExit', () => {});
+    expect((await rejection(pool.run('post', { count: Infinity, gate: 0 }, { timeoutMs: 50 }))).code).toBe(
+      'SKUA_TIMEOUT',
+    );
+  });
+
+  test("is held back by the drop-in's listener, which hears all of it and lets the event loop turn", async () => {
+    const [pool, gate] = [new Piscina({ filename: String(TASKS), name: 'post', maxThreads: 1 }), new Gate()];
+    onTestFinished(() => pool.destroy());
+    const [heard, leads, perTurn]: number[][] = [[], [], []];
+    let inTurn = 0;
+    pool.on('message', (index) => {
+      if (heard.length === 0) gate.blockUntilReached(256);
+      leads.push(gate.arrivals - heard.length);
+      heard.push(index);
+      if (inTurn++ > 0) return;
+      setImmediate(() => {
+        perTurn.push(inTurn);
+        inTurn = 0;
+      });
+    });
+    await pool.run({ count: 5000, gate: gate.id });
+    expect([heard, Math.max(...leads), Math.max(...perTurn)]).toEqual([upTo(5000), 256, 256]);
   });
 });
 

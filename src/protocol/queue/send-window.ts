@@ -1,6 +1,6 @@
 /**
- * Bounds how much a worker may have posted, of progress and output, that the coordinator has not passed on yet. Each
- * thread has a window of its own, so one that dies leaves no count wrong.
+ * Bounds how much a worker may have posted, of progress, output and messages, that the coordinator has not passed on
+ * yet. Each thread has a window of its own, so one that dies leaves no count wrong.
  */
 
 /** The units that the coordinator has passed on. It wraps at 32 bits. */

@@ -92,6 +92,11 @@ export const DEEP: AnyScenario[] = [
     ],
     { cells: 2, preemptions: 1 },
   ),
+  scenario(
+    'behind a cancelled suspect',
+    [pending, ...together({ ...suspect, cancellable: true }, { lane: REDELIVERY_LANE })],
+    { cells: 2, workers: 1 },
+  ),
   scenario('spin', [plain, ...together(plain, plain)], { spins: true, preemptions: 2 }),
   scenario('three workers', together(plain, plain, plain), { workers: 3, slots: 4, spins: true, preemptions: 1 }),
   scenario('fork and throw', [grandchild], { throws: 1 }),

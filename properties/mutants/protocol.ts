@@ -63,8 +63,8 @@ const claiming = [
     'return false;',
   ]),
   mutant('a suspect claimed beside other items', 'queue/claimant.ts', 'suspect', /claimed a suspect/, [
-    'if (busy) {',
-    'if (false) {',
+    'const hint = ring.hintAt(head);\n      const isSuspect',
+    'const hint = ring.hintAt(head);\n      busy = false;\n      const isSuspect',
   ]),
   mutant('one own lane unmarking the others', 'queue/slot-table.ts', 'own lanes', /parked beside/, [
     'this.occupiedOwnLanes === 0',
@@ -214,9 +214,23 @@ const waking = [
     'true',
   ]),
   mutant('no wake-up for the items behind a suspect', 'queue/claimant.ts', 'behind a suspect', /parked beside/, [
-    'behind it.\n        this.owesWakeUp = true;',
-    'behind it.',
+    'if (isSuspect) this.owesWakeUp = true;',
+    '',
   ]),
+  mutant(
+    'a cancelled suspect that hides the items behind it',
+    'queue/claimant.ts',
+    'behind a cancelled suspect',
+    /parked beside/,
+    [' && isReady(this.memory, hint);', ';'],
+  ),
+  mutant(
+    'no wake-up when a suspect is cancelled',
+    'queue/slot-table.ts',
+    'behind a cancelled suspect',
+    /parked beside/,
+    ['if ((hint & ALONE) !== 0) this.parking.wakeAll();', ''],
+  ),
   mutant('the sleepers flag wiped for good', 'sleep/parking.ts', 'reserve and steal, twice', /parked beside/, [
     'this.count(PARKED) === 0',
     'true',

@@ -2,7 +2,7 @@
 
 import { EMPTY } from '../../../src/protocol/fork/offers.js';
 import { SIDE_LANES } from '../../../src/protocol/memory/layout.js';
-import { ALONE, NO_OWNER } from '../../../src/protocol/memory/slot.js';
+import { ALONE, isReady, NO_OWNER } from '../../../src/protocol/memory/slot.js';
 import { ALIVE, check } from '../engine/program.js';
 import { type Coordinator, NO_SLOT } from './coordinator.js';
 import { mayServe, nameOfItem, nameOfTag } from './scenario.js';
@@ -29,14 +29,16 @@ export function checkAtRest(world: World, coordinator: Coordinator, workers: Wor
   }
   // A worker that is in a timer or being terminated may hold a wake-up, until maintenance or its exit passes it on.
   if (ghosts[at.inTimer] > 0 || workers.some(({ area }) => ghosts[at.life + area] !== ALIVE)) return;
-  for (const worker of workers) if (worker.phase === 'asleep' && worker.mayClaim()) checkNoWorkFor(worker, coordinator);
+  for (const worker of workers)
+    if (worker.phase === 'asleep' && worker.mayClaim()) checkNoWorkFor(world, worker, coordinator);
 }
 
-function checkNoWorkFor(worker: Worker, { items, slotTable }: Coordinator): void {
+function checkNoWorkFor({ memory }: World, worker: Worker, { items, slotTable }: Coordinator): void {
   const unclaimed = items.filter(({ slot }) => slot !== NO_SLOT && slotTable.claimantOf(slot) === NO_OWNER);
   for (const { tag, lane } of unclaimed) {
     const { ring } = slotTable.lanes[lane];
-    const behindSuspect = worker.isBusy() && !ring.isEmpty() && (ring.hintAt(ring.head()) & ALONE) !== 0;
+    const first = ring.isEmpty() ? 0 : ring.hintAt(ring.head());
+    const behindSuspect = worker.isBusy() && (first & ALONE) !== 0 && isReady(memory, first);
     check(!mayServe(worker.area, lane) || behindSuspect, `worker ${worker.area} stays parked beside ${nameOfTag(tag)}`);
   }
   check(worker.isBusy() || !worker.forks.anyOnOffer(), `worker ${worker.area} stays parked beside a forked child`);

@@ -124,7 +124,7 @@ export class Claimant {
         if ((sideLanes & laneBit(index)) === 0) continue;
         const head = ring.head();
         if (ring.depthFrom(head) === 0) continue;
-        if (!busy || (ring.hintAt(head) & ALONE) === 0) return true;
+        if (!busy || !this.isWaitingSuspect(ring.hintAt(head))) return true;
       }
     }
     return this.hasNormalWork();
@@ -195,19 +195,23 @@ export class Claimant {
     this.claimWasStolen = false;
     for (let head = ring.head(); ring.depthFrom(head) > 0; head = ring.head()) {
       const hint = ring.hintAt(head);
-      if ((hint & ALONE) !== 0) {
-        if (busy) {
-          this.suspectWaits = true;
-          return NOTHING;
-        }
-        // Busy workers may have parked because the suspect hid the items behind it.
-        this.owesWakeUp = true;
+      const isSuspect = (hint & ALONE) !== 0;
+      if (busy && this.isWaitingSuspect(hint)) {
+        this.suspectWaits = true;
+        return NOTHING;
       }
-      const won = this.tryClaim(hint, cell);
+      // Busy workers may have parked because the suspect hid the items behind it.
+      if (isSuspect) this.owesWakeUp = true;
+      const won = !(busy && isSuspect) && this.tryClaim(hint, cell);
       ring.remove(head, 1);
       if (won) return hint;
     }
     return NOTHING;
+  }
+
+  /** The hint of a suspect that has been cancelled must not hide the items behind it. */
+  private isWaitingSuspect(hint: number): boolean {
+    return (hint & ALONE) !== 0 && isReady(this.memory, hint);
   }
 
   private claimNormal(cell: number): number {

@@ -152,8 +152,11 @@ export class SlotTable<Item> {
 
   /** Takes an item back and frees its slot, unless a worker has claimed it. */
   withdraw(slot: number): boolean {
-    if (!withdraw(this.memory, this.hints[slot])) return false;
+    const hint = this.hints[slot];
+    if (!withdraw(this.memory, hint)) return false;
     this.release(slot);
+    // Busy workers may have parked because a suspect hid the items behind it.
+    if ((hint & ALONE) !== 0) this.parking.wakeAll();
     return true;
   }
 

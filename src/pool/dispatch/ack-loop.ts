@@ -227,12 +227,13 @@ export class AckLoop {
     for (const { relay } of this.groups) relay.clear();
   }
 
-  /** Sees to what no event announces: a wake-up that a worker's own timer has swallowed, and a batch that is slow. */
+  /** Sees to what no event announces: a wake-up that a worker has swallowed or left half done, and a batch that is slow. */
   private maintain(): void {
     this.maintainAt = this.items.time + MAINTENANCE_MS;
     for (const { shared, supervisor } of this.groups) {
       const { slotTable, offers } = shared;
       for (const thread of supervisor.threads) thread.attempts();
+      if (this.waitingSince !== 0) slotTable.parking.notifyWoken();
       const forking = offers.anyListed();
       const anyParked = slotTable.parking.count(PARKED) > 0;
       if (anyParked && this.waitingSince !== 0 && (forking || slotTable.hasSharedWork())) slotTable.parking.wakeAll();

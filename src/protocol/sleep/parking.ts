@@ -108,6 +108,14 @@ export class Parking {
     }
   }
 
+  /** Coordinator only. A thread that is held up halfway through waking a worker has marked it, and not notified it. */
+  notifyWoken(): void {
+    const areas = this.areasUsed();
+    for (let area = 0; area < areas; area++) {
+      if (this.stateOf(area) === WOKEN) Atomics.notify(this.words, this.parkWords[area]);
+    }
+  }
+
   count(state: number): number {
     const areas = this.areasUsed();
     let found = 0;

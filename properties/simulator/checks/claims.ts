@@ -39,6 +39,7 @@ function noteClaim(worker: WorkerRecord, slot: number): void {
     at: machine.time,
     stampedAt: worker.thread.lastClockReading,
     mainStalledMs: machine.main.stalledMs,
+    mainBusyMs: machine.main.busyMs,
     heartbeats: [],
     ackedAt: Infinity,
     ackedInTurn: Infinity,

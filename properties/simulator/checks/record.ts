@@ -85,6 +85,7 @@ export interface Claim {
   /** Whether its input goes by port, and its worker has yet to ask for it. */
   mustAsk: boolean;
   mainStalledMs: number;
+  mainBusyMs: number;
   start: Start | undefined;
   /** When the pool said that the attempt had failed, and how long the next was to wait. */
   failure: { at: number; delayMs: number; isCharged: boolean } | undefined;

@@ -103,7 +103,8 @@ export function noteEnd(start: Start, outcome: Start['outcome'], isAborted: bool
     plan.heartbeats || plan.method === 'iterate' ? job.call.timeoutMs : Math.min(job.call.timeoutMs, job.call.leaseMs);
   const overAt = Math.min(
     job.call.abortedAt,
-    claim.at + limitMs,
+    // As with a deadline, the main thread's other events may all go before the watchdog's timer.
+    claim.at + limitMs + machine.main.busyMs - claim.mainBusyMs,
     plan.method === 'keyed' ? Infinity : deadlineActedOnBy(job),
   );
   const lateMs = readAt - overAt - SLACK_MS - machine.main.stalledMs - worker.thread.stalledMs;
